@@ -1,0 +1,167 @@
+"""The teacher: a DAN, looked through several times, with a calibrated confidence."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from labeling.confidence import Calibration
+from labeling.networks.dan import Dan, Trunk
+from labeling.networks.fitting import best_device, load_weights, stored_weights
+from labeling.networks.light_trunk import LightTrunk
+from labeling.networks.paper_trunk import PaperTrunk, read_dan_npz
+from landmarks.arrays import Array, BoxLike
+from landmarks.geometry import (
+    align,
+    as_complex,
+    bounding_box,
+    box_centre,
+    box_size,
+    fit_similarity,
+    invert,
+    present,
+    similarity,
+    transform,
+)
+from landmarks.images import to_grey, warp
+from landmarks.inputs import checked_face
+from landmarks.schemes import IBUG, Scheme
+from landmarks.shape_model import ShapeModel
+from training.metrics import yardstick
+from training.model_file import ModelFile, read_model, write_model
+
+TRUNKS: dict[str, type[Trunk]] = {"light": LightTrunk, "paper": PaperTrunk}
+# The looks after the first, at the re-aligned face: (zoom, turn in degrees, mirrored).
+_FAST = [(1.0, 0, False), (1.0, 0, True)]
+_BEST = [*_FAST, (0.88, 9, False), (0.88, 9, True), (1.1, -9, False), (1.1, -9, True)]
+_BATCH = 24
+
+
+@dataclass(frozen=True)
+class Label:
+    points: Array  # (68, 2)
+    confidence: float  # the chance that the error is at most 8
+    uncertainty: Array  # (68,) each point's expected distance from the truth, in pixels
+    is_face: float  # the chance that there is a face here at all
+    evidence: Array  # what the confidence was made from
+
+    @property
+    def box(self) -> Array:
+        return bounding_box(self.points)
+
+
+@dataclass(frozen=True)
+class Cut:
+    canvas: Array
+    frame: Array  # from the picture to the canvas
+
+
+@dataclass(frozen=True)
+class Looks:
+    points: Array  # (B, 68, 2), in the pictures
+    spread: Array  # (B, 68)
+    face_logit: Array  # (B,)
+
+
+@dataclass
+class Teacher:
+    network: Dan
+    trunk: str
+    shapes: ShapeModel
+    calibration: Calibration = field(default_factory=Calibration)
+    info: dict[str, Any] = field(default_factory=dict)
+    scheme: Scheme = IBUG
+
+    def save(self, path: Path) -> None:
+        arrays = stored_weights(self.network) | {"shapes/mean": self.shapes.mean, "shapes/covariance": self.shapes.covariance}
+        write_model(path, ModelFile("teacher", arrays, self.info | {"trunk": self.trunk, "calibration": asdict(self.calibration)}))
+
+    @classmethod
+    def load(cls, path: Path | str) -> "Teacher":
+        file = read_model(path, "teacher")
+        shapes = ShapeModel(file.arrays["shapes/mean"], file.arrays["shapes/covariance"])
+        network = Dan(TRUNKS[file.info["trunk"]], torch.tensor(shapes.mean))
+        load_weights(network, file.arrays)
+        network.to(best_device(), memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        return cls(network, file.info["trunk"], shapes, Calibration(**file.info["calibration"]), file.info)
+
+    @classmethod
+    def from_dan_npz(cls, path: Path, shapes: ShapeModel) -> "Teacher":
+        return cls(read_dan_npz(path).to(best_device()), "paper", shapes)
+
+    def frame_of_box(self, box: Array, roll: float = 0) -> Array:
+        """The transform that puts a box, with the face in it rolled so, upright on the canvas."""
+        factor = self.network.canvas_face / box_size(box) * np.exp(1j * np.radians(roll))
+        initial = bounding_box(self.network.initial.cpu().numpy())
+        return similarity(factor, as_complex(box_centre(box)), as_complex(box_centre(initial)))
+
+    def frame_of_shape(self, points: Array, zoom: float = 1, turn: float = 0) -> Array:
+        centre = (self.network.canvas - 1) / 2 * (1 + 1j)
+        about_centre = similarity(zoom * np.exp(1j * np.radians(turn)), centre, centre)
+        return fit_similarity(points, transform(about_centre, self.network.initial.cpu().numpy()))
+
+    def cut(self, image: Array, frame: Array, mirrored: bool = False) -> Cut:
+        if mirrored:
+            frame = frame * [[-1], [1]] + [[0, 0, self.network.canvas - 1], [0, 0, 0]]
+        return Cut(to_grey(warp(image, frame, self.network.canvas)), frame)
+
+    @torch.inference_mode()
+    def look(self, cuts: Sequence[Cut]) -> Looks:
+        """One pass of the network over each cut."""
+        canvases = torch.from_numpy(np.stack([cut.canvas for cut in cuts])[:, None])
+        parts = []
+        for batch in canvases.split(_BATCH):
+            results = self.network(batch.to(self.network.initial.device).float())
+            parts.append((results[-1].points, results[-1].spread, results[-1].face_logit))
+        points, spread, face_logit = (torch.cat(column).cpu().numpy() for column in zip(*parts, strict=True))
+        frames = np.stack([cut.frame for cut in cuts])
+        areas = np.linalg.det(frames[:, :, :2])
+        order = np.where(areas[:, None] < 0, np.asarray(IBUG.mirror), np.arange(len(IBUG)))
+        rows = np.arange(len(cuts))[:, None]
+        return Looks(transform(invert(frames), points)[rows, order], spread[rows, order] / np.abs(areas[:, None]) ** 0.5, face_logit)
+
+    def refine(self, images: Sequence[Array], shapes: Sequence[Array] | Array, best: bool) -> list[Label]:
+        """Labels from several looks at faces whose rough shapes are known."""
+        views = _BEST if best else _FAST
+        cuts = [
+            self.cut(image, self.frame_of_shape(shape, zoom, turn), mirrored)
+            for image, shape in zip(images, shapes, strict=True)
+            for zoom, turn, mirrored in views
+        ]
+        if not cuts:
+            return []
+        looks = self.look(cuts)
+        return [self._merge(looks, slice(start, start + len(views))) for start in range(0, len(cuts), len(views))]
+
+    def _merge(self, looks: Looks, own: slice) -> Label:
+        weights = looks.spread[own].mean(1) ** -4.0
+        points = np.average(looks.points[own], 0, weights).astype(np.float32)
+        spread, face_logit = looks.spread[own].mean(0), float(looks.face_logit[own].mean())
+        # The first two looks are at either quality's disposal, so one calibration serves both.
+        disagreement = np.linalg.norm(looks.points[own][0] - looks.points[own][1], axis=1)
+        eyes = float(np.fmax(yardstick(points, bounding_box(points), IBUG), 1e-3))
+        evidence = np.array([np.log(spread.mean() / eyes), np.log(disagreement.mean() / eyes + 1e-3), min(face_logit, 6)])
+        uncertainty = (self.calibration.spread_scale * np.hypot(spread, disagreement / 2)).astype(np.float32)
+        return Label(points, self.calibration.confidence(evidence), uncertainty, float(np.exp(-np.logaddexp(0, -face_logit))), evidence)
+
+    def predict_many(self, images: Sequence[Array], boxes: Sequence[BoxLike] | Array, best: bool = True) -> list[Label]:
+        frames = [self.frame_of_box(np.array(checked_face(*face))) for face in zip(images, boxes, strict=True)]
+        return self.refine(images, self.look(list(map(self.cut, images, frames))).points, best) if frames else []
+
+    def predict(self, image: Array, box: BoxLike) -> Label:
+        """uint8 grey or RGB and `x0 y0 x1 y1` -> the label at the best quality."""
+        return self.predict_many([image], [box])[0]
+
+    def complete(self, image: Array, points: Array, scheme: Scheme, box: Array) -> tuple[Label, Array]:
+        """All 68 points for a partial label, and which of them are the label's own, unchanged."""
+        given = scheme.convert(points, IBUG)
+        kept = present(given)
+        if kept.sum() >= 4 and box_size(bounding_box(given)) > 0.3 * box_size(box):
+            label = self.refine([image], [align(self.shapes.mean, given)], best=True)[0]
+        else:
+            label = self.predict(image, box)
+        merged = self.shapes.complete(given, label.points)
+        return Label(merged, label.confidence, np.where(kept, 0, label.uncertainty), label.is_face, label.evidence), kept

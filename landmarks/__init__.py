@@ -1,0 +1,1 @@
+"""Point schemes, shape geometry, head pose and image reading."""

@@ -1,0 +1,100 @@
+"""Head pose from landmarks, under full perspective (Čech, Franc and Matas 2014, section II-B).
+
++yaw turns the nose to the image's left, +pitch looks up, +roll is counter-clockwise.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from landmarks.arrays import Array
+from landmarks.geometry import present
+from landmarks.mean_face import mean_face, weak_perspective
+from landmarks.schemes import IBUG, Scheme
+
+FACE_TO_CAMERA = np.diag([1.0, -1.0, -1.0])
+MIN_POINTS = 4
+_INLIER_DISTANCE = 0.2  # in eye distances: wide enough for expressions and other people's faces
+
+
+def default_camera(width: int, height: int, focal: float | None = None) -> Array:
+    """The paper's guess: the principal point at the centre, the focal length the longer side."""
+    focal = focal or max(width, height)
+    return np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]], float)
+
+
+def rotation_matrix(yaw: float, pitch: float, roll: float) -> Array:
+    """The rotation of a head within the canonical frame."""
+    (cy, cp, cr), (sy, sp, sr) = np.cos(np.radians([yaw, pitch, roll])), np.sin(np.radians([yaw, pitch, roll]))
+    about_x = np.array([[1, 0, 0], [0, cp, sp], [0, -sp, cp]])
+    about_y = np.array([[cy, 0, -sy], [0, 1, 0], [sy, 0, cy]])
+    return np.array([[cr, -sr, 0], [sr, cr, 0], [0, 0, 1]]) @ about_y @ about_x
+
+
+def angles_of(rotation: Array) -> Array:
+    """(..., 3, 3) rotations -> (..., 3) yaw, pitch and roll."""
+    yaw = np.arcsin(rotation[..., 2, 0].clip(-1, 1))
+    pitch = np.arctan2(-rotation[..., 2, 1], rotation[..., 2, 2])
+    return np.degrees(np.stack([yaw, pitch, np.arctan2(rotation[..., 1, 0], rotation[..., 0, 0])], -1))
+
+
+@dataclass(frozen=True)
+class Pose:
+    yaw: float
+    pitch: float
+    roll: float
+    position: tuple[float, ...]  # of the face's centre, in eye distances: right, down and away from the camera
+
+    def angles(self) -> dict[str, float]:
+        return {"yaw": self.yaw, "pitch": self.pitch, "roll": self.roll}
+
+    def project(self, model: Array, camera: Array) -> Array:
+        """(N, 3) canonical points -> (N, 2) pixels."""
+        rotation = FACE_TO_CAMERA @ rotation_matrix(self.yaw, self.pitch, self.roll)
+        rays = (model @ rotation.T + self.position) @ camera.T
+        return rays[:, :2] / rays[:, 2:]
+
+    def cube(self, camera: Array) -> Array:
+        """The (12, 2, 2) edges of a cube around the head."""
+        corners = np.array([[x, y, z] for x in (-1.2, 1.2) for y in (-1.3, 1.3) for z in (-1.8, 0.6)])
+        edges = [(corner, corner | bit) for corner in range(8) for bit in (1, 2, 4) if not corner & bit]
+        return self.project(corners, camera)[edges, :]
+
+
+def model_points(scheme: Scheme) -> Array:
+    """The mean face in a scheme's order, NaN where the scheme has points of its own."""
+    return IBUG.convert(mean_face(), scheme).astype(float)
+
+
+def estimate_pose(points: Array, scheme: Scheme, camera: Array) -> Pose | None:
+    """RANSAC, then Levenberg-Marquardt on its inliers. None if too few points are shared with the mean face."""
+    model = model_points(scheme)
+    # The jaw's labels follow the outline, which slides over the head as it turns.
+    usable = present(points) & present(model) & np.array(["jaw" not in name for name in scheme.points])
+    model, seen = model[usable], points[usable].astype(float)
+    if len(seen) < MIN_POINTS or np.ptp(seen, axis=0).min() < 1:
+        return None
+    rough, scale = weak_perspective(model, seen)
+    turn = cv2.Rodrigues(FACE_TO_CAMERA @ rough)[0]
+    ray = np.linalg.solve(camera, [*seen.mean(0), 1]) * camera[0, 0] / scale
+    shift = (ray - FACE_TO_CAMERA @ rough @ model.mean(0)).reshape(3, 1)
+    if len(seen) > 7:
+        found, *agreed, inliers = cv2.solvePnPRansac(
+            model, seen, camera, None, reprojectionError=float(_INLIER_DISTANCE * scale), flags=cv2.SOLVEPNP_SQPNP
+        )
+        facing = found and (FACE_TO_CAMERA @ cv2.Rodrigues(agreed[0])[0])[2, 2] > 0 and agreed[1][2, 0] > 0
+        if facing and len(inliers) > len(seen) / 2:
+            (turn, shift), model, seen = agreed, model[inliers[:, 0]], seen[inliers[:, 0]]
+    turn, shift = cv2.solvePnPRefineLM(model, seen, camera, np.zeros(4), turn, shift)
+    yaw, pitch, roll = angles_of(FACE_TO_CAMERA @ cv2.Rodrigues(turn)[0]).tolist()
+    return Pose(yaw, pitch, roll, tuple(shift.ravel().tolist()))
+
+
+def rough_angles(shapes: Array, scheme: Scheme) -> Array:
+    """Yaw, pitch and roll of many complete (N, L, 2) shapes at once, with no camera. Zero if they cannot be told."""
+    model = model_points(scheme)
+    shared = present(model)
+    if shared.sum() < MIN_POINTS or np.ptp(model[shared], axis=0).min() < 0.25:
+        return np.zeros((len(shapes), 3))
+    return angles_of(weak_perspective(model[shared], shapes[:, shared])[0])

@@ -1,0 +1,1 @@
+"""The cascade of regression trees. ERT and LBF are two ways to learn one of its stages."""

@@ -1,0 +1,93 @@
+"""A student's settings, and the presets."""
+
+import re
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from landmarks.errors import CuratorError
+from training.gtx.settings import Gtx
+
+METHODS = ("ert", "lbf")
+TARGETS = ("native", "dlib", "opencv")
+WEIGHT_TYPES = ("int8", "int16", "float32")
+_LIMITS = {
+    "stages": (1, 40), "trees": (1, 5000), "depth": (1, 8), "features": (1, 4096), "pool": (8, 128), "components": (1, 256),
+    "views": (1, 10**6), "samples": (1, 10**7), "starts": (1, 9), "patch": (48, 256), "epochs": (1, 20), "seed": (0, 2**32),
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class StudentSettings:
+    method: str = "lbf"
+    target: str = "native"
+    stages: int = 8
+    trees: int = 544  # a stage; shared out evenly among the points
+    trees_per_point: int | None = None  # in place of `trees`, as the paper counts them
+    depth: int = 5  # tests from the root to a leaf
+    features: int = 128  # candidate tests tried at each node
+    radii: tuple[float, ...] = (0.25, 0.05)  # in box sizes: one a stage, or the first and the last
+    pool: int = 16  # pixels sampled around each point
+    components: int = 64
+    weights: str = "int8"
+    views: int = 40_000  # augmented pictures
+    samples: int = 320_000  # initial shapes, over all views
+    tree_samples: int = 6000  # on which one tree chooses its tests
+    epochs: int = 1
+    rate: float = 0.3
+    starts: int = 1  # initial shapes at prediction
+    patch: int = 128
+    seed: int = 0
+    gtx: Gtx = field(default_factory=Gtx)
+
+    def __post_init__(self) -> None:
+        for name, allowed in (("method", METHODS), ("target", TARGETS), ("weights", WEIGHT_TYPES)):
+            if getattr(self, name) not in allowed:
+                raise CuratorError(f"unknown {name} '{getattr(self, name)}'; choose from {', '.join(allowed)}")
+        for name, (low, high) in _LIMITS.items():
+            if not low <= getattr(self, name) <= high:
+                raise CuratorError(f"{name} must be from {low} to {high}, not {getattr(self, name)}")
+        if self.trees_per_point is not None and not 1 <= self.trees_per_point <= 64:
+            raise CuratorError(f"trees per point must be from 1 to 64, not {self.trees_per_point}")
+        if len(self.radii) not in (1, 2, self.stages) or not all(0 < radius <= 1 for radius in self.radii):
+            raise CuratorError(f"radii lie between 0 and 1: give the first and the last, or one for each of {self.stages} stages")
+        if self.target != "native" and self.starts > 1:
+            raise CuratorError(f"{self.target} runs one start only")
+
+    def radius(self, stage: int) -> float:
+        if len(self.radii) == self.stages:
+            return self.radii[stage]
+        return float(self.radii[0] * (self.radii[-1] / self.radii[0]) ** (stage / max(1, self.stages - 1)))
+
+    def tree_count(self, points: int) -> int:
+        if self.trees_per_point:
+            return self.trees_per_point * points
+        return max(1, round(self.trees / points)) * points if self.target == "opencv" else self.trees
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "StudentSettings":
+        return cls(**stored | {"radii": tuple(stored["radii"]), "gtx": Gtx(**stored["gtx"])})
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "fast": {"stages": 7, "trees": 272, "components": 32, "views": 16_000, "samples": 128_000, "patch": 96},
+    "default": {},
+    "accurate": {"stages": 12, "trees": 680, "depth": 6, "views": 100_000, "samples": 1_000_000, "starts": 5},
+}
+
+
+def preset(method: str, name: str = "default", **changes: Any) -> StudentSettings:
+    """A preset, or one of the paper's names: LBF686 has 6 stages and 8 trees a point, with 2^(6-1) leaves each."""
+    if paper := re.fullmatch(r"(?:lbf|ert)-?(\d)(\d)(\d)", name.lower()):
+        values = {"stages": int(paper[1]), "trees_per_point": int(paper[2]), "depth": int(paper[3]) - 1}
+    elif name.lower() in PRESETS:
+        values = PRESETS[name.lower()]
+    else:
+        raise CuratorError(f"unknown preset '{name}'; choose from {', '.join(PRESETS)}, or a name such as LBF555")
+    if "trees" in changes:
+        values = values | {"trees_per_point": None}
+    if changes.get("target", "native") != "native":
+        values = values | {"starts": 1, "pool": 48}
+    return replace(StudentSettings(method), **values | changes)

@@ -1,0 +1,156 @@
+"""One stage of the cascade at work. Training and prediction run these same kernels.
+
+A shape is flat, all x then all y, in units in which its box runs from 0 to 1. A frame is
+(x, y, width, height): the pixel at a shape's point is the truncation of origin + point * side.
+A test is one uint32: a feature's index (16 bits), how many features further on its partner lies
+(8 bits, counted in pixels), and a threshold plus 128 (8 bits). Tests are stored a level at a time.
+"""
+
+import numpy as np
+
+from landmarks.arrays import Array
+from training.cascade.lanes import WIDTH, kernel, load, splat, store
+from training.cascade.patch import FACE_SHARE, cut, planes, tone
+
+NATIVE, DLIB, OPENCV = 0, 1, 2  # whose sampling rules a student follows
+f32, u32 = np.float32, np.uint32
+
+
+@kernel
+def turn_of(shape: Array, centred_mean: Array, rules: int) -> tuple[np.float32, np.float32]:
+    """The complex factor of the similarity from the mean shape to a shape."""
+    count = len(shape) // 2
+    along = across = norm = f32(0)
+    for i in range(count):
+        x, y, mean_x, mean_y = shape[i], shape[count + i], centred_mean[i], centred_mean[count + i]
+        along += x * mean_x + y * mean_y
+        across += y * mean_x - x * mean_y
+        norm += mean_x * mean_x + mean_y * mean_y
+    if rules == OPENCV:  # its scale is the spread of x - y, not the least-squares one
+        total = squares = mean_squares = 0.0
+        for i in range(count):
+            total += shape[i] - shape[count + i]
+            squares += (shape[i] - shape[count + i]) ** 2
+            mean_squares += (centred_mean[i] - centred_mean[count + i]) ** 2
+        norm = f32(np.hypot(along, across) / np.sqrt((squares - total * total / count) / mean_squares))
+    return (along / norm, across / norm) if norm > 0 else (f32(1), f32(0))
+
+
+@kernel
+def sample(picture: Array, frame: Array, shape: Array, a: float, b: float, offsets: Array, places: Array, pixels: Array) -> None:
+    """Read the pixels at (2, L, Q) offsets from the shape's points."""
+    height, width = picture.shape
+    _, count, each = offsets.shape
+    x0, y0, sx, sy, right, bottom = frame[0], frame[1], frame[2], frame[3], f32(width - 1), f32(height - 1)
+    xs, ys = places[: count * each], places[count * each + WIDTH :]
+    for point in range(count):
+        x, y = splat(x0 + sx * shape[point]), splat(y0 + sy * shape[count + point])
+        for start in range(point * each, (point + 1) * each, WIDTH):  # what spills over is rewritten by the next point
+            dx, dy = load(offsets, start), load(offsets, count * each + start)
+            store(xs, start, x + splat(sx * a) * dx - splat(sx * b) * dy)
+            store(ys, start, y + splat(sy * b) * dx + splat(sy * a) * dy)
+    indices, flat = xs.view(np.uint32), picture.reshape(-1)
+    for i in range(count * each):
+        column, row = xs[i] if xs[i] > 0 else f32(0), ys[i] if ys[i] > 0 else f32(0)
+        indices[i] = np.int32(row if row < bottom else bottom) * np.int32(width) + np.int32(column if column < right else right)
+    for i in range(count * each):
+        pixels[i] = flat[indices[i]]
+
+
+@kernel
+def walk(pixels: Array, tests: Array, rows: Array) -> None:
+    """Each tree's leaf, as a row of the stage's leaf table. All trees take a level together, so none waits."""
+    features, stride, trees = pixels.view(np.uint8), u32(pixels.itemsize), len(rows)
+    for tree in range(trees):
+        rows[tree] = tree
+    start = 0
+    while start < len(tests):
+        level = tests[start:]
+        for tree in range(trees):
+            test = level[rows[tree]]
+            first = test & u32(0xFFFF)
+            second = first + (test >> u32(16) & u32(0xFF)) * stride
+            rows[tree] = 2 * rows[tree] + (features[first] + u32(128) > features[second] + (test >> u32(24)))
+        start = 2 * start + trees
+
+
+@kernel
+def advance(shape: Array, a: float, b: float, rules: int, rows: Array, leaves: Array, basis: Array, room: Array) -> None:
+    """Add up the leaves, expand their principal components into a step, and take it."""
+    components, length = basis.shape
+    for column in range(0, components, WIDTH):
+        total = splat(0)
+        for row in rows:
+            total = total + load(leaves, row * components + column)
+        store(room, length + column, total)
+    for column in range(0, length, WIDTH):
+        total = splat(0)
+        for component in range(components):
+            total = total + splat(room[length + component]) * load(basis, component * length + column)
+        store(room, column, total)
+    count = len(shape) // 2
+    cosine, sine = (f32(1), f32(0)) if rules == DLIB else (a, b)
+    for i in range(count):
+        shape[i] += cosine * room[i] - sine * room[count + i]
+        shape[count + i] += sine * room[i] + cosine * room[count + i]
+
+
+@kernel
+def run(
+    picture: Array, frame: Array, shapes: Array, rules: int, centred_mean: Array, offsets: Array, tests: Array, leaves: Array, basis: Array
+) -> None:
+    """Take (M, 2L) shapes through the stages, in place."""
+    pool = offsets.shape[2] * offsets.shape[3]
+    places, pixels = np.empty(2 * (pool + WIDTH), f32), np.empty(pool, picture.dtype)
+    rows, room = np.empty(leaves.shape[1] - tests.shape[1], u32), np.empty(basis.shape[1] + basis.shape[2], f32)
+    for stage in range(len(tests)):
+        for start in range(len(shapes)):
+            shape = shapes[start]
+            a, b = turn_of(shape, centred_mean, rules)
+            sample(picture, frame, shape, a, b, offsets[stage], places, pixels)
+            walk(pixels, tests[stage], rows)
+            advance(shape, a, b, rules, rows, leaves[stage], basis[stage], room)
+
+
+@kernel
+def consensus(shapes: Array, x0: float, y0: float, width: float, height: float) -> Array:
+    """(L, 2) pixels: each coordinate's mean over the starts, without its two extremes if there are three or more."""
+    starts, count = len(shapes), shapes.shape[1] // 2
+    points = np.empty((count, 2), f32)
+    for i in range(2 * count):
+        total, low, high = 0.0, np.inf, -np.inf
+        for start in range(starts):
+            total, low, high = total + shapes[start, i], min(low, shapes[start, i]), max(high, shapes[start, i])
+        value = (total - low - high) / (starts - 2) if starts > 2 else total / starts
+        if i < count:
+            points[i, 0] = x0 + value * width
+        else:
+            points[i - count, 1] = y0 + value * height
+    return points
+
+
+@kernel
+def run_native(
+    image: Array,
+    box: tuple[float, float, float, float],
+    starts: Array,
+    size: int,
+    normalise: bool,
+    centred_mean: Array,
+    offsets: Array,
+    tests: Array,
+    leaves: Array,
+    basis: Array,
+) -> Array:
+    """A whole prediction in one call. Native units are those of a square with the box's centre and area."""
+    x0, y0, x1, y1 = box
+    x, y, side = (x0 + x1) / 2, (y0 + y1) / 2, np.sqrt((x1 - x0) * (y1 - y0))
+    picture = planes(tone(cut(image, x, y, side / (FACE_SHARE * size), size), size, normalise), size)
+    frame, shapes, count = np.empty(4, f32), np.empty(starts.shape, f32), starts.shape[1] // 2
+    frame[0] = frame[1] = size * (1 - FACE_SHARE) / 2
+    frame[2] = frame[3] = size * FACE_SHARE
+    for start in range(len(starts)):
+        for i in range(2 * count):
+            shapes[start, i] = 0.5 + (starts[start, i] - 0.5) * (x1 - x0 if i < count else y1 - y0) / side
+    run(picture, frame, shapes, np.int64(NATIVE), centred_mean, offsets, tests, leaves, basis)
+    return consensus(shapes, x - side / 2, y - side / 2, side, side)

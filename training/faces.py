@@ -1,0 +1,50 @@
+"""Labelled faces, as every trainer takes them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from landmarks.arrays import Array
+from landmarks.errors import CuratorError
+from landmarks.geometry import box_sides, present
+from landmarks.schemes import IBUG, Scheme
+from landmarks.shape_model import ShapeModel
+
+
+@dataclass
+class Faces:
+    image: Callable[[int], Array]  # reads one face's picture, so that a large set need not fit in memory
+    points: Array  # (N, L, 2), NaN where missing
+    boxes: Array  # (N, 4)
+    scheme: Scheme = IBUG
+    by_teacher: Array = field(default_factory=lambda: np.zeros(0, bool))  # (N,)
+
+    def __post_init__(self) -> None:
+        self.points = np.asarray(self.points, np.float32).reshape(-1, len(self.scheme), 2)
+        self.boxes = np.asarray(self.boxes, np.float32).reshape(-1, 4)
+        if len(self.boxes) != len(self.points):
+            raise CuratorError(f"{len(self.points)} shapes of {len(self.scheme)} points but {len(self.boxes)} boxes")
+        if not (np.isfinite(self.boxes).all() and (box_sides(self.boxes) >= 1).all()):
+            raise CuratorError("a face has an empty box")
+        if not len(self.by_teacher):
+            self.by_teacher = np.zeros(len(self), bool)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def take(self, indices: Array | Sequence[int]) -> "Faces":
+        chosen = np.arange(len(self))[indices]
+        return Faces(
+            lambda i: self.image(int(chosen[i])), self.points[chosen], self.boxes[chosen], self.scheme, self.by_teacher[chosen]
+        )
+
+    def completed(self) -> "Faces":
+        """The same faces with missing points filled in by a shape model of them all."""
+        partial = np.flatnonzero(~present(self.points).all(1))
+        if not len(partial):
+            return self
+        model, points = ShapeModel.fit(self.points), self.points.copy()
+        for index in partial:
+            points[index] = model.complete(points[index])
+        return Faces(self.image, points, self.boxes, self.scheme, self.by_teacher)
