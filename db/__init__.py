@@ -1,0 +1,1 @@
+"""The workspace: its tables, migrations, queries and image store."""

@@ -1,18 +1,75 @@
-"""Setting faces aside, with a subject or a video kept on one side."""
+"""Setting faces aside, with a subject or a video kept on one side, and keeping their look-alikes out of training."""
 
 import hashlib
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Select, exists, func, or_, select, update
+from sqlalchemy.orm import Session, aliased
+
+from db.faces import batches
+from db.tables import TEST, TRAIN, VALIDATION, Face, NearDuplicate, Photo
+from landmarks.errors import CuratorError
 
 VALIDATION_SHARE = 0.07
-VALIDATION_LIMIT = 2000
+VALIDATION_LIMIT = 2000  # photos a domain
+_FEWEST_PHOTOS = 10  # a domain with fewer has none to spare
 
 
-def choose_groups(sizes: Mapping[str, int], wanted: float) -> list[str]:
-    """Groups that hold at least `wanted` photos between them, in an order fixed by their names. One is always left."""
+def choose_subjects(sizes: Mapping[str, int], wanted: float, largest: float) -> list[str]:
+    """Subjects with at least `wanted` photos between them, in an order fixed by their names."""
     chosen: list[str] = []
-    for group in sorted(sizes, key=lambda name: hashlib.sha256(name.encode()).digest())[:-1]:
-        if wanted <= 0:
-            break
-        chosen.append(group)
-        wanted -= sizes[group]
+    for subject in sorted(sizes, key=lambda name: hashlib.sha256(name.encode()).digest()):
+        if wanted > 0 and sizes[subject] <= largest:
+            chosen.append(subject)
+            wanted -= sizes[subject]
     return chosen
+
+
+def validation_subjects(session: Session, dataset_id: int, domain: str, subjects: Sequence[str]) -> set[str]:
+    """Which of the incoming training photos' subjects are validation's. A subject already here keeps its side."""
+    known = session.execute(select(Photo.subject, Photo.split).where(Photo.dataset_id == dataset_id).distinct()).all()
+    seen = {subject for subject, _ in known}
+    fresh = Counter(subject for subject in subjects if subject not in seen)
+    query = select(Photo.split, func.count()).where(Photo.domain == domain).group_by(Photo.split)
+    counts = Counter({split: count for split, count in session.execute(query)})
+    total = counts[TRAIN] + counts[VALIDATION] + fresh.total()
+    wanted = min(VALIDATION_LIMIT, VALIDATION_SHARE * total) - counts[VALIDATION] if total >= _FEWEST_PHOTOS else 0
+    return {subject for subject, split in known if split == VALIDATION} | set(choose_subjects(fresh, wanted, total / 3))
+
+
+def move_photos(session: Session, photo_ids: Sequence[int], split: str) -> None:
+    for some in batches(photo_ids):
+        session.execute(update(Photo).where(Photo.id.in_(some)).values(split=split))
+        session.execute(update(Face).where(Face.photo_id.in_(some)).values(split=split))
+    mark_leaks(session)
+
+
+def split_off_test(session: Session, dataset_id: int, share: float) -> int:
+    """Move whole subjects from training until the dataset's test share is reached. Returns how many photos moved."""
+    if not 0 < share < 1:
+        raise CuratorError(f"the test share lies between 0 and 1, not {share}")
+    photos = session.execute(select(Photo.id, Photo.subject, Photo.split).where(Photo.dataset_id == dataset_id)).all()
+    sizes = Counter(photo.subject for photo in photos if photo.split == TRAIN)
+    wanted = share * len(photos) - sum(photo.split == TEST for photo in photos)
+    chosen = set(choose_subjects(sizes, wanted, sizes.total() - 1))
+    if wanted > 0 and (not chosen or chosen == sizes.keys()):
+        raise CuratorError("the dataset has too few subjects or videos to keep some on each side")
+    moved = [photo.id for photo in photos if photo.subject in chosen]
+    move_photos(session, moved, TEST)
+    return len(moved)
+
+
+def mark_leaks(session: Session, among: Sequence[int] | Select[Any] | None = None) -> None:
+    """Flag the faces whose picture, or a near-duplicate of it, is on a side that theirs is held against."""
+    session.flush()
+    alike = select(NearDuplicate.other_id).where(NearDuplicate.image_id == Face.image_id).correlate(Face)
+    for split, held_out in ((TRAIN, (TEST, VALIDATION)), (VALIDATION, (TEST,))):
+        found = [
+            exists().where(table.split.in_(held_out), pictured).correlate(Face)
+            for table in (Photo, aliased(Face))
+            for pictured in (table.image_id == Face.image_id, table.image_id.in_(alike))
+        ]
+        query = update(Face).where(Face.split == split, Face.leaks != or_(*found)).values(leaks=~Face.leaks)
+        session.execute(query if among is None else query.where(Face.id.in_(among)), execution_options={"synchronize_session": False})

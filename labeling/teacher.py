@@ -52,6 +52,9 @@ class Label:
     def box(self) -> Array:
         return bounding_box(self.points)
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.points, dtype, copy=copy)
+
 
 @dataclass(frozen=True)
 class Cut:
@@ -74,9 +77,11 @@ class Teacher:
     calibration: Calibration = field(default_factory=Calibration)
     info: dict[str, Any] = field(default_factory=dict)
     scheme: Scheme = IBUG
+    # How its training labels lean to one side, on the mean shape. A network trained with mirroring cannot learn that.
+    lean: Array = field(default_factory=lambda: np.zeros((len(IBUG), 2)))
 
     def save(self, path: Path) -> None:
-        arrays = stored_weights(self.network) | {"shapes/mean": self.shapes.mean, "shapes/covariance": self.shapes.covariance}
+        arrays = stored_weights(self.network) | {"lean": self.lean, "shapes/mean": self.shapes.mean, "shapes/covariance": self.shapes.covariance}
         write_model(path, ModelFile("teacher", arrays, self.info | {"trunk": self.trunk, "calibration": asdict(self.calibration)}))
 
     @classmethod
@@ -86,7 +91,7 @@ class Teacher:
         network = Dan(TRUNKS[file.info["trunk"]], torch.tensor(shapes.mean))
         load_weights(network, file.arrays)
         network.to(best_device(), memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
-        return cls(network, file.info["trunk"], shapes, Calibration(**file.info["calibration"]), file.info)
+        return cls(network, file.info["trunk"], shapes, Calibration(**file.info["calibration"]), file.info, lean=file.arrays["lean"])
 
     @classmethod
     def from_dan_npz(cls, path: Path, shapes: ShapeModel) -> "Teacher":
@@ -138,7 +143,8 @@ class Teacher:
 
     def _merge(self, looks: Looks, own: slice) -> Label:
         weights = looks.spread[own].mean(1) ** -4.0
-        points = np.average(looks.points[own], 0, weights).astype(np.float32)
+        points = np.average(looks.points[own], 0, weights)
+        points = (points + self.lean @ fit_similarity(self.shapes.mean, points)[:, :2].T).astype(np.float32)
         spread, face_logit = looks.spread[own].mean(0), float(looks.face_logit[own].mean())
         # The first two looks are at either quality's disposal, so one calibration serves both.
         disagreement = np.linalg.norm(looks.points[own][0] - looks.points[own][1], axis=1)
@@ -147,13 +153,13 @@ class Teacher:
         uncertainty = (self.calibration.spread_scale * np.hypot(spread, disagreement / 2)).astype(np.float32)
         return Label(points, self.calibration.confidence(evidence), uncertainty, float(np.exp(-np.logaddexp(0, -face_logit))), evidence)
 
-    def predict_many(self, images: Sequence[Array], boxes: Sequence[BoxLike] | Array, best: bool = True) -> list[Label]:
+    def predict_batch(self, images: Sequence[Array], boxes: Sequence[BoxLike] | Array, best: bool = True) -> list[Label]:
         frames = [self.frame_of_box(np.array(checked_face(*face))) for face in zip(images, boxes, strict=True)]
         return self.refine(images, self.look(list(map(self.cut, images, frames))).points, best) if frames else []
 
     def predict(self, image: Array, box: BoxLike) -> Label:
         """uint8 grey or RGB and `x0 y0 x1 y1` -> the label at the best quality."""
-        return self.predict_many([image], [box])[0]
+        return self.predict_batch([image], [box])[0]
 
     def complete(self, image: Array, points: Array, scheme: Scheme, box: Array) -> tuple[Label, Array]:
         """All 68 points for a partial label, and which of them are the label's own, unchanged."""

@@ -16,6 +16,7 @@ from labeling.networks.resnet import start_from_imagenet
 from labeling.teacher import TRUNKS, Teacher
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
+from landmarks.geometry import fit_similarity
 from landmarks.shape_model import ShapeModel
 from training.faces import Faces
 from training.gtx.light import photograph
@@ -68,6 +69,19 @@ def _stage_loss(result: StageResult, truth: Tensor, size: int) -> Tensor:
     return loss
 
 
+def _measure_lean(teacher: Teacher, faces: Faces) -> None:
+    """A few faces cannot tell a lean from noise, so then the teacher keeps the one that it had."""
+    by_people = np.flatnonzero(~faces.by_teacher)
+    if len(by_people) < 300:
+        return
+    teacher.lean, gaps = np.zeros_like(teacher.lean), []
+    for some in np.array_split(by_people[:: 1 + len(by_people) // 1000], 40):
+        labels = teacher.predict_batch([faces.image(index) for index in some], faces.boxes[some], best=False)
+        found = np.array([label.points for label in labels])
+        gaps.append((faces.points[some] - found) @ fit_similarity(found, teacher.shapes.mean)[..., :2].swapaxes(1, 2))
+    teacher.lean = np.median(np.concatenate(gaps), 0)
+
+
 def train_teacher(
     faces: Faces,
     validation: Faces,
@@ -115,5 +129,6 @@ def train_teacher(
 
     schedule = Schedule(settings.steps, settings.rate, settings.seed)
     curve = fit_network(network, batch, loss, validate, schedule, checkpoint, part(progress, 0.003, 1))
+    _measure_lean(teacher, faces)
     teacher.info = {"settings": asdict(settings), "curve": curve}
     return teacher

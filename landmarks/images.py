@@ -29,6 +29,7 @@ warnings.filterwarnings("ignore", module=r"PIL\.")  # corrupt EXIF and large pic
 class Picture:
     pixels: Array  # upright; (H, W) grey or (H, W, 3) RGB
     orientation: int = 1
+    plain: bool = True  # stored as it is here: 8-bit grey or RGB, and upright
 
     @property
     def turned(self) -> bool:
@@ -71,7 +72,7 @@ def decode_picture(data: bytes) -> Picture:
     orientation = _orientation(image)
     transpose, flip_x, flip_y = _ORIENTATIONS.get(orientation, (0, 0, 0))
     pixels = pixels.swapaxes(0, 1) if transpose else pixels
-    return Picture(np.ascontiguousarray(pixels[:: 1 - 2 * flip_y, :: 1 - 2 * flip_x]), orientation)
+    return Picture(np.ascontiguousarray(pixels[:: 1 - 2 * flip_y, :: 1 - 2 * flip_x]), orientation, image.mode in ("L", "RGB") and orientation not in _ORIENTATIONS)
 
 
 def read_image(path: Path | str) -> Array:

@@ -26,7 +26,7 @@ def mean_face() -> Array:
 
 
 def write_mean_face(face: Array, path: Path) -> None:
-    path.write_text("[\n" + ",\n".join(json.dumps(point) for point in face.round(5).tolist()) + "\n]\n")
+    path.write_text("[\n" + ",\n".join(json.dumps(point) for point in np.where(np.isnan(face), None, face.round(5)).tolist()) + "\n]\n")
 
 
 def canonical(face: Array, scheme: Scheme = IBUG) -> Array:
@@ -87,11 +87,3 @@ def structure_from_motion(shapes: Array) -> Array:
 
     # Views cannot tell a face from its hollow mask.
     return face * [1, 1, np.sign(face[IBUG.points.index("nose_tip"), 2])]
-
-
-def triangulate(cameras: Array, views: Array) -> Array:
-    """(V, 3, 4) cameras and one subject's (V, L, 2) labels -> (L, 3), NaN for a point seen fewer than twice."""
-    rows = views[..., None] * cameras[:, None, 2:3] - cameras[:, None, :2]
-    system = np.nan_to_num(rows / np.linalg.norm(rows[..., :3], axis=-1, keepdims=True))
-    solution = np.linalg.svd(system.transpose(1, 0, 2, 3).reshape(views.shape[1], -1, 4))[2][:, -1]
-    return solution[:, :3] / np.where(present(views).sum(0) >= 2, solution[:, 3], np.nan)[:, None]

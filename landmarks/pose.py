@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from landmarks.arrays import Array
-from landmarks.geometry import present
+from landmarks.geometry import bounding_box, box_around, box_centre, box_sides, present
 from landmarks.mean_face import mean_face, weak_perspective
 from landmarks.schemes import IBUG, Scheme
 
@@ -98,3 +98,17 @@ def rough_angles(shapes: Array, scheme: Scheme) -> Array:
     if shared.sum() < MIN_POINTS or np.ptp(model[shared], axis=0).min() < 0.25:
         return np.zeros((len(shapes), 3))
     return angles_of(weak_perspective(model[shared], shapes[:, shared])[0])
+
+
+def face_box(points: Array, scheme: Scheme) -> Array:
+    """The box that 300-W's detector would give a labelled face, even if the scheme has no jaw or points are missing."""
+    model = model_points(scheme)
+    shared = present(points) & present(model)
+    outline = scheme.locate(points, ("left_jaw_0", "left_jaw_4", "chin", "right_jaw_4", "right_jaw_0"))
+    if not present(outline).all() and shared.sum() >= MIN_POINTS and np.ptp(model[shared], axis=0).min() > 0.25:
+        rotation, scale = weak_perspective(model[shared], points[shared])
+        whole = scale * ((mean_face() - model[shared].mean(0)) @ rotation.T)[:, :2] * [1, -1] + points[shared].mean(0)
+        given = scheme.convert(points, IBUG)
+        points = np.where(present(given)[:, None], given, whole)
+    tight = bounding_box(points).astype(float)
+    return box_around(box_centre(tight), np.maximum(box_sides(tight), 2))

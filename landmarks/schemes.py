@@ -34,6 +34,8 @@ class Scheme:
     closed: list[str] = field(default_factory=list)
     means: dict[str, list[int]] = field(default_factory=dict)  # named points that are the mean of others
     default: bool = False  # assumed for a file with this many points and no named scheme
+    plain: bool = False  # its points' names mean nothing
+    profile: bool = False  # one side of a face, either side: its mirror image keeps the order
 
     def __post_init__(self) -> None:
         if not self.points or len(set(self.points)) != len(self.points):
@@ -41,6 +43,11 @@ class Scheme:
         for part, members in (self.parts | self.means).items():
             if not members or not all(isinstance(i, int) and 0 <= i < len(self) for i in members):
                 raise CuratorError(f"scheme {self.name}: {part} must list indices from 0 to {len(self) - 1}")
+
+    @classmethod
+    def numbered(cls, name: str, count: int) -> "Scheme":
+        """A scheme for points of unknown meaning. It shares none, and cannot be mirrored."""
+        return cls(name, [f"{name}_{index}" for index in range(count)], f"{count} unnamed points", plain=True)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -56,6 +63,8 @@ class Scheme:
     def mirror(self) -> Array | None:
         """Each point's index after a horizontal flip, or None if a twin is absent."""
         twins = [_twin(name) for name in self.points]
+        if twins == self.points and not self.profile:
+            return None
         return np.array([self.points.index(twin) for twin in twins]) if set(twins) == set(self.points) else None
 
     @property
@@ -103,7 +112,7 @@ class Scheme:
 
         names = [self.points[i] for i in indices]
         title = f"{len(names)} points of {self.name}"
-        return Scheme(f"{self.name}-subset", names, title, kept(self.parts), self.closed, kept(self.means))
+        return Scheme(f"{self.name}-subset", names, title, kept(self.parts), self.closed, kept(self.means), plain=self.plain)
 
 
 def read_scheme(path: Path) -> Scheme:
@@ -146,7 +155,7 @@ class Schemes(Mapping[str, Scheme]):
             if len(self[name]) != count:
                 raise CuratorError(f"{count} points, but scheme {name} has {len(self[name])}")
             return self[name]
-        fitting = [scheme for scheme in self.values() if len(scheme) == count]
+        fitting = [scheme for scheme in self.values() if len(scheme) == count and not scheme.plain]
         usual = [scheme for scheme in fitting if scheme.default] or fitting
         if len(usual) > 1:
             raise CuratorError(f"{count} points fit {' and '.join(s.name for s in usual)}; name one with --scheme")

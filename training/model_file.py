@@ -3,6 +3,8 @@
 import json
 import os
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -49,7 +51,8 @@ def write_model(path: Path | str, model: ModelFile) -> None:
         partial.unlink(missing_ok=True)
 
 
-def read_model(path: Path | str, kind: str | None = None) -> ModelFile:
+@contextmanager
+def _opened(path: Path | str) -> Iterator[tuple[Any, dict[str, Any]]]:
     if not Path(path).is_file():
         raise CuratorError(f"there is no model file at {path}")
     try:
@@ -60,13 +63,23 @@ def read_model(path: Path | str, kind: str | None = None) -> ModelFile:
                     f"{path} is from a newer release (model format {header['version']}; this one reads up to "
                     f"{FORMAT_VERSION}); upgrade Landmark Curator"
                 )
-            names = file.keys()
-            model = ModelFile(header["kind"], {name: file.get_tensor(name) for name in names}, header["info"])
-            intact = _checksum(model) == header["checksum"]
+            yield file, header
     except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
         raise CuratorError(f"{path} is damaged, truncated or not a Landmark Curator model") from error
-    if not intact:
-        raise CuratorError(f"{path} is damaged: its contents do not match their checksum")
+
+
+def read_header(path: Path | str) -> dict[str, Any]:
+    """The kind and the info, without reading the arrays."""
+    with _opened(path) as (_, header):
+        return {"kind": header["kind"], "info": header["info"]}
+
+
+def read_model(path: Path | str, kind: str | None = None) -> ModelFile:
+    with _opened(path) as (file, header):
+        names = file.keys()
+        model = ModelFile(header["kind"], {name: file.get_tensor(name) for name in names}, header["info"])
+        if _checksum(model) != header["checksum"]:
+            raise CuratorError(f"{path} is damaged: its contents do not match their checksum")
     if kind and model.kind != kind:
         raise CuratorError(f"{path} holds a {model.kind} model, not a {kind}")
     return model

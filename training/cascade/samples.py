@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from landmarks.arrays import Array
-from landmarks.geometry import as_complex, as_points, box_centre, box_sides, to_box_units
+from landmarks.geometry import box_centre, box_sides, to_box_units
 from training.cascade.patch import FACE_SHARE, tone
 from training.cascade.settings import StudentSettings
 from training.faces import Faces
+from training.gtx.boxes import initial_state
 from training.gtx.views import Source, face_weights
 from training.progress import Progress
 from training.student import flat
@@ -24,6 +25,7 @@ class Samples:
     patches: Array  # (V, size * size) uint8
     truth: Array  # (V, 2L), in the view's pixels
     face: Array  # (V,)
+    mirrored: Array  # (V,)
     frames: Array  # (N, 4)
     shapes: Array  # (N, 2L), where the cascade has got to
     mean: Array  # (L, 2), in box units
@@ -33,7 +35,7 @@ class Samples:
         return len(self.shapes) // len(self.patches)
 
 
-def _render(faces: Faces, points: list[int], settings: StudentSettings, progress: Progress) -> tuple[Array, Array, Array, Array]:
+def _render(faces: Faces, points: list[int], settings: StudentSettings, progress: Progress) -> tuple[Array, ...]:
     gtx, size, native = settings.gtx, settings.patch, settings.target == "native"
     wanted = max(min(settings.views, len(faces) * _MAX_SAMPLES_PER_FACE // 4), len(faces))
     counts = 1 + np.diff(np.rint(np.cumsum(face_weights(faces, gtx)) * (wanted - len(faces))), prepend=0).astype(int)
@@ -41,6 +43,8 @@ def _render(faces: Faces, points: list[int], settings: StudentSettings, progress
     slots = np.split(np.random.default_rng(settings.seed).permutation(counts.sum()), np.cumsum(counts)[:-1])
     patches, truth = np.empty((counts.sum(), size * size), np.uint8), np.empty((counts.sum(), len(points), 2), np.float32)
     boxes, face = np.empty((counts.sum(), 4), np.float32), np.empty(counts.sum(), int)
+
+    mirrored = np.empty(counts.sum(), bool)
 
     def render(index: int) -> None:
         rng = np.random.default_rng([settings.seed, index])
@@ -50,15 +54,16 @@ def _render(faces: Faces, points: list[int], settings: StudentSettings, progress
             grey = view.image.ravel()
             patches[slot] = tone(grey.astype(np.uint16) << 8, size, gtx.normalise) if native else grey
             truth[slot], boxes[slot], face[slot] = view.points[points], view.box, index
+            mirrored[slot] = view.mirrored
 
     for done, _ in enumerate(in_threads(render, range(len(faces)))):
         progress(done / len(faces), "Augmenting faces")
-    return patches, truth, boxes, face
+    return patches, truth, boxes, face, mirrored
 
 
 def make_samples(faces: Faces, points: list[int], settings: StudentSettings, progress: Progress) -> Samples:
     """`points` are the indices, in the faces' scheme, of the points to learn."""
-    patches, truth, boxes, face = _render(faces, points, settings, progress)
+    patches, truth, boxes, face, mirrored = _render(faces, points, settings, progress)
     gtx, seen = settings.gtx, to_box_units(truth, boxes)
     mean = seen.mean(0)
     per_view = max(2, round(min(settings.samples, len(faces) * _MAX_SAMPLES_PER_FACE) / len(patches)))
@@ -67,16 +72,8 @@ def make_samples(faces: Faces, points: list[int], settings: StudentSettings, pro
 
     def begin(own: slice) -> None:
         rng = np.random.default_rng([settings.seed, own.start, 1])
-        box = boxes[np.arange(own.start, own.stop) // per_view]
-        centre, sides, size = box_centre(box), box_sides(box), len(box)
-        if gtx.boxes:
-            spread = rng.choice([0.03, 0.06, 0.12], (size, 1), p=[0.4, 0.4, 0.2])
-            centre = centre + rng.normal(0, 0.8, (size, 2)) * spread * sides
-            sides = sides * np.exp((rng.normal(0, 1, (size, 1)) + rng.normal(0, 0.4, (size, 2))) * spread)
-        start = seen[rng.integers(len(seen), size=size)]
-        if gtx.shapes:
-            start = mean + (start - mean) * rng.uniform(-0.3, 0.8, (size, 1, 1)).clip(0).astype(np.float32)
-            start = 0.5 + as_points(as_complex(start - 0.5) * np.exp(1j * rng.normal(0, 0.06, (size, 1))).astype(np.complex64))
+        box, start = initial_state(boxes[np.arange(own.start, own.stop) // per_view], seen, mean, gtx, rng)
+        centre, sides = box_centre(box), box_sides(box)
         if settings.target == "native":
             side = np.sqrt(sides.prod(1, keepdims=True))
             start, sides = 0.5 + (start - 0.5) * (sides / side)[:, None].astype(np.float32), side.repeat(2, 1)
@@ -84,4 +81,4 @@ def make_samples(faces: Faces, points: list[int], settings: StudentSettings, pro
 
     in_slices(begin, count, 8192)
     # OpenCV truncates where the others round.
-    return Samples(patches, flat(truth + (0 if settings.target == "opencv" else 0.5)), face, frames, shapes, mean)
+    return Samples(patches, flat(truth + (0 if settings.target == "opencv" else 0.5)), face, mirrored, frames, shapes, mean)

@@ -78,10 +78,16 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
+def paper_sizes(name: str) -> dict[str, Any]:
+    """LBF686 has 6 stages and 8 trees a point, with 2^(6-1) leaves each. Empty for any other kind of name."""
+    found = re.fullmatch(r"(?:lbf|ert)-?(\d)(\d)(\d)", name.lower())
+    return {"stages": int(found[1]), "trees_per_point": int(found[2]), "depth": int(found[3]) - 1} if found else {}
+
+
 def preset(method: str, name: str = "default", **changes: Any) -> StudentSettings:
-    """A preset, or one of the paper's names: LBF686 has 6 stages and 8 trees a point, with 2^(6-1) leaves each."""
-    if paper := re.fullmatch(r"(?:lbf|ert)-?(\d)(\d)(\d)", name.lower()):
-        values = {"stages": int(paper[1]), "trees_per_point": int(paper[2]), "depth": int(paper[3]) - 1}
+    """A preset, or one of the paper's names, with changes."""
+    if paper_sizes(name):
+        values = paper_sizes(name)
     elif name.lower() in PRESETS:
         values = PRESETS[name.lower()]
     else:

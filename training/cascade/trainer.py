@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
-from landmarks.geometry import present
+from landmarks.geometry import fit_similarity, present
 from landmarks.pose import rough_angles
 from training.cascade import passes
 from training.cascade.lanes import WIDTH
@@ -107,6 +107,20 @@ class _Cascade:
             in_slices(move, len(found), 4096)
         return offsets, tests, leaves, basis
 
+    def even_out_mirroring(self) -> None:
+        """Labels often lean to one side (300-W's by 1% of the eye distance), and mirrored ones then lean to the other.
+
+        The stages so far have learnt the middle. Move the mirrored labels so that they lean as the real ones do.
+        """
+        samples = self.samples
+        if min(samples.mirrored.sum(), (~samples.mirrored).sum()) < 1000:
+            return
+        steps = np.concatenate(in_slices(lambda run: self._steps(run)[0][:: samples.per_view].copy(), len(samples.patches), 512))
+        gap = np.median(steps[~samples.mirrored], 0) - np.median(steps[samples.mirrored], 0)
+        truth = samples.truth[samples.mirrored].reshape(-1, 2, self.points).swapaxes(1, 2)
+        turned = gap.reshape(2, -1).T @ fit_similarity(samples.mean, truth)[..., :2].swapaxes(1, 2)
+        samples.truth[samples.mirrored] += flat(turned)
+
     def drop_outliers(self) -> Array:
         """Take the stages so far as a first model, and drop the faces that it misses by far in every view."""
         face = self.samples.face
@@ -136,8 +150,10 @@ def train_student(faces: Faces, settings: StudentSettings, points: list[int] | N
         for stage in range(settings.stages):
             progress(0.3 + 0.7 * stage / settings.stages, f"Stage {stage + 1} of {settings.stages}")
             stages.append(cascade.learn_stage(stage))
-            if settings.gtx.outliers and stage == max(2, settings.stages // 3):
-                dropped = np.concatenate([dropped, usable[cascade.drop_outliers()]])
+            if stage == max(3, settings.stages // 3):
+                cascade.even_out_mirroring()
+                if settings.gtx.outliers:
+                    dropped = np.concatenate([dropped, usable[cascade.drop_outliers()]])
     arrays = dict(zip(("offsets", "tests", "leaves", "basis"), map(np.stack, zip(*stages, strict=True)), strict=True))
     scheme = faces.scheme if len(points) == len(faces.scheme) else faces.scheme.subset(points)
     info = {"samples": len(cascade.samples.shapes), "outliers": sorted(dropped.tolist())}

@@ -24,7 +24,7 @@ class View:
     image: Array  # (S, S) grey
     points: Array  # (L, 2)
     box: Array  # (4,)
-    matrix: Array  # from the source's pixels to the view's
+    mirrored: bool
 
 
 @dataclass
@@ -93,7 +93,7 @@ class Source:
         if gtx.geometry and rng.random() < 0.06:
             _crop(image, centre, face_size, rng)
         points = transform(matrix, points)
-        return View(image, points[self.scheme.mirror] if flipped else points, box_around(centre, box_sides(box) * scale), matrix)
+        return View(image, points[self.scheme.mirror] if flipped else points, box_around(centre, box_sides(box) * scale), flipped)
 
 
 def _crop(image: Array, centre: Array, face_size: float, rng: np.random.Generator) -> None:

@@ -1,0 +1,143 @@
+"""What the commands share: options, the workspace, progress, and printing a result."""
+
+import functools
+import inspect
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from landmarks.errors import CuratorError
+from training.progress import Progress
+
+if TYPE_CHECKING:
+    from db.workspace import Workspace
+
+Datasets = Annotated[list[str] | None, typer.Option("--dataset", help="A dataset; repeat it for several. All, if left out.")]
+ModelName = Annotated[str, typer.Argument(help="A name in the workspace, a file, or champion, student, teacher or pose3d.")]
+Scheduler = Annotated[str | None, typer.Option(envvar="CURATOR_SCHEDULER", help="A Dask scheduler's address.")]
+Detector = Annotated[str | None, typer.Option(help="A detector trained here, or YuNet's .onnx file. Ours, if left out.")]
+_JSON = Annotated[bool, typer.Option("--json", help="Print only JSON on stdout.")]
+
+app = typer.Typer(help="Build facial-landmark datasets, and the real-time models trained on them.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+chosen: dict[str, Any] = {}
+
+
+@app.callback()
+def _choose(
+    workspace: Annotated[Path, typer.Option("--workspace", "-w", envvar="CURATOR_WORKSPACE", help="Its folder, made on first use.")] = Path("workspace"),
+    as_json: _JSON = False,
+) -> None:
+    chosen.update(root=workspace, as_json=as_json)
+
+
+def group(name: str, help: str) -> typer.Typer:
+    commands = typer.Typer(help=help, no_args_is_help=True, rich_markup_mode=None)
+    app.add_typer(commands, name=name)
+    return commands
+
+
+@functools.cache
+def workspace() -> "Workspace":
+    from db.workspace import Workspace
+
+    return Workspace(chosen["root"])
+
+
+def full(path: Path | None) -> str | None:
+    """Absolute, so that a job can be run again from anywhere."""
+    return None if path is None else str(path.expanduser().absolute())
+
+
+def model_or_file(name: str) -> str:
+    return str(Path(name).absolute()) if "/" in name or ("." in name and Path(name).exists()) else name
+
+
+def given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on a terminal; in a log, a line now and then."""
+    if not sys.stderr.isatty():
+        last: dict[str, Any] = {"message": "", "time": 0.0}
+
+        def line(done: float, message: str) -> None:
+            if message != last["message"] or time.monotonic() - last["time"] > 30:
+                last.update(message=message, time=time.monotonic())
+                print(f"{done:4.0%} {message}", file=sys.stderr, flush=True)
+
+        yield line
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (progress.TextColumn("{task.description}", markup=False), progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeRemainingColumn())
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Starting", total=1)
+        yield lambda done, message: bar.update(task, completed=done, description=message)
+
+
+def run_job(kind: str, /, **parameters: Any) -> dict[str, Any]:
+    from curator_app import jobs
+
+    with progress_bar() as progress:
+        return jobs.work(workspace(), jobs.create(workspace(), kind, parameters), progress)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_cell(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_cell, value[:8])) + f", ... ({len(value)} in all)" * (len(value) > 8)
+    text = f"{value:.4g}" if isinstance(value, float) else "-" if value is None else str(value)
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
+def _print_table(rows: list[dict[str, Any]]) -> None:
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    cells = [[name.replace("_", " ") for name in columns], *([_cell(row.get(name)) for name in columns] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for line in cells:
+        print("  " + "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+def _print(result: Any) -> None:
+    if isinstance(result, list):
+        _print_table(result) if result else print("None.")
+        return
+    for key, value in result.items():
+        title = key.replace("_", " ")
+        if isinstance(value, dict) and value and all(isinstance(item, dict) for item in value.values()):
+            value = [{"name": name} | item for name, item in value.items()]
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            print(f"{title}:")
+            _print_table(value)
+        elif value not in (None, [], {}):
+            print(f"{title}: {_cell(value)}")
+
+
+def command(name: str, within: typer.Typer = app, brief: Callable[[Any], Any] = lambda result: result) -> Callable[..., Any]:
+    """Register a function that returns its result. It gains `--json`; without that, `brief` picks what is printed."""
+
+    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def run(as_json: bool, **arguments: Any) -> None:
+            result = function(**arguments)
+            print(json.dumps(result)) if as_json or chosen["as_json"] else _print(brief(result))
+            if isinstance(result, dict) and result.get("ok") is False:
+                raise CuratorError(result["problems"][0])
+
+        flag = inspect.Parameter("as_json", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=_JSON)
+        own = inspect.signature(function)
+        run.__signature__ = own.replace(parameters=[*own.parameters.values(), flag])  # type: ignore[attr-defined]
+        run.__annotations__ = function.__annotations__ | {"as_json": _JSON}
+        return within.command(name)(run)
+
+    return register

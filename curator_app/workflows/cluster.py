@@ -1,0 +1,34 @@
+"""Running independent tasks here, or on a Dask cluster whose workers see the workspace at the same path."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+from landmarks.errors import CuratorError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def spread(function: Callable[[T], R], tasks: Iterable[T], scheduler: str | None) -> Iterator[R]:
+    """Results in the tasks' order. Dask runs a dead worker's tasks again on another."""
+    if not scheduler:
+        yield from map(function, tasks)
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise CuratorError('a scheduler needs an extra: pip install ".[dask]"') from error
+    try:
+        client = Client(scheduler, timeout=10)
+    except (OSError, ValueError) as error:
+        raise CuratorError(f"no Dask scheduler answers at {scheduler}") from error
+    with client:
+        ahead = 2 * max(1, sum(client.nthreads().values()))
+        running: deque[Any] = deque()
+        for task in tasks:
+            running.append(client.submit(function, task, pure=False))
+            if len(running) > ahead:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

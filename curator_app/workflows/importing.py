@@ -1,0 +1,265 @@
+"""Importing a dataset. Photos go in a batch at a time, so a stopped import is finished by running it again."""
+
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from curator_app.workflows.duplicates import find_duplicates
+from curator_app.workflows.schemes import keep_plain_scheme, schemes_of
+from db import store
+from db.faces import batches
+from db.labels import NewLabel, append_labels, new_face
+from db.reviews import begin_action, give_verdict
+from db.splits import mark_leaks, validation_subjects
+from db.tables import EDITED, REJECTED, SPLITS, TEST, TRAIN, VALIDATION, Dataset, Face, Image, NearDuplicate, Photo
+from db.workspace import Workspace
+from labeling.duplicates import signature
+from labeling.formats import prepare, read_dataset
+from labeling.formats.listing import MAX_FILE_BYTES, Listing, unpack
+from labeling.formats.pts import BOXES
+from labeling.formats.records import FaceRecord, PhotoRecord, Problem
+from labeling.formats.tables import BoxTable
+from labeling.tags import light_tags, pose_tags
+from landmarks.errors import CuratorError
+from landmarks.geometry import overlap
+from landmarks.images import Picture, decode_picture
+from landmarks.pose import face_box
+from landmarks.schemes import Scheme
+from training.progress import Progress, part, silent
+from training.threads import in_threads
+
+DEFAULT_DOMAIN = "general"
+
+
+@dataclass
+class Found:
+    """What a path holds, before any picture is opened."""
+
+    format: str
+    photos: list[PhotoRecord]
+    problems: list[Problem]
+    schemes: dict[str, Scheme]
+    boxes_used: int = 0
+
+    def __post_init__(self) -> None:
+        self._map_box = prepare.box_mapping(self.photos, self.schemes)
+
+    def open(self, photo: PhotoRecord) -> tuple[bytes, Picture, str | None]:
+        """Read a picture and settle its faces on it: upright, and each with a box. Also returns a doubt, if there is one."""
+        if photo.path and photo.path.stat().st_size > MAX_FILE_BYTES:
+            raise CuratorError("larger than the limit of 2 GB")
+        data = photo.path.read_bytes() if photo.path else photo.data
+        if data is None:
+            raise CuratorError("a label with no image: the picture was not found")
+        picture = decode_picture(data)
+        doubt = prepare.turn_upright(photo, picture, self.schemes)
+        photo.faces = [face for face in photo.faces if face.points is not None or prepare.has_box(face)]
+        for face in photo.faces:
+            if not prepare.has_box(face):
+                face.box, face.fields = face_box(np.asarray(face.points), self.schemes[str(face.scheme)]), face.fields | {"box": "from points"}
+            elif not face.box_is_ours:
+                face.box = self._map_box(np.asarray(face.box))
+        frame = np.array([-1, -1, *picture.pixels.shape[1::-1]])
+        if any(overlap(np.asarray(face.box), frame) == 0 for face in photo.faces):
+            raise CuratorError("a face's label lies wholly outside the picture; is it this picture's label?")
+        return data, picture, doubt
+
+
+@contextmanager
+def survey(workspace: Workspace, path: str, name: str, format: str | None, boxes: str | None, scheme: str | None, progress: Progress = silent) -> Iterator[Found]:
+    source = Path(path).expanduser().absolute()
+    with tempfile.TemporaryDirectory(dir=workspace.folder("tmp")) as scratch:
+        zipped = source.suffix.lower() == ".zip" and source.is_file()
+        listing = Listing(unpack(source, Path(scratch)) if zipped else source, confined=zipped)
+        table = BoxTable(Path(boxes).expanduser()) if boxes else None
+        format, photos, problems = read_dataset(listing, format, progress)
+        schemes, wrong = prepare.settle_schemes(photos, schemes_of(workspace), scheme, name)
+        prepare.settle_subjects(photos)
+        if not table and format == "pts" and not listing.only:
+            own = min(listing.files(BOXES), key=len, default=None)
+            table = BoxTable(listing.root / own) if own else None
+        used = prepare.apply_box_table(photos, table) if table else 0
+        if boxes and photos and not used:
+            raise CuratorError(f"no row of {Path(boxes).name} names a picture of this dataset, such as {photos[0].name}")
+        yield Found(format, photos, problems + wrong, schemes, used)
+
+
+def _key(face: FaceRecord) -> str:
+    return store.digest_of(np.round(np.asarray(face.box if face.points is None else face.points), 2).tobytes())[:20]
+
+
+@dataclass
+class _Opened:
+    record: PhotoRecord
+    image: dict[str, Any]
+    keys: list[str]
+    measured: list[dict[str, Any]]
+
+
+@dataclass
+class _Importer:
+    workspace: Workspace
+    found: Found
+    name: str
+    split: str | None
+    domain: str | None
+    link: bool
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        # What the files say now: a stored face with none of these keys has a label that has since been changed.
+        self.keys = {_key(face) for photo in self.found.photos for face in photo.faces if face.points is not None or face.box is not None}
+        subjects = defaultdict(list)
+        for photo in self.found.photos:
+            if self._split_of(*photo.faces[:1]) == TRAIN and (photo.path or photo.data):
+                subjects[self._domain_of(*photo.faces[:1])].append(str(photo.subject))
+        with self.workspace.read() as session:
+            known = session.scalar(select(Dataset.id).where(Dataset.name == self.name)) or -1
+            self.held_out = {subject for domain in subjects for subject in validation_subjects(session, known, domain, subjects[domain])}
+
+    def _split_of(self, face: FaceRecord | None = None) -> str:
+        return self.split or (face and face.split) or TRAIN
+
+    def _domain_of(self, face: FaceRecord | None = None) -> str:
+        return self.domain or (face and face.domain) or DEFAULT_DOMAIN
+
+    def open(self, photo: PhotoRecord) -> _Opened | None:
+        try:
+            keys = {id(face): _key(face) for face in photo.faces if face.points is not None or face.box is not None}
+            data, picture, doubt = self.found.open(photo)
+        except (CuratorError, OSError) as error:
+            self.found.problems.append(Problem(photo.name, getattr(error, "strerror", None) or str(error)))
+            return None
+        if doubt:
+            self.found.problems.append(Problem(photo.name, doubt))
+        pixels, digest = picture.pixels, store.digest_of(data)
+        link = str(photo.path) if self.link and photo.path else None
+        size = pixels.shape[1], len(pixels)
+        image = {"digest": digest, "width": size[0], "height": size[1], "link": link, "signature": signature(pixels)}
+        if not link:
+            store.keep(self.workspace.root, data, digest)
+        measured = [
+            light_tags(pixels, np.asarray(face.box)) | ({} if face.points is None else pose_tags(face.points, self.found.schemes[str(face.scheme)], size))
+            for face in photo.faces
+        ]
+        return _Opened(photo, image, [keys[id(face)] for face in photo.faces], measured)
+
+    def _photos(self, session: Session, batch: list[_Opened]) -> list[Photo]:
+        dataset = session.scalar(select(Dataset).where(Dataset.name == self.name)) or Dataset(name=self.name)
+        images = {image.digest: image for image in session.scalars(select(Image).where(Image.digest.in_([item.image["digest"] for item in batch])))}
+        for item in batch:
+            image = images.setdefault(item.image["digest"], Image(**item.image))
+            image.link = image.link and item.image["link"]  # a copy, once made, stands; a link follows the file
+        session.add_all([dataset, *images.values()])
+        session.flush()
+        query = select(Photo).where(Photo.image_id.in_([image.id for image in images.values()]))
+        photos = {photo.image_id: photo for photo in session.scalars(query) if photo.dataset_id == dataset.id}
+        for item in batch:
+            record, image_id = item.record, images[item.image["digest"]].id
+            if image_id not in photos:
+                split = self._split_of(*record.faces[:1])
+                split = VALIDATION if split == TRAIN and record.subject in self.held_out else split
+                place = {"name": record.name, "subject": record.subject, "split": split, "domain": self._domain_of(*record.faces[:1])}
+                photos[image_id] = Photo(dataset_id=dataset.id, image_id=image_id, state="new", **place)
+                self.counts["images"] += 1
+        session.add_all(photos.values())
+        session.flush()
+        return [photos[images[item.image["digest"]].id] for item in batch]
+
+    def _earlier(self, faces: list[Face], record: FaceRecord) -> Face | None:
+        """The stored face that this label is a newer version of."""
+        outdated = [face for face in faces if face.key not in self.keys and overlap(np.array(face.box), np.asarray(record.box)) > 0.5]
+        return outdated[0] if outdated else None
+
+    def store(self, session: Session, batch: list[_Opened]) -> None:
+        photos = self._photos(session, batch)
+        stored: dict[int, list[Face]] = defaultdict(list)
+        for face in session.scalars(select(Face).where(Face.photo_id.in_([photo.id for photo in photos]))):
+            stored[face.photo_id].append(face)
+        labels, rejected = [], []
+        for item, photo in zip(batch, photos, strict=True):
+            for record, key, measured in zip(item.record.faces, item.keys, item.measured, strict=True):
+                same = next((face for face in stored[photo.id] if face.key == key), None)
+                if same and (not record.box_is_ours or np.allclose(same.box, np.asarray(record.box)) or same.source == EDITED):
+                    self.counts["already_there"] += 1
+                    continue
+                face = same or self._earlier(stored[photo.id], record)
+                if face and record.points is None:
+                    self.counts["already_there"] += 1
+                    continue
+                self.counts["updated" if face else "faces"] += 1
+                if not face:
+                    split = self._split_of(record)
+                    split = VALIDATION if (split, photo.split) == (TRAIN, VALIDATION) else split
+                    place = {"name": item.record.name, "split": split, "domain": self._domain_of(record), "subset": record.subset}
+                    face = new_face(photo, np.asarray(record.box), **place, **measured)
+                    stored[photo.id].append(face)
+                    session.add(face)
+                    rejected += [face] * record.rejected
+                face.key, face.fields = key, record.fields
+                if record.points is not None:
+                    label = NewLabel(record.source, self.found.format, str(record.scheme), record.points, np.asarray(record.box), record.confidence, measured=measured)
+                    if face.source == EDITED:
+                        session.add(label.row(face))  # kept in the history; the person's edit stays current
+                    else:
+                        labels.append((face, label))
+        append_labels(session, labels)
+        mark_leaks(session, select(Face.id).where(Face.image_id.in_([photo.image_id for photo in photos])))
+        alike = select(NearDuplicate.other_id).where(NearDuplicate.image_id.in_([photo.image_id for photo in photos]))
+        mark_leaks(session, select(Face.id).where(Face.image_id.in_(alike)))
+        if rejected:
+            action = begin_action(session, "import", "import")
+            give_verdict(session, action, [Face.id.in_([face.id for face in rejected])], REJECTED, "marked so in the imported file")
+
+
+def import_dataset(
+    workspace: Workspace,
+    progress: Progress,
+    path: str,
+    name: str,
+    format: str | None = None,
+    split: str | None = None,
+    domain: str | None = None,
+    boxes: str | None = None,
+    scheme: str | None = None,
+    link: bool = False,
+    subject: str | None = None,
+) -> dict[str, Any]:
+    if not name.strip() or not name.isprintable():
+        raise CuratorError("a dataset needs a printable name")
+    if split not in (None, *SPLITS):
+        raise CuratorError(f"the split is {TRAIN} or {TEST}, not '{split}'")
+    if link and (path.lower().endswith(".zip") or Path(path).absolute().is_relative_to(workspace.root)):
+        raise CuratorError("a zip or an upload cannot be linked; import it as a copy, or unpack it and link the folder")
+    with survey(workspace, path, name, format, boxes, scheme, part(progress, 0, 0.1)) as found:
+        for plain in found.schemes.keys() - schemes_of(workspace).keys():
+            keep_plain_scheme(workspace, found.schemes[plain])
+        for photo in found.photos:
+            photo.subject = subject or photo.subject
+        importer = _Importer(workspace, found, name, split, domain and domain.strip(), link)
+        done = 0
+        for batch in batches(in_threads(importer.open, found.photos), 400):
+            if opened := [item for item in batch if item]:
+                with workspace.write() as session:
+                    importer.store(session, opened)
+                importer.counts["read"] += len(opened)
+            done += len(batch)
+            progress(0.1 + 0.85 * done / len(found.photos), "Importing photos")
+    problems = sorted(found.problems, key=lambda problem: problem.file)
+    if not importer.counts["read"]:
+        first = f"{problems[0].file}: {problems[0].cause}" if problems else f"{path} holds no photos"
+        raise CuratorError(f"nothing was imported; {first}" + (f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""))
+    progress(0.95, "Looking for near-duplicates")
+    counts = {what: importer.counts[what] for what in ("images", "faces", "updated", "already_there")}
+    return {"dataset": name, "format": found.format, "schemes": sorted(found.schemes), **counts, "boxes_used": found.boxes_used} | {
+        "near_duplicates": find_duplicates(workspace),
+        "problems": [asdict(problem) for problem in problems],
+    }

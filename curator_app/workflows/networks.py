@@ -1,0 +1,115 @@
+"""Training teachers and detectors. A stopped training goes on from its checkpoint when it is run again."""
+
+import ctypes
+import json
+import sys
+import time
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from curator_app.workflows import models
+from curator_app.workflows.snapshots import Frozen, as_faces, freeze, snapshot_rule, validation_rows
+from db.store import digest_of
+from db.workspace import Workspace
+from labeling import detector_training, load_teacher, teacher_training
+from labeling.quality import ranker
+from labeling.quality.evidence import Case
+from labeling.teacher import Teacher
+from labeling.trials import calibrate, trials
+from landmarks.errors import CuratorError
+from landmarks.geometry import present
+from landmarks.schemes import IBUG
+from training import load_student
+from training.faces import Faces
+from training.model_file import write_model
+from training.progress import Progress, part
+
+_FINE_TUNING = {"steps": 600, "rate": 1.5e-4}
+
+
+def _keep_freed_memory() -> None:
+    """By default glibc returns each step's large tensors to the system, and faulting them in again costs a fifth of the time."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        for trim_or_mmap_threshold in (-1, -3):
+            libc.mallopt(trim_or_mmap_threshold, 2**31 - 1)
+
+
+def _validation(workspace: Workspace, datasets: list[str] | None = None) -> Faces:
+    rows = validation_rows(workspace, snapshot_rule(workspace, datasets, IBUG.name), by_people=True)
+    if not rows:
+        raise CuratorError("this needs validation faces with imported, edited or accepted labels, and there are none")
+    return as_faces(workspace, rows, IBUG)
+
+
+def _checkpoint(workspace: Workspace, frozen: Frozen, settings: dict[str, Any]) -> Path:
+    key = digest_of(json.dumps([frozen.snapshot.digest, settings], sort_keys=True).encode())
+    return workspace.folder("checkpoints") / f"{key[:20]}.lcm"
+
+
+def train_teacher(
+    workspace: Workspace,
+    progress: Progress,
+    name: str,
+    start: str | None = None,
+    datasets: list[str] | None = None,
+    min_confidence: float = 1,
+    changes: dict[str, Any] | None = None,
+) -> dict[str, Any]:
+    """By default only labels that a person made or accepted go in; a lower `min_confidence` is self-training."""
+    began, first = time.monotonic(), load_teacher(models.teacher_path(workspace, start)) if start else None
+    settings = teacher_training.TeacherSettings(**(_FINE_TUNING if first else {}) | (changes or {}))
+    settings = replace(settings, trunk=first.trunk) if first else settings
+    frozen, validation = freeze(workspace, snapshot_rule(workspace, datasets, IBUG.name, min_confidence)), _validation(workspace, datasets)
+    stored = asdict(settings) | {"start": start}
+    if not (model := models.already_trained(workspace, name, frozen.snapshot.id, stored)):
+        _keep_freed_memory()
+        checkpoint = _checkpoint(workspace, frozen, stored)
+        teacher = teacher_training.train_teacher(frozen.faces, validation, settings, first, checkpoint, part(progress, 0, 0.97))
+        calibrate(teacher, validation, part(progress, 0.97, 1))
+        report = {"curve": teacher.info["curve"], "threshold": teacher.calibration.threshold}
+        details = {"snapshot_id": frozen.snapshot.id, "settings": stored, "cause": "by request", "report": report}
+        model = models.register(workspace, name, "teacher", teacher.save, seconds=time.monotonic() - began, **details)
+        checkpoint.unlink()
+    return {"model": name, "snapshot": model.snapshot_id, "faces": len(frozen.rows), **model.report}
+
+
+def add_teacher(workspace: Workspace, progress: Progress, path: str, name: str) -> dict[str, Any]:
+    """Take in the DAN authors' weights, and calibrate their confidence on the workspace's validation faces."""
+    settings = {"weights": Path(path).name}
+    if not (model := models.already_trained(workspace, name, None, settings)):
+        teacher = Teacher.from_dan_npz(Path(path), load_teacher().shapes)
+        calibrate(teacher, _validation(workspace), progress)
+        report = {"threshold": teacher.calibration.threshold}
+        model = models.register(workspace, name, "teacher", teacher.save, settings=settings, cause="added from a file", seconds=0, report=report)
+    return {"model": name, **model.report}
+
+
+def train_detector(workspace: Workspace, progress: Progress, name: str, datasets: list[str] | None = None, changes: dict[str, Any] | None = None) -> dict[str, Any]:
+    began, settings = time.monotonic(), detector_training.DetectorSettings(**changes or {})
+    frozen = freeze(workspace, snapshot_rule(workspace, datasets, IBUG.name, 1))
+    if not (model := models.already_trained(workspace, name, frozen.snapshot.id, asdict(settings))):
+        _keep_freed_memory()
+        checkpoint = _checkpoint(workspace, frozen, asdict(settings))
+        file = detector_training.train_detector(frozen.faces, _validation(workspace, datasets), settings, checkpoint, progress)
+        details = {"snapshot_id": frozen.snapshot.id, "settings": asdict(settings), "cause": "by request", "report": {"curve": file.info["curve"]}}
+        model = models.register(workspace, name, "detector", lambda path: write_model(path, file), seconds=time.monotonic() - began, **details)
+        checkpoint.unlink()
+    return {"model": name, "snapshot": model.snapshot_id, "faces": len(frozen.rows), **model.report}
+
+
+def ranking_cases(workspace: Workspace, progress: Progress) -> list[Case]:
+    """Validation faces with right labels, as the ranker sees them."""
+    teacher, student, validation = load_teacher(models.teacher_path(workspace)), load_student(), _validation(workspace)
+    validation = validation.take(present(validation.points).all(1))
+    return [
+        Case(trial.truth, trial.label.points, trial.label.uncertainty, trial.label.confidence, student.predict(trial.image, trial.box), trial.image.shape[::-1])
+        for trial in trials(teacher, validation, False, progress)
+    ]
+
+
+def fit_ranker(workspace: Workspace, progress: Progress, out: Path) -> dict[str, Any]:
+    """How the shipped `ranker.lcm` is made."""
+    cases, shapes = ranking_cases(workspace, progress), freeze(workspace, snapshot_rule(workspace, None, IBUG.name, 1)).faces.points
+    ranker.fit_ranker(cases, shapes[present(shapes).all(1)]).save(out)
+    return {"file": str(out), "cases": len(cases)}

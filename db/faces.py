@@ -1,0 +1,161 @@
+"""Finding faces, and reading them with their labels."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from sqlalchemy import ColumnElement, Select, exists, func, select
+from sqlalchemy.orm import Session
+
+from db.store import StoredImage
+from db.tables import SOURCES, SPLITS, TAGS, VERDICTS, Annotation, Face, Image, SnapshotFace
+from db.tally import dataset_ids
+from landmarks.arrays import Array
+from landmarks.errors import CuratorError
+
+T = TypeVar("T")
+ORDERS: dict[str, tuple[Any, ...]] = {
+    "least trusted": (Face.score.desc(), Face.id.desc()),
+    "most to learn from": (Face.lesson.desc(), Face.id.desc()),
+    "as imported": (Face.id,),
+}
+
+
+def batches(items: Iterable[T], size: int = 500) -> Iterator[list[T]]:
+    source = iter(items)
+    while batch := list(islice(source, size)):
+        yield batch
+
+
+def to_blob(values: Array) -> bytes:
+    return np.asarray(values, "<f4").tobytes()
+
+
+def points_of(blob: bytes) -> Array:
+    return np.frombuffer(blob, "<f4").reshape(-1, 2)
+
+
+@dataclass(frozen=True)
+class FaceFilter:
+    """An empty list lets everything through."""
+
+    datasets: list[str] = field(default_factory=list)
+    domains: list[str] = field(default_factory=list)
+    sources: list[str] = field(default_factory=list)
+    verdicts: list[str] = field(default_factory=list)
+    splits: list[str] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
+    fields: dict[str, str] = field(default_factory=dict)
+    ids: list[int] = field(default_factory=list)
+    yaw: list[float] = field(default_factory=list)  # from, to
+    pitch: list[float] = field(default_factory=list)
+    min_confidence: float | None = None
+    snapshot: int | None = None
+    labelled: bool = False
+    conflicts: bool = False
+
+    def __post_init__(self) -> None:
+        for name, allowed in (("sources", SOURCES), ("verdicts", VERDICTS), ("splits", SPLITS), ("tags", TAGS)):
+            if unknown := set(getattr(self, name)) - set(allowed):
+                raise CuratorError(f"unknown {name[:-1]} '{unknown.pop()}'; choose from {', '.join(allowed)}")
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value}
+
+    def conditions(self, session: Session) -> list[ColumnElement[bool]]:
+        chosen: list[tuple[Any, Sequence[Any]]] = [
+            (Face.dataset_id, dataset_ids(session, self.datasets)),
+            (Face.domain, self.domains),
+            (Face.source, self.sources),
+            (Face.verdict, self.verdicts),
+            (Face.split, self.splits),
+            (Face.id, self.ids),
+        ]
+        found = [column.in_(values) for column, values in chosen if values]
+        found += [getattr(Face, tag) for tag in self.tags]
+        found += [Face.fields[name].as_string() == value for name, value in self.fields.items()]
+        found += [column.between(*span) for column, span in ((Face.yaw, self.yaw), (Face.pitch, self.pitch)) if span]
+        if self.min_confidence is not None:
+            found.append(Face.confidence >= self.min_confidence)
+        if self.snapshot is not None:
+            found.append(exists().where(SnapshotFace.snapshot_id == self.snapshot, SnapshotFace.face_id == Face.id))
+        return found + [Face.source.is_not(None)] * self.labelled + [Face.conflict.is_(True)] * self.conflicts
+
+
+def ordering(order: str) -> tuple[Any, ...]:
+    if order not in ORDERS:
+        raise CuratorError(f"unknown order '{order}'; choose from {', '.join(ORDERS)}")
+    return ORDERS[order]
+
+
+def count_faces(session: Session, where: FaceFilter) -> int:
+    return session.scalar(select(func.count()).select_from(Face).where(*where.conditions(session))) or 0
+
+
+def find_faces(session: Session, where: FaceFilter, order: str = "as imported", limit: int | None = None, offset: int = 0) -> list[int]:
+    return list(session.scalars(select(Face.id).where(*where.conditions(session)).order_by(*ordering(order)).limit(limit).offset(offset)))
+
+
+@dataclass(frozen=True, slots=True)
+class FaceRow:
+    """A face with one of its labels, free of the session that read it."""
+
+    id: int
+    name: str
+    dataset_id: int
+    split: str
+    domain: str
+    subset: str
+    fields: dict[str, Any]
+    verdict: str
+    yaw: float | None
+    pitch: float | None
+    image: StoredImage
+    size: tuple[int, int]
+    box: Array
+    annotation_id: int | None
+    source: str | None
+    scheme: str | None
+    points: Array | None
+    confidence: float | None
+
+
+def _select(annotation_id: Any) -> Select[Any]:
+    face = (Face.id, Face.name, Face.dataset_id, Face.split, Face.domain, Face.subset, Face.fields, Face.verdict, Face.yaw, Face.pitch)
+    label = (Annotation.id.label("annotation_id"), Annotation.source, Annotation.scheme, Annotation.points, Annotation.confidence)
+    boxes = (Face.box, Annotation.box.label("label_box"))
+    query: Select[Any] = select(*face, *label, *boxes, Image.digest, Image.link, Image.width, Image.height).select_from(Face)
+    if annotation_id is SnapshotFace.annotation_id:
+        query = query.join(SnapshotFace, SnapshotFace.face_id == Face.id)
+    return query.join(Image, Image.id == Face.image_id).outerjoin(Annotation, Annotation.id == annotation_id)
+
+
+def read_faces(session: Session, root: Path, where: FaceFilter, *also: ColumnElement[bool]) -> list[FaceRow]:
+    """Faces in an order that does not depend on the order of import. A snapshot's come with their labels of then."""
+    query = _select(Face.annotation_id if where.snapshot is None else SnapshotFace.annotation_id)
+    if where.snapshot is not None:
+        query, where = query.where(SnapshotFace.snapshot_id == where.snapshot), FaceFilter(**where.to_json() | {"snapshot": None})
+    rows = [
+        FaceRow(
+            *row[:10],
+            StoredImage.of(root, row),
+            (row.width, row.height),
+            np.array(row.label_box or row.box),
+            row.annotation_id,
+            row.source,
+            row.scheme,
+            points_of(row.points) if row.points else None,
+            row.confidence,
+        )  # type: ignore[call-arg]
+        for row in session.execute(query.where(*where.conditions(session), *also))
+    ]
+    return sorted(rows, key=lambda row: (row.name, row.image.digest, row.box[0], row.id))
+
+
+def traits_of(faces: Sequence[Face]) -> Array:
+    """What makes faces differ, for picking varied ones: pose, light and size."""
+    rows = [[f.yaw or 0, f.pitch or 0, f.roll or 0, f.low_light, f.back_light, np.log(f.box[2] - f.box[0])] for f in faces]
+    return np.array(rows, float).reshape(-1, 6)

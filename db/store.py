@@ -1,0 +1,68 @@
+"""The image store: files named by the SHA-256 of their bytes, or left where they are and linked."""
+
+import hashlib
+import os
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from landmarks.arrays import Array
+from landmarks.errors import CuratorError
+from landmarks.images import decode_picture
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def write_whole(path: Path, data: bytes, private: bool = False) -> None:
+    """A reader sees all of the file or none of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{uuid.uuid4().hex}.part")
+    try:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class StoredImage:
+    """Enough to read a picture, in any process that sees the same folders."""
+
+    path: Path
+    digest: str
+
+    @classmethod
+    def of(cls, root: Path, image: Any) -> "StoredImage":
+        """`image` is a row with a digest and a link."""
+        return cls(Path(image.link) if image.link else stored_path(root, image.digest), image.digest)
+
+    def data(self) -> bytes:
+        try:
+            data = self.path.read_bytes()
+        except OSError as error:
+            raise CuratorError(
+                f"cannot read the image {self.path} ({error.strerror}); import it again, or run `curator relink`"
+            ) from error
+        if digest_of(data) != self.digest:
+            raise CuratorError(f"the image {self.path} has changed since it was imported; put the original back")
+        return data
+
+    def pixels(self) -> Array:
+        return decode_picture(self.data()).pixels
+
+
+def stored_path(root: Path, digest: str) -> Path:
+    return root / "images" / digest[:2] / digest
+
+
+def keep(root: Path, data: bytes, digest: str) -> None:
+    """Store a picture, mending a copy that has been lost or damaged."""
+    path = stored_path(root, digest)
+    if not path.exists() or path.read_bytes() != data:
+        write_whole(path, data)

@@ -1,0 +1,39 @@
+"""Counts for the overview, from indices alone."""
+
+from collections import Counter
+from typing import Any
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from db.tables import REJECTED, SOURCES, SPLITS, VERDICTS, Dataset, Face, Photo
+from landmarks.errors import CuratorError
+
+_COUNTS = ("images", "faces", "labelled", "not_searched", "no_face", "unlabelled", *SPLITS, *SOURCES, *VERDICTS)
+
+
+def dataset_names(session: Session) -> dict[int, str]:
+    return {row.id: row.name for row in session.execute(select(Dataset.id, Dataset.name).order_by(Dataset.name))}
+
+
+def dataset_ids(session: Session, names: list[str] | tuple[str, ...]) -> list[int]:
+    known = {name: key for key, name in dataset_names(session).items()}
+    for name in names:
+        if name not in known:
+            raise CuratorError(f"there is no dataset '{name}'; the workspace has {', '.join(known) or 'none yet'}")
+    return [known[name] for name in names]
+
+
+def tally(session: Session) -> dict[str, dict[str, Any]]:
+    """For each dataset, its photos by state and its faces by split, source and verdict."""
+    names = dataset_names(session)
+    counts: dict[int, Counter[str]] = {key: Counter() for key in names}
+    domains: dict[int, set[str]] = {key: set() for key in names}
+    for key, state, count in session.execute(select(Photo.dataset_id, Photo.state, func.count()).group_by(Photo.dataset_id, Photo.state)):
+        counts[key].update({"images": count, {"new": "not_searched", "no face": "no_face"}.get(state, ""): count})
+    columns = (Face.dataset_id, Face.split, Face.domain, Face.source, Face.verdict)
+    for key, split, domain, source, verdict, count in session.execute(select(*columns, func.count()).group_by(*columns)):
+        counts[key].update(dict.fromkeys(("faces", split, verdict, source or "unlabelled"), count))
+        counts[key]["labelled"] += count if source and verdict != REJECTED else 0
+        domains[key].add(domain)
+    return {name: {what: counts[key][what] for what in _COUNTS} | {"domains": sorted(domains[key])} for key, name in names.items()}

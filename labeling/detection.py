@@ -1,0 +1,142 @@
+"""Finding faces in bare photos: a detector proposes, and the teacher verifies and labels."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import cv2
+import numpy as np
+import torch
+
+from labeling import WEIGHTS
+from labeling.networks.finder import LARGEST, SMALLEST, STRIDE, TYPICAL, Finder, local_contrast
+from labeling.networks.fitting import best_device, load_weights
+from labeling.teacher import Label, Teacher
+from landmarks.arrays import Array
+from landmarks.detector_boxes import MAPPINGS, mapped
+from landmarks.errors import CuratorError
+from landmarks.geometry import bounding_box, box_around, box_centre, box_sides, box_size, overlap
+from landmarks.images import to_grey
+from training.model_file import read_model
+
+_MIN_SCORE = 0.12
+_MAX_CANDIDATES = 300
+_SEARCHED_SIDE = 1400  # by default a larger photo is searched at this size
+_GAP = 16  # between the pyramid's levels on their sheet
+
+
+@dataclass(frozen=True)
+class Find:
+    box: Array  # in 300-W's convention
+    roll: float
+    score: float
+
+
+class Detector(Protocol):
+    def find(self, image: Array) -> list[Find]: ...
+
+
+def _distinct(boxes: Sequence[Array], limit: float, of_smaller: bool = False) -> list[int]:
+    """Indices of the boxes that no earlier one covers."""
+    kept: list[int] = []
+    for index, box in enumerate(boxes):
+        if not kept or overlap(np.array([boxes[i] for i in kept]), box, of_smaller).max() < limit:
+            kept.append(index)
+    return kept
+
+
+class OwnDetector:
+    def __init__(self, path: Path | None = None, min_face: float | None = None) -> None:
+        self.network, self.min_face = Finder(), min_face
+        load_weights(self.network, read_model(path or WEIGHTS / "detector.lcm", "detector").arrays)
+        self.network.to(best_device(), memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+
+    def _levels(self, grey: Array) -> Iterator[Array]:
+        scale = min(2, (SMALLEST + 2) / self.min_face) if self.min_face else min(1, _SEARCHED_SIDE / max(grey.shape))
+        while True:
+            sides = np.maximum(np.rint(np.array(grey.shape[::-1]) * scale), 1).astype(int).tolist()
+            grey, scale = cv2.resize(grey, sides, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR), 0.5
+            yield grey
+            if min(sides) < 0.8 * LARGEST:  # a face that overflows the picture now fits the detector
+                return
+
+    @torch.inference_mode()
+    def find(self, image: Array) -> list[Find]:
+        """All levels go through the network on one sheet: the largest at the left, the others in a column beside it."""
+        levels = list(self._levels(to_grey(image)))
+        corners, column, top = [(STRIDE, STRIDE)], levels[0].shape[1] + STRIDE + _GAP, STRIDE
+        for level in levels[1:]:
+            corners.append((column, top))
+            top += len(level) + _GAP
+        ends = np.array([np.add(corner, level.shape[::-1]) for corner, level in zip(corners, levels, strict=True)])
+        sheet = np.zeros(-(-(ends.max(0)[::-1] + STRIDE) // 32) * 32, np.float32)  # few distinct sizes keep torch's caches warm
+        for (x, y), level in zip(corners, levels, strict=True):
+            sheet[y : y + len(level), x : x + level.shape[1]] = local_contrast(level)
+        maps = self.network(torch.from_numpy(sheet)[None, None].to(best_device()))[0].cpu().numpy()
+
+        scores, finds = 1 / (1 + np.exp(-maps[0].clip(-30))), []
+        for row, cell in np.argwhere((scores > _MIN_SCORE) & (scores == cv2.dilate(scores, np.ones((3, 3))))):
+            dx, dy, log_size, cosine, sine = maps[1:, row, cell]
+            centre = np.array([cell + dx, row + dy]) * STRIDE
+            for corner, end in zip(corners, ends, strict=True):
+                if (centre >= corner).all() and (centre < end).all():
+                    scale = np.array(image.shape[1::-1]) / (end - corner)
+                    box = box_around((centre - corner + 0.5) * scale - 0.5, TYPICAL * np.exp(log_size) * scale)
+                    finds.append(Find(box, -float(np.degrees(np.arctan2(sine, cosine))), float(scores[row, cell])))
+        finds = sorted(finds, key=lambda find: -find.score)[:_MAX_CANDIDATES]
+        return [finds[index] for index in _distinct([find.box for find in finds], 0.4)]
+
+
+class YuNet:
+    """OpenCV's detector, from a file that the user names."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            self.network = cv2.FaceDetectorYN.create(str(path), "", (320, 320), 0.5)
+        except cv2.error as error:
+            raise CuratorError(f"{path} is not a YuNet model") from error
+
+    def find(self, image: Array) -> list[Find]:
+        scale = min(1, _SEARCHED_SIDE / max(image.shape))
+        small = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        self.network.setInputSize(small.shape[1::-1])
+        rows = self.network.detect(cv2.cvtColor(small, cv2.COLOR_RGB2BGR if small.ndim == 3 else cv2.COLOR_GRAY2BGR))[1]
+        finds = []
+        for row in [] if rows is None else rows:
+            box, eyes = np.array([*row[:2], *(row[:2] + row[2:4])]) / scale, row[6:8] - row[4:6]
+            ours = mapped(box, *MAPPINGS["YuNet"])
+            finds.append(Find(ours, -float(np.degrees(np.arctan2(eyes[1], eyes[0]))), float(row[14])))
+        return finds
+
+
+def load_detector(path: Path | None = None, min_face: float | None = None) -> Detector:
+    """Ours by default. An `.onnx` file, or a folder with one, is YuNet."""
+    if path and path.is_dir():
+        path = next(path.glob("*.onnx"), path)
+    if path and not path.is_file():
+        raise CuratorError(f"there is no detector file at {path}")
+    return YuNet(path) if path and path.suffix.lower() == ".onnx" else OwnDetector(path, min_face)
+
+
+def _believed(find: Find, is_face: float) -> bool:
+    """The less sure the detector is, the surer the teacher has to be."""
+    return is_face > 0.5 and find.score * is_face / (1.02 - is_face) > 5
+
+
+def label_photos(images: Sequence[Array], detector: Detector, teacher: Teacher, best: bool = False) -> list[list[Label]]:
+    """Each photo's faces, the best first."""
+    finds = [(index, find) for index, image in enumerate(images) for find in detector.find(image)]
+    labels: list[list[Label]] = [[] for _ in images]
+    if not finds:
+        return labels
+    first = teacher.look([teacher.cut(images[index], teacher.frame_of_box(find.box, find.roll)) for index, find in finds])
+    likely = np.flatnonzero((first.face_logit > -1) & (box_size(bounding_box(first.points)) > 4))
+    for at, label in zip(likely, teacher.refine([images[finds[at][0]] for at in likely], first.points[likely], best), strict=True):
+        index, find = finds[at]
+        if _believed(find, label.is_face) and overlap(label.box, find.box) > 0.25:
+            labels[index].append(label)
+    for found in labels:
+        found.sort(key=lambda label: -(0.2 + label.confidence) * box_size(label.box))
+        found[:] = [found[index] for index in _distinct([label.box for label in found], 0.6, of_smaller=True)]
+    return labels

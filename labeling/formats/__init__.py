@@ -1,0 +1,64 @@
+"""Dataset formats: one module each, behind `read_dataset` and `write_labels`.
+
+A module has `label_files(listing)`, the names that it recognises, and `read(listing, name)`.
+"""
+
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from labeling.formats.listing import Listing
+from labeling.formats.records import MALFORMED, PhotoRecord, Problem, problem
+from landmarks.errors import CuratorError
+from training.progress import Progress, silent
+
+# In the order of detection.
+READABLE = ("aflw", "aflw19", "multipie", "coco", "pts", "aflw2000", "wflw", "dlib", "cvat", "ljson", "csv", "photos", "video")
+WRITABLE = ("pts", "dlib", "coco", "cvat", "csv")
+_MODULES = {"dlib": "dlib_xml", "csv": "csv_points"}
+# Formats whose label files sit one beside each picture, and so can share a folder.
+_SIDECARS = ("pts", "ljson")
+_LABEL_SUFFIXES = (".xml", ".json", ".csv", ".tsv", ".txt", ".mat", ".sqlite")
+
+
+def _module(name: str) -> ModuleType:
+    return import_module(f"{__name__}.{_MODULES.get(name, name)}")
+
+
+def detect(listing: Listing) -> list[str]:
+    for name in READABLE:
+        if _module(name).label_files(listing):
+            family = next((family for family in (_SIDECARS, READABLE[-2:]) if name in family), (name,))
+            return [member for member in family if _module(member).label_files(listing)]
+    what = listing.only or listing.root
+    raise CuratorError(f"{what.name or what} is in no known format, and holds no pictures; the formats are {', '.join(READABLE)}")
+
+
+def read_dataset(listing: Listing, format: str | None = None, progress: Progress = silent) -> tuple[str, list[PhotoRecord], list[Problem]]:
+    """The format's name, the photos with their faces, and whatever could not be read."""
+    if format and format not in READABLE:
+        raise CuratorError(f"unknown format '{format}'; choose from {', '.join(READABLE)}")
+    formats = [format] if format else detect(listing)
+    files = [(name, file) for name in formats for file in _module(name).label_files(listing)]
+    if not files and not listing.only:
+        raise CuratorError(f"{listing.root} holds no {format} files")
+    photos: list[PhotoRecord] = []
+    problems: list[Problem] = []
+    for done, (name, file) in enumerate(files or [(formats[0], listing.files("")[0])]):
+        progress(done / max(1, len(files)), "Reading labels")
+        try:
+            for record in _module(name).read(listing, file):
+                if isinstance(record, Problem):
+                    problems.append(record)
+                else:
+                    photos.append(record)
+        except MALFORMED as error:
+            problems.append(problem(file, error))
+    if not format and formats[0] in ("photos", "video"):
+        unknown = [name for name in listing.files(*_LABEL_SUFFIXES) if not name.lower().endswith(("boxes.csv", "poses.csv"))]
+        problems += [Problem(name, "holds no points in a known format, so the photos came in unlabelled") for name in unknown]
+    return " and ".join(formats), photos, problems
+
+
+def write_labels(format: str, photos: list[PhotoRecord], folder: Path) -> None:
+    _module(format).write(photos, folder)

@@ -1,0 +1,61 @@
+"""dlib's imglab XML. Coordinates are whole numbers."""
+
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement
+
+import numpy as np
+
+from labeling.formats.listing import Listing
+from labeling.formats.markup import read_xml, stated_size, write_xml
+from labeling.formats.records import MALFORMED, FaceRecord, PhotoRecord, Records, corner_box, problem, split_named_by
+from landmarks.geometry import present
+
+
+def label_files(listing: Listing) -> list[str]:
+    names = [name for name in listing.files(".xml") if "<dataset" in listing.head(name)]
+    # dlib's examples list the same boxes twice, with parts and without.
+    return [name for name in names if "<part" in listing.head(name)] or names
+
+
+def read(listing: Listing, name: str) -> Records:
+    root = read_xml(listing.path(name))
+    parts = {part.get("name", "") for part in root.iter("part")}
+    if all(part.isdigit() for part in parts):
+        numbers = {int(part) for part in parts}
+        first = int(0 not in numbers and len(numbers) == max(numbers, default=0))
+        slots = {part: int(part) - first for part in parts}
+    else:
+        slots = {part: index for index, part in enumerate(sorted(parts))}
+    count = max(slots.values(), default=-1) + 1
+    for image in root.iter("image"):
+        try:
+            file, faces = image.attrib["file"], []
+            for box in image.iter("box"):
+                points = np.full((int(box.get("points", count)), 2), np.nan)
+                for part in box.iter("part"):
+                    points[int(part.attrib["name"]) if "points" in box.attrib else slots[part.attrib["name"]]] = float(part.attrib["x"]), float(part.attrib["y"])
+                left, top, width, height = (float(box.attrib[side]) for side in ("left", "top", "width", "height"))
+                face = FaceRecord(points, corner_box(left, top, width - 1, height - 1), split=split_named_by(name.rpartition("/")[2]))
+                face.rejected = box.get("ignore") == "1"
+                faces.append(face.with_extras(box.attrib))
+            yield PhotoRecord(file, listing.find_picture(file, name), faces, size=stated_size(image))
+        except MALFORMED as error:
+            yield problem(f"{name}: {image.get('file')}", error)
+
+
+def write(photos: list[PhotoRecord], folder: Path) -> None:
+    root = Element("dataset")
+    images = SubElement(root, "images")
+    for photo in photos:
+        image = SubElement(images, "image", file=photo.name)
+        for face in photo.faces:
+            x0, y0, x1, y1 = np.rint(np.asarray(face.box)).astype(int)
+            sides = {"top": y0, "left": x0, "width": x1 - x0 + 1, "height": y1 - y0 + 1} | ({"ignore": 1} if face.rejected or face.points is None else {})
+            box = SubElement(image, "box", {name: str(value) for name, value in sides.items()} | face.extras())
+            if face.points is not None:
+                box.set("points", str(len(face.points)))
+                digits = max(2, len(str(len(face.points) - 1)))  # dlib sorts the names as text
+                for index in np.flatnonzero(present(face.points)):
+                    x, y = np.rint(face.points[index]).astype(int)
+                    SubElement(box, "part", name=f"{index:0{digits}}", x=str(x), y=str(y))
+    write_xml(root, folder / "labels.xml")

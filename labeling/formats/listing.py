@@ -1,0 +1,119 @@
+"""The files of an import, listed once, and the search for the picture that a label names."""
+
+import os
+import unicodedata
+import zipfile
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from landmarks.errors import CuratorError
+from landmarks.images import SUFFIXES
+
+MAX_ARCHIVE_BYTES = 200 * 10**9
+MAX_ARCHIVE_ENTRIES = 2_000_000
+MAX_FILE_BYTES = 2 * 10**9
+_MAX_RATIO = 200  # pictures and labels do not shrink more than this
+
+
+def plain(name: str) -> str:
+    """A name without the differences that file systems and tools make: case, accents' encoding, slashes, spaces."""
+    return unicodedata.normalize("NFC", name).casefold().replace("\\", "/").replace(" ", "").removeprefix("./")
+
+
+def _stem(name: str) -> str:
+    stem, suffix = os.path.splitext(name)
+    return stem if suffix in SUFFIXES else name
+
+
+def unpack(archive: Path, folder: Path) -> Path:
+    try:
+        with zipfile.ZipFile(archive) as opened:
+            entries = opened.infolist()
+            size = sum(entry.file_size for entry in entries)
+            if len(entries) > MAX_ARCHIVE_ENTRIES:
+                raise CuratorError(f"{archive.name} has more than the limit of {MAX_ARCHIVE_ENTRIES:,} entries")
+            if size > MAX_ARCHIVE_BYTES or size > max(10**8, _MAX_RATIO * archive.stat().st_size):
+                raise CuratorError(f"{archive.name} unpacks to {size:,} bytes, past the limit of 200 GB or {_MAX_RATIO} times its size")
+            opened.extractall(folder)  # drops drives and '..' from names, and makes no links
+    except (zipfile.BadZipFile, NotImplementedError, RuntimeError, EOFError) as error:
+        raise CuratorError(f"{archive.name} cannot be unpacked: {error}") from error
+    return folder
+
+
+class Listing:
+    def __init__(self, path: Path, confined: bool = False) -> None:
+        """`path` is a folder or one file in it. Labels in a `confined` folder may not name pictures outside it."""
+        if not path.exists():
+            raise CuratorError(f"there is no file or folder at {path}")
+        self.root, self.only = (path, None) if path.is_dir() else (path.parent, path)
+        self.confined = confined
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Every file below the root but hidden ones and workspaces' own."""
+        found, seen = [], set()
+        for folder, folders, files in os.walk(self.root, followlinks=True):
+            real = os.path.realpath(folder)
+            if real in seen or "migration.lock" in files:
+                folders.clear()
+                continue
+            seen.add(real)
+            folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
+            inside = Path(folder).relative_to(self.root).as_posix()
+            found += [name if inside == "." else f"{inside}/{name}" for name in files if not name.startswith(".")]
+        return sorted(found)
+
+    def files(self, *suffixes: str) -> list[str]:
+        """The names that end so, among those that the user asked for."""
+        return [name for name in ([self.only.name] if self.only else self.names) if name.lower().endswith(suffixes)]
+
+    def pictures(self) -> list[str]:
+        return self.files(*SUFFIXES)
+
+    def path(self, name: str) -> Path:
+        path = self.root / name
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise CuratorError(f"larger than the limit of {MAX_FILE_BYTES // 10**9} GB")
+        return path
+
+    def text(self, name: str) -> str:
+        return self.path(name).read_text("utf-8-sig")
+
+    def head(self, name: str) -> str:
+        """The start of a file, for telling formats apart."""
+        with (self.root / name).open("rb") as file:
+            return file.read(65536).replace(b"\0", b"").decode("utf-8-sig", "replace")
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[str]]:
+        index = defaultdict(list)
+        for name in self.names:
+            if name.lower().endswith(tuple(SUFFIXES)):
+                index[_stem(plain(name).rpartition("/")[2])].append(name)
+        return index
+
+    def find_picture(self, wanted: str, beside: str, anywhere: bool = True) -> Path | None:
+        """The picture that the label file `beside` calls `wanted`: at that path, or else the one whose path fits best."""
+        wanted, folder = wanted.strip().replace("\\", "/"), PurePosixPath(beside).parent
+        direct = self.root / folder / wanted
+        if direct.suffix.lower() in SUFFIXES and os.path.isfile(direct):
+            return direct if not self.confined or direct.resolve().is_relative_to(self.root.resolve()) else None
+        *parents, stem = _stem(plain(wanted)).split("/")
+        home = plain(str(folder)).split("/")
+
+        def fit(name: str) -> tuple[bool, int, int, bool]:
+            theirs = plain(name).split("/")[:-1]
+            tail, head = os.path.commonprefix([theirs[::-1], parents[::-1]]), os.path.commonprefix([theirs, home])
+            exact = _stem(plain(name)) == _stem(plain(str(folder / wanted)))
+            return exact, len(tail), len(head), plain(name).endswith(plain(wanted).rpartition("/")[2])
+
+        ranked = sorted(((fit(name), name) for name in self._by_stem.get(stem, [])), reverse=True)
+        if not ranked or not (anywhere or ranked[0][0][0]):
+            return None
+        if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
+            raise CuratorError(f"'{wanted}' could be {ranked[0][1]} or {ranked[1][1]}")
+        return self.root / ranked[0][1]
+
+    def name_of(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()

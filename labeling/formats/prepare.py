@@ -1,0 +1,133 @@
+"""From what a format says to what a workspace stores: schemes, subjects, boxes and the upright frame."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from labeling.formats.records import FaceRecord, PhotoRecord, Problem
+from labeling.formats.tables import BoxTable
+from landmarks.arrays import Array
+from landmarks.detector_boxes import fit_mapping, mapped
+from landmarks.errors import CuratorError
+from landmarks.geometry import bounding_box, box_around, box_centre, box_sides, overlap, present
+from landmarks.images import Picture
+from landmarks.pose import face_box
+from landmarks.schemes import EYE_CENTRES, Scheme, Schemes
+
+_SAME_CONVENTION = 0.06  # in box sides
+_FEWEST_SUBJECTS = 3
+
+
+def settle_schemes(photos: list[PhotoRecord], schemes: Schemes, named: str | None, dataset: str) -> tuple[dict[str, Scheme], list[Problem]]:
+    """Name every face's scheme, and drop the labels with a wrong point count. Returns the schemes in use.
+
+    Points that no scheme fits get a plain one of their own, named after the dataset.
+    """
+    counts = Counter(len(face.points) for photo in photos for face in photo.faces if face.points is not None and not face.scheme)
+    usual = len(schemes[named]) if named else max(counts, key=lambda count: (counts[count], count), default=0)
+    used: dict[str, Scheme] = {}
+
+    def scheme_of(points: Array, own: str | None) -> Scheme:
+        count = len(points)
+        if named and count == usual:
+            return schemes[named]
+        if not own and count != usual:
+            raise CuratorError(f"{count} points, where the others have {usual}")
+        if own in schemes or (not own and any(len(s) == count and not s.plain for s in schemes.values())):
+            return schemes.for_points(count, own)
+        name = re.sub(r"[^a-z0-9]+", "-", (own or f"{dataset}-{count}").lower()).strip("-")
+        return schemes.for_points(count, name) if name in schemes else used.get(name) or Scheme.numbered(name, count)
+
+    problems = []
+    for photo in photos:
+        for face in [face for face in photo.faces if face.points is not None]:
+            try:
+                scheme = scheme_of(np.asarray(face.points), face.scheme)
+                face.scheme, used[scheme.name] = scheme.name, scheme
+            except CuratorError as error:
+                problems.append(Problem(photo.name, str(error)))
+                photo.faces = [other for other in photo.faces if other is not face]
+                if not photo.faces:
+                    photo.name = ""
+    photos[:] = [photo for photo in photos if photo.name]
+    return used, problems
+
+
+def settle_subjects(photos: list[PhotoRecord]) -> None:
+    """A format's own subject stands. Otherwise sibling folders are people or videos, or each photo stands alone."""
+    folders = {photo.name.rpartition("/")[0] for photo in photos if not photo.subject}
+    sets = {"trainset", "testset", "train", "test", "images"}
+    by_folder = len({folder for folder in folders if folder.rpartition("/")[2].lower() not in sets}) >= _FEWEST_SUBJECTS
+    for photo in photos:
+        photo.subject = photo.subject or (by_folder and photo.name.rpartition("/")[0]) or photo.name.rpartition(".")[0] or photo.name
+
+
+def apply_box_table(photos: list[PhotoRecord], table: BoxTable) -> int:
+    """Give each labelled face the row that it overlaps; on an unlabelled photo each row is a face. Returns the rows used."""
+    used = 0
+    for photo in photos:
+        rows = table.faces_in(photo.name, photo.path)
+        labelled = [face for face in photo.faces if face.points is not None]
+        if rows and not labelled:
+            photo.faces, used = [replace(row) for row in rows], used + len(rows)
+        for face in labelled if rows else []:
+            shared = overlap(np.array([row.box for row in rows]), bounding_box(np.asarray(face.points)))
+            if shared.max() > 0.1 or len(rows) == len(labelled) == 1:
+                row = rows[int(shared.argmax())]
+                face.with_extras(row.extras()).box, face.box_is_ours, used = row.box, True, used + 1
+    return used
+
+
+def box_mapping(photos: list[PhotoRecord], schemes: dict[str, Scheme]) -> Callable[[Array], Array]:
+    """The shift and stretch that takes this dataset's boxes, on the whole, to 300-W's. Their own scatter stays."""
+    faces = [f for photo in photos for f in photo.faces if f.scheme and f.points is not None and has_box(f) and not f.box_is_ours]
+    faces = faces[:: 1 + len(faces) // 1000]
+    if not faces:
+        return lambda box: box
+    theirs = np.array([face.box for face in faces])
+    ours = np.array([face_box(np.asarray(face.points), schemes[str(face.scheme)]) for face in faces])
+    shift, stretch = fit_mapping(theirs, ours)
+    if max(*np.abs(shift), *np.abs(stretch - 1)) < _SAME_CONVENTION:
+        return lambda box: box
+    return lambda box: mapped(box, shift, stretch)
+
+
+def has_box(face: FaceRecord) -> bool:
+    return face.box is not None and bool(np.isfinite(face.box).all() and (box_sides(face.box) >= 1).all())
+
+
+def _misfit(points: Array, scheme: Scheme, picture: Picture) -> float:
+    """How unlike a face on this picture the points are: off its edge, or with the eyes not left to right."""
+    there = points[present(points)]
+    outside = ((there < -1) | (there > picture.pixels.shape[1::-1])).any(1).mean()
+    left, right = scheme.locate(points, EYE_CENTRES)
+    return float(4 * outside + np.nan_to_num(abs(np.arctan2(*(right - left)[::-1])) / (np.pi / 2)))
+
+
+def turn_upright(photo: PhotoRecord, picture: Picture, schemes: dict[str, Scheme]) -> str | None:
+    """Move labels made on an EXIF-rotated file's stored pixels onto the upright picture. Returns a doubt, if one is left."""
+    faces = [face for face in photo.faces if face.points is not None]
+    if not picture.turned or not faces or all(face.box_is_ours and face.source != "imported" for face in faces):
+        return None
+
+    def moved(face: FaceRecord) -> Array:
+        points, mirror = picture.from_stored(np.asarray(face.points)), schemes[str(face.scheme)].mirror
+        return points[mirror] if picture.orientation in (2, 4, 5, 7) and mirror is not None else points
+
+    def misfit(points_of: Callable[[FaceRecord], Array]) -> float:
+        return float(np.mean([_misfit(points_of(face), schemes[str(face.scheme)], picture) for face in faces]))
+
+    evidence = misfit(lambda face: np.asarray(face.points)) - misfit(moved)
+    height, width = picture.pixels.shape[:2]
+    if photo.size and picture.orientation >= 5 and width != height:
+        evidence += 0.5 * ((tuple(photo.size) == (height, width)) - (tuple(photo.size) == (width, height)))
+    if evidence > 0.25:
+        for face in photo.faces:
+            face.points = None if face.points is None else moved(face)
+            face.box = None if face.box is None else bounding_box(picture.from_stored(face.box.reshape(2, 2)))
+    if abs(evidence) > 0.25:
+        return None
+    return "imported, but it is EXIF-rotated and its points fit either frame; they were taken as upright, so check them"

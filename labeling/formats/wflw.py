@@ -1,0 +1,33 @@
+"""WFLW's lists: 98 points, optionally a box and six flags, then the picture's path."""
+
+import re
+
+import numpy as np
+
+from labeling.formats.listing import Listing
+from labeling.formats.records import FaceRecord, PhotoRecord, Records, problem, split_named_by
+from landmarks.errors import CuratorError
+
+_FLAGS = ("large_pose", "expression", "illumination", "makeup", "occlusion", "blur")
+_NUMBERS = re.compile(r"\s*((?:[-+]?[\d.]+(?:e[-+]?\d+)?\s+)*)(.*)")
+
+
+def label_files(listing: Listing) -> list[str]:
+    return [name for name in listing.files(".txt") if re.search(r"(?m)^\s*(?:-?[\d.]+[ \t]+){196}", listing.head(name))]
+
+
+def read(listing: Listing, name: str) -> Records:
+    for line, text in enumerate(listing.text(name).splitlines(), 1):
+        found = _NUMBERS.match(text)
+        if not found or not found[1]:
+            continue
+        try:
+            cells, file = found[1].split(), found[2].strip()
+            if len(cells) not in (196, 206):
+                raise CuratorError(f"{len(cells)} numbers, where WFLW has 196 or 206")
+            values = np.array(cells, float)
+            face = FaceRecord(values[:196], values[196:200] if len(cells) > 196 else None, "wflw", split=split_named_by(name.rpartition("/")[2]))
+            face.fields = dict(zip(_FLAGS, cells[200:], strict=False))
+            yield PhotoRecord(file, listing.find_picture(file, name), [face])
+        except ValueError as error:
+            yield problem(f"{name}, line {line}", error)

@@ -1,0 +1,41 @@
+"""What is measured on each face so that the hard ones can be picked out: its pose and its light."""
+
+from typing import Any
+
+import numpy as np
+
+from landmarks.arrays import Array
+from landmarks.geometry import as_complex, box_centre, box_size, similarity, transform
+from landmarks.pose import default_camera, estimate_pose
+from landmarks.schemes import Scheme
+
+LOW_LIGHT = 45  # the face's median grey level
+BACK_LIGHT = 2.8  # how many times brighter than the face a third of its surroundings is
+DIM = 90  # a back-lit face is at most this bright
+EXTREME_PITCH = 25  # degrees from a level head
+LEVEL_PITCH = -7  # the canonical frame's upright, from mouth to eyes, leans back on a level head
+
+_STEPS = np.linspace(-1.1, 1.1, 23)
+_PROBES = np.stack(np.meshgrid(_STEPS, _STEPS), -1).reshape(-1, 2)
+_ON_FACE = np.abs(_PROBES).max(1) < 0.35
+_AROUND = (np.hypot(*_PROBES.T) > 0.85) & (_PROBES[:, 1] < 0.4)
+
+
+def light_tags(image: Array, box: Array) -> dict[str, bool]:
+    spots = np.rint(transform(similarity(box_size(box) + 0j, 0j, as_complex(box_centre(box))), _PROBES)).astype(int)
+    x, y = spots.clip(0, np.array(image.shape[1::-1]) - 1).T
+    levels = image[y, x].reshape(len(spots), -1).mean(1)
+    face, around = np.median(levels[_ON_FACE]), np.sort(levels[_AROUND])[2 * _AROUND.sum() // 3]
+    back_lit = bool(face < DIM and around > max(BACK_LIGHT * face, DIM))
+    return {"low_light": bool(face < LOW_LIGHT) and not back_lit, "back_light": back_lit}
+
+
+def pose_tags(points: Array, scheme: Scheme, size: tuple[int, int]) -> dict[str, Any]:
+    pose = estimate_pose(points, scheme, default_camera(*size))
+    if not pose:
+        return {"yaw": None, "pitch": None, "roll": None, "extreme_pitch": False}
+    return pose.angles() | {"extreme_pitch": abs(pose.pitch - LEVEL_PITCH) >= EXTREME_PITCH}
+
+
+def measure(image: Array, points: Array, scheme: Scheme, box: Array) -> dict[str, Any]:
+    return light_tags(image, box) | pose_tags(points, scheme, (image.shape[1], len(image)))

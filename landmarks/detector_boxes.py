@@ -1,0 +1,18 @@
+"""From other detectors' boxes to 300-W's. `benchmarks/detector_boxes.py` measures these on training faces."""
+
+import numpy as np
+
+from landmarks.arrays import Array
+from landmarks.geometry import box_around, box_centre, box_sides
+
+# The shift of the centre, then the stretch of the sides, both in the detector's own widths and heights.
+MAPPINGS = {"dlib": ((0, 0.06), (0.95, 0.95)), "YuNet": ((0, 0.115), (1.0, 0.76))}
+
+
+def fit_mapping(theirs: Array, ours: Array) -> tuple[Array, Array]:
+    sides = box_sides(theirs)
+    return np.median((box_centre(ours) - box_centre(theirs)) / sides, 0), np.median(box_sides(ours) / sides, 0)
+
+
+def mapped(box: Array, shift: Array | tuple[float, float], stretch: Array | tuple[float, float]) -> Array:
+    return box_around(box_centre(box) + shift * box_sides(box), stretch * box_sides(box))

@@ -1,0 +1,47 @@
+"""dlib's `shape_predictor` file."""
+
+from pathlib import Path
+
+import numpy as np
+
+from landmarks.arrays import Array
+from training.export.unpacked import plain_stage
+from training.student import Student
+
+
+def _integers(values: Array | list[int]) -> bytes:
+    """Each as a control byte (its length, and 0x80 if negative), then its magnitude, lowest byte first."""
+    numbers = np.ravel(values).astype(np.int64)
+    size = np.abs(numbers)
+    lengths = 1 + (size > 0xFF).astype(np.uint8) + (size > 0xFFFF) + (size > 0xFFFFFF)
+    cells = np.column_stack([(lengths | (numbers < 0) << 7).astype(np.uint8), size.astype("<u4").view(np.uint8).reshape(-1, 4)])
+    return cells[np.arange(5) <= lengths[:, None]].tobytes()
+
+
+def _floats(values: Array, bits: int = 24) -> Array:
+    """(..., n) -> (..., 2n) integers: a mantissa, then an exponent."""
+    mantissa, exponent = np.frexp(values)
+    return np.stack([np.rint(mantissa * 2**bits), exponent - bits], -1).astype(np.int64).reshape(*values.shape[:-1], -1)
+
+
+def _led_by(rows: Array, *header: int) -> Array:
+    return np.concatenate([np.broadcast_to(header, (*rows.shape[:-1], len(header))), rows], -1)
+
+
+def write(student: Student, path: Path) -> list[Path]:
+    length, stages = 2 * len(student.scheme), student.settings.stages
+    anchors, offsets = [_integers([stages])], [_integers([stages])]
+    with path.open("wb") as file:
+        file.write(_integers([1, -length, -1]) + _integers(_floats(student.arrays["mean"].ravel())) + _integers([stages]))
+        for stage in (plain_stage(student, index) for index in range(stages)):
+            trees, nodes = stage.first.shape
+            used, pixels = np.unique([stage.second, stage.first], return_inverse=True)
+            # dlib goes left where we go right, so the pixels change places and the threshold its sign.
+            splits = np.dstack([*pixels.reshape(2, trees, nodes), _floats(-stage.threshold[..., None] - 0.5)])
+            leaves = _led_by(_floats(stage.steps, bits=15), -length, -1)
+            rows = [_led_by(splits.reshape(trees, -1), nodes), _led_by(leaves.reshape(trees, -1), nodes + 1)]
+            file.write(_integers([trees]) + _integers(np.hstack(rows)))
+            anchors.append(_integers([len(used), *stage.anchors[used]]))
+            offsets.append(_integers([len(used)]) + _integers(_floats(stage.offsets[used])))
+        file.write(b"".join(anchors + offsets))
+    return [path]

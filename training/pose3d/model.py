@@ -1,0 +1,116 @@
+"""The `pose3d` model: seven landmarks and a head pose, from a box, from other landmarks, or from both."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from landmarks.arrays import Array, BoxLike
+from landmarks.geometry import as_complex, bounding_box, box_centre, box_size, invert, similarity, transform
+from landmarks.images import to_grey, warp
+from landmarks.inputs import checked_face
+from landmarks.mean_face import mean_face
+from landmarks.pose import Pose, default_camera, estimate_pose, rotation_matrix
+from landmarks.schemes import IBUG, Scheme
+from training.model_file import ModelFile, read_model, write_model
+from training.pose3d.classifiers import FACE, OFFSETS, SIZE, lbp_codes, score_map
+from training.pose3d.joint_fit import climb, project
+
+SEVEN = Scheme(
+    "pose3d",
+    "left_eye_outer left_eye_inner right_eye_inner right_eye_outer nose_tip left_mouth_corner right_mouth_corner".split(),
+    "Eye corners, nose tip and mouth corners",
+    parts={"left_eye": [0, 1], "right_eye": [2, 3], "mouth": [5, 6]},
+    means={"left_eye_centre": [0, 1], "right_eye_centre": [2, 3]},
+)
+_SIGMAS = (2.0, 1.0)  # the paper's 3 px in a 100 px box, then a finer one to finish
+_STARTS = [(yaw, pitch, 0) for yaw in (0, -30, 30) for pitch in (-5, -30, 20)] + [(0, -5, -22), (0, -5, 22), (-50, -5, 0), (50, -5, 0)]
+_SEARCHED = (SIZE - FACE) // 2 - 6, (SIZE + FACE) // 2 + 6
+
+
+def _box_fits() -> Array:
+    """For each start: its angles, and the centre and the size of the box that the mean face would fill."""
+    boxes = np.array([bounding_box((mean_face() @ rotation_matrix(*angles).T)[:, :2] * [1, -1]) for angles in _STARTS])
+    return np.column_stack([np.radians(_STARTS), box_centre(boxes), box_size(boxes)])
+
+
+@dataclass(frozen=True)
+class Fit:
+    points: Array  # (7, 2)
+    pose: Pose
+    score: float
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.points, dtype, copy=copy)
+
+
+class _Search:
+    """One face's cut, with its camera and the scores read so far."""
+
+    def __init__(self, image: Array, box: BoxLike, camera: Array | None) -> None:
+        corners = np.array(checked_face(image, box))
+        self.camera = default_camera(image.shape[1], len(image)) if camera is None else camera
+        self.frame = similarity(FACE / box_size(corners) + 0j, as_complex(box_centre(corners)), (SIZE - 1) / 2 * (1 + 1j))
+        self.lens = np.array([self.camera[0, 0] * self.frame[0, 0], *transform(self.frame, self.camera[None, :2, 2])[0]])
+        self.codes = lbp_codes(to_grey(warp(image, self.frame, SIZE)))
+        self.known = np.full((len(SEVEN), SIZE, SIZE), np.nan, np.float32)
+
+
+class Pose3d:
+    scheme = SEVEN
+
+    def __init__(self, weights: Array, info: dict[str, Any]) -> None:
+        self.weights, self.info = weights.astype(np.float32), info
+        self.model, self._boxes = IBUG.convert(mean_face(), SEVEN).astype(float), _box_fits()
+
+    @classmethod
+    def load(cls, path: Path | str) -> "Pose3d":
+        file = read_model(path, "pose3d")
+        return cls(file.arrays["weights"], file.info)
+
+    def save(self, path: Path) -> None:
+        write_model(path, ModelFile("pose3d", {"weights": self.weights.astype(np.float16)}, self.info))
+
+    def _from_box(self, search: _Search) -> Array:
+        depth = np.maximum(search.lens[0] * self._boxes[:, 5:] / FACE, 3)
+        across = ((SIZE - 1) / 2 - search.lens[1:]) * depth / search.lens[0] - self._boxes[:, 3:5]
+        return np.column_stack([self._boxes[:, :3], across, depth])
+
+    def _climb(self, search: _Search, start: Array, sigma: float) -> tuple[float, Array]:
+        return climb(search.codes, self.weights, OFFSETS, search.known, self.model, start, search.lens, sigma)
+
+    def _result(self, search: _Search, score: float, pose: Array) -> Fit:
+        points = transform(invert(search.frame), project(self.model, pose, search.lens)[0]).astype(np.float32)
+        yaw, pitch, roll = np.degrees(pose[:3]).tolist()
+        return Fit(points, Pose(yaw, pitch, roll, tuple(pose[3:].tolist())), score)
+
+    def predict(self, image: Array, box: BoxLike, start: Pose | None = None, from_box: bool = True, camera: Array | None = None) -> Fit:
+        """The joint fit, from the box, from a pose that other landmarks gave, or from both with the better score kept."""
+        search = _Search(image, box, camera)
+        starts = [*self._from_box(search)] if from_box or not start else []
+        starts += [np.array([*np.radians([start.yaw, start.pitch, start.roll]), *start.position])] if start else []
+        pose = max((self._climb(search, own, _SIGMAS[0]) for own in starts), key=lambda found: found[0])[1]
+        return self._result(search, *self._climb(search, pose, _SIGMAS[1]))
+
+    def follow(self, image: Array, box: BoxLike, points: Array) -> Fit:
+        """A tracked frame: from the pose of the points carried over from the last one."""
+        start = estimate_pose(points, SEVEN, default_camera(image.shape[1], len(image)))
+        return self.predict(image, box, start, from_box=False)
+
+    def from_box_alone(self, image: Array, box: BoxLike) -> Fit:
+        """The paper's face-detector baseline: the mean face, frontal, filling the box."""
+        search = _Search(image, box, None)
+        return self._result(search, 0, self._from_box(search)[0])
+
+    def score_maps(self, image: Array, box: BoxLike) -> tuple[Array, Array]:
+        """Each classifier's (7, n, n) scores over the box, and the transform from their cells to the picture."""
+        search = _Search(image, box, None)
+        to_picture = invert(search.frame - [[0, 0, _SEARCHED[0]]] * np.ones((2, 1)))
+        return np.stack([score_map(search.codes, weights, OFFSETS, *_SEARCHED) for weights in self.weights]), to_picture
+
+    def independent(self, image: Array, box: BoxLike) -> Array:
+        """The paper's naive baseline: each classifier's own maximum."""
+        maps, to_picture = self.score_maps(image, box)
+        rows, columns = np.divmod(maps.reshape(len(maps), -1).argmax(1), maps.shape[2])
+        return transform(to_picture, np.column_stack([columns, rows]))

@@ -1,0 +1,114 @@
+"""Following faces through a video, with any model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import cv2
+import numpy as np
+
+from landmarks.arrays import Array
+from landmarks.geometry import bounding_box, box_centre, fit_similarity, invert, overlap, transform
+from landmarks.images import to_grey, warp
+from landmarks.mean_face import mean_face
+from landmarks.schemes import IBUG
+from training.predictor import Predictor
+
+Finder: TypeAlias = Callable[[Array], Sequence[Array]]  # a frame -> each face's 68 points
+Verifier: TypeAlias = Callable[[Array, Array], bool]  # a frame and 68 rough points -> is a face there?
+
+_VIEW, _FACE = 144, 88  # each face is followed in an upright cut of this size
+_UPRIGHT = mean_face()[:, :2] * [1, -1]
+_UPRIGHT = (_UPRIGHT - box_centre(bounding_box(_UPRIGHT))) * _FACE / np.ptp(_UPRIGHT[:, 0]) + (_VIEW - 1) / 2
+_MIDDLE = (slice(40, 104),) * 2
+_MIN_LIKENESS = 0.6  # between one frame's face and the next's
+_CALM_GAIN, _NOISE = 0.08, 2.0  # the share of the model's correction taken when it is as small as noise, in the cut's pixels
+_MEMORY = 150  # frames for which a lost face's id is kept
+
+
+@dataclass
+class Track:
+    id: int
+    points: Array  # (L, 2), in the model's scheme
+    outline: Array  # (68, 2): the whole face, which the next frame's cut and box come from
+    seen: int  # the last frame it was in
+    age: int = 0
+
+
+class Tracker:
+    """Optical flow carries the points to each new frame, and the model corrects them.
+
+    The filter adapts: a small correction is mostly noise and is mostly ignored, a large one is taken whole.
+    Since the flow does the moving, smoothing adds no lag.
+    """
+
+    def __init__(self, model: Predictor, find: Finder, verify: Verifier, search_every: int = 60, verify_every: int = 20) -> None:
+        self.model, self.find, self.verify = model, find, verify
+        self.search_every, self.verify_every = search_every, verify_every
+        self.tracks: list[Track] = []
+        self.lost: list[Track] = []
+        self.frame, self._ids, self._last = -1, 0, np.zeros(0)
+
+    def step(self, image: Array) -> list[Track]:
+        """The faces in the next frame."""
+        self.frame += 1
+        kept = []
+        for track in self.tracks:
+            box = bounding_box(track.outline)
+            doubled = any(overlap(box, bounding_box(other.outline)) > 0.5 for other in kept)
+            (kept if not doubled and self._follow(track, image) else self.lost).append(track)
+        self.tracks, self.lost = kept, [track for track in self.lost if self.frame - track.seen <= _MEMORY]
+        if not self.tracks or self.frame % (2 if self.lost else self.search_every) == 0:
+            for outline in self.find(image):
+                if all(overlap(bounding_box(outline), bounding_box(track.outline), of_smaller=True) < 0.5 for track in self.tracks):
+                    self._begin(outline, image)
+        self._last = image
+        return self.tracks
+
+    def _begin(self, outline: Array, image: Array) -> None:
+        """A face found near where one was lost, or as the only one missing, is that one again."""
+        distances = [np.linalg.norm(track.outline.mean(0) - outline.mean(0)) / np.ptp(outline) for track in self.lost]
+        if distances and (min(distances) < 1 or len(distances) == 1):
+            key = self.lost.pop(int(np.argmin(distances))).id
+        else:
+            key = self._ids = self._ids + 1
+        track, frame = Track(key, np.zeros(0), outline, self.frame), fit_similarity(outline, _UPRIGHT)
+        track.points = transform(invert(frame), self._measure(to_grey(warp(image, frame, _VIEW)), transform(frame, outline), None))
+        self.tracks.append(track)
+
+    def _measure(self, view: Array, outline: Array, carried: Array | None) -> Array:
+        follow = getattr(self.model, "follow", None)
+        if follow and carried is not None:
+            return np.asarray(follow(view, bounding_box(outline), carried))
+        return np.asarray(self.model.predict(view, bounding_box(outline)))
+
+    def _follow(self, track: Track, image: Array) -> bool:
+        frame = fit_similarity(track.outline, _UPRIGHT)
+        before, view = (to_grey(warp(picture, frame, _VIEW)) for picture in (self._last, image))
+        points, outline = (transform(frame, shape).astype(np.float32) for shape in (track.points, track.outline))
+        flowed = cv2.calcOpticalFlowPyrLK(before, view, points, None, winSize=(15, 15), maxLevel=2, criteria=(3, 10, 0.02))[0]
+        motion = cv2.estimateAffinePartial2D(points, flowed, ransacReprojThreshold=2)[0]
+        if motion is None or not 0.6 < np.linalg.det(motion[:, :2]) < 1.6:
+            return False
+        moved = cv2.warpAffine(view, motion, (_VIEW, _VIEW), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+        before, moved = (cv2.blur(picture[_MIDDLE], (3, 3)) for picture in (before, moved))
+        outline = transform(motion, outline)
+        if not moved.std() or cv2.matchTemplate(before, moved, cv2.TM_CCOEFF_NORMED)[0, 0] < _MIN_LIKENESS or outline.mean(0).min() < 0 or outline.mean(0).max() > _VIEW:
+            return False
+
+        # On a still face each point's own flow is only noise, so it counts once it stands out from the head's.
+        rigid = transform(motion, points)
+        own = np.square(flowed - rigid).sum(1, keepdims=True)
+        carried = rigid + (flowed - rigid) * own / (own + 0.02)
+        correction = self._measure(view, outline, carried) - carried
+        size = np.square(correction).sum(1, keepdims=True) ** 2
+        points = carried + correction * (_CALM_GAIN + (1 - _CALM_GAIN) * size / (size + 4 * _NOISE**4))
+
+        whole = self.model.scheme.convert(points, IBUG)
+        outline = np.where(np.isfinite(whole), whole, transform(fit_similarity(rigid, points), outline))
+        track.points, track.outline = (transform(invert(frame), shape) for shape in (points, outline))
+        track.age += 1
+        if track.age % self.verify_every == 0 and not self.verify(image, track.outline):
+            return False
+        track.seen = self.frame
+        return True
