@@ -82,7 +82,9 @@ def get(workspace: Workspace, job_id: int) -> Job:
 def recent(workspace: Workspace, *kinds: str, limit: int = 20) -> list[Job]:
     _mark_dead(workspace)
     with workspace.read() as session:
-        return list(session.scalars(select(Job).where(Job.kind.in_(kinds or WORKFLOWS)).order_by(Job.id.desc()).limit(limit)))
+        return list(
+            session.scalars(select(Job).where(Job.kind.in_(kinds or WORKFLOWS)).order_by(Job.id.desc()).limit(limit))
+        )
 
 
 def cancel(workspace: Workspace, job_id: int) -> None:
@@ -97,7 +99,11 @@ def _mark_dead(workspace: Workspace) -> None:
             continue
         try:
             with _lock(workspace, job.id).acquire(timeout=0), workspace.write() as session:
-                ended = {"state": "failed", "message": "Its worker died. Run it again to finish it.", "ended_at": time.time()}
+                ended = {
+                    "state": "failed",
+                    "message": "Its worker died. Run it again to finish it.",
+                    "ended_at": time.time(),
+                }
                 session.execute(update(Job).where(Job.id == job.id, Job.state.in_(ACTIVE)).values(ended))
         except Timeout:
             pass
@@ -130,7 +136,13 @@ class _Reporter(threading.Thread):
         while not self.stopped.wait(_BEAT_SECONDS):
             try:
                 if stored != (stored := (self.done, self.message)):
-                    _set(self.workspace, self.job_id, progress=self.done, message=self.message, seconds_left=self._seconds_left())
+                    _set(
+                        self.workspace,
+                        self.job_id,
+                        progress=self.done,
+                        message=self.message,
+                        seconds_left=self._seconds_left(),
+                    )
                 with self.workspace.read() as session:
                     if session.scalar(select(Job.cancel).where(Job.id == self.job_id)) and not self.stopped.is_set():
                         _thread.interrupt_main()
@@ -150,7 +162,9 @@ def work(workspace: Workspace, job_id: int, show: Progress = silent, take_turns:
             with _lock(workspace, "turn") if take_turns and job.kind not in _QUICK else nullcontext():
                 reporter(0, "Starting")
                 module, function = WORKFLOWS[job.kind].split(".")
-                result = getattr(import_module(f"curator_app.workflows.{module}"), function)(workspace, reporter, **job.parameters)
+                result = getattr(import_module(f"curator_app.workflows.{module}"), function)(
+                    workspace, reporter, **job.parameters
+                )
             outcome = {"state": "done", "message": "Done", "result": result, "progress": 1}
             return result
         except Exception as error:
@@ -165,4 +179,10 @@ def work(workspace: Workspace, job_id: int, show: Progress = silent, take_turns:
 
 
 def to_json(job: Job) -> dict[str, Any]:
-    return {"job": job.id, "kind": job.kind, "state": job.state, "progress": round(job.progress, 3), "message": job.message}
+    return {
+        "job": job.id,
+        "kind": job.kind,
+        "state": job.state,
+        "progress": round(job.progress, 3),
+        "message": job.message,
+    }

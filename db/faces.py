@@ -95,8 +95,14 @@ def count_faces(session: Session, where: FaceFilter) -> int:
     return session.scalar(select(func.count()).select_from(Face).where(*where.conditions(session))) or 0
 
 
-def find_faces(session: Session, where: FaceFilter, order: str = "as imported", limit: int | None = None, offset: int = 0) -> list[int]:
-    return list(session.scalars(select(Face.id).where(*where.conditions(session)).order_by(*ordering(order)).limit(limit).offset(offset)))
+def find_faces(
+    session: Session, where: FaceFilter, order: str = "as imported", limit: int | None = None, offset: int = 0
+) -> list[int]:
+    return list(
+        session.scalars(
+            select(Face.id).where(*where.conditions(session)).order_by(*ordering(order)).limit(limit).offset(offset)
+        )
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,10 +130,29 @@ class FaceRow:
 
 
 def _select(annotation_id: Any) -> Select[Any]:
-    face = (Face.id, Face.name, Face.dataset_id, Face.split, Face.domain, Face.subset, Face.fields, Face.verdict, Face.yaw, Face.pitch)
-    label = (Annotation.id.label("annotation_id"), Annotation.source, Annotation.scheme, Annotation.points, Annotation.confidence)
+    face = (
+        Face.id,
+        Face.name,
+        Face.dataset_id,
+        Face.split,
+        Face.domain,
+        Face.subset,
+        Face.fields,
+        Face.verdict,
+        Face.yaw,
+        Face.pitch,
+    )
+    label = (
+        Annotation.id.label("annotation_id"),
+        Annotation.source,
+        Annotation.scheme,
+        Annotation.points,
+        Annotation.confidence,
+    )
     boxes = (Face.box, Annotation.box.label("label_box"))
-    query: Select[Any] = select(*face, *label, *boxes, Image.digest, Image.link, Image.width, Image.height).select_from(Face)
+    query: Select[Any] = select(*face, *label, *boxes, Image.digest, Image.link, Image.width, Image.height).select_from(
+        Face
+    )
     if annotation_id is SnapshotFace.annotation_id:
         query = query.join(SnapshotFace, SnapshotFace.face_id == Face.id)
     return query.join(Image, Image.id == Face.image_id).outerjoin(Annotation, Annotation.id == annotation_id)
@@ -137,7 +162,10 @@ def read_faces(session: Session, root: Path, where: FaceFilter, *also: ColumnEle
     """Faces in an order that does not depend on the order of import. A snapshot's come with their labels of then."""
     query = _select(Face.annotation_id if where.snapshot is None else SnapshotFace.annotation_id)
     if where.snapshot is not None:
-        query, where = query.where(SnapshotFace.snapshot_id == where.snapshot), FaceFilter(**where.to_json() | {"snapshot": None})
+        query, where = (
+            query.where(SnapshotFace.snapshot_id == where.snapshot),
+            FaceFilter(**where.to_json() | {"snapshot": None}),
+        )
     rows = [
         FaceRow(
             *row[:10],
@@ -157,5 +185,7 @@ def read_faces(session: Session, root: Path, where: FaceFilter, *also: ColumnEle
 
 def traits_of(faces: Sequence[Face]) -> Array:
     """What makes faces differ, for picking varied ones: pose, light and size."""
-    rows = [[f.yaw or 0, f.pitch or 0, f.roll or 0, f.low_light, f.back_light, np.log(f.box[2] - f.box[0])] for f in faces]
+    rows = [
+        [f.yaw or 0, f.pitch or 0, f.roll or 0, f.low_light, f.back_light, np.log(f.box[2] - f.box[0])] for f in faces
+    ]
     return np.array(rows, float).reshape(-1, 6)

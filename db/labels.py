@@ -41,7 +41,13 @@ class NewLabel:
 def new_face(photo: Photo, box: Array, **columns: Any) -> Face:
     photo.state = "faces"
     inherited = {"name": photo.name, "split": photo.split, "domain": photo.domain}
-    return Face(photo_id=photo.id, dataset_id=photo.dataset_id, image_id=photo.image_id, box=[float(v) for v in box], **inherited | columns)
+    return Face(
+        photo_id=photo.id,
+        dataset_id=photo.dataset_id,
+        image_id=photo.image_id,
+        box=[float(v) for v in box],
+        **inherited | columns,
+    )
 
 
 def make_current(face: Face, annotation: Annotation) -> None:

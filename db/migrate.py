@@ -41,7 +41,10 @@ def save_database(engine: Engine, path: Path) -> None:
     partial = path.with_suffix(".part")
     partial.unlink(missing_ok=True)
     if engine.dialect.name == "sqlite":
-        with closing(sqlite3.connect(str(engine.url.database), timeout=120)) as live, closing(sqlite3.connect(partial)) as copy:
+        with (
+            closing(sqlite3.connect(str(engine.url.database), timeout=120)) as live,
+            closing(sqlite3.connect(partial)) as copy,
+        ):
             live.backup(copy)
     else:
         target = connect(f"sqlite:///{partial}")

@@ -45,12 +45,10 @@ def claim(session: Session, queue: Queue, holder: str, count: int) -> list[int]:
     free = (QueueItem.holder == holder) | (QueueItem.held_until < now)
     query = select(QueueItem.face_id).where(own, QueueItem.outcome == "open", free).order_by(QueueItem.position)
     faces = list(session.scalars(query.limit(count)))
-    session.execute(update(QueueItem).where(own, QueueItem.face_id.in_(faces)).values(holder=holder, held_until=now + _HOLD_SECONDS))
+    session.execute(
+        update(QueueItem).where(own, QueueItem.face_id.in_(faces)).values(holder=holder, held_until=now + _HOLD_SECONDS)
+    )
     return faces
-
-
-def release(session: Session, queue: Queue, holder: str) -> None:
-    session.execute(update(QueueItem).where(QueueItem.queue_id == queue.id, QueueItem.holder == holder).values(held_until=0))
 
 
 def skip(session: Session, queue: Queue, face_id: int) -> None:
@@ -60,7 +58,9 @@ def skip(session: Session, queue: Queue, face_id: int) -> None:
 
 def reopen(session: Session, queue: Queue) -> None:
     queue.ended_at = None
-    session.execute(update(QueueItem).where(QueueItem.queue_id == queue.id, QueueItem.outcome == "skipped").values(outcome="open"))
+    session.execute(
+        update(QueueItem).where(QueueItem.queue_id == queue.id, QueueItem.outcome == "skipped").values(outcome="open")
+    )
 
 
 def end_finished(session: Session) -> None:
@@ -71,10 +71,17 @@ def end_finished(session: Session) -> None:
 def queue_summary(session: Session, queue: Queue) -> dict[str, Any]:
     """Progress, pace, and how many wrong labels are likely to be left."""
     own = QueueItem.queue_id == queue.id
-    rows = session.execute(select(QueueItem.outcome, func.count(), func.sum(QueueItem.score)).where(own).group_by(QueueItem.outcome)).all()
+    rows = session.execute(
+        select(QueueItem.outcome, func.count(), func.sum(QueueItem.score)).where(own).group_by(QueueItem.outcome)
+    ).all()
     counts, scores = Counter({row[0]: row[1] for row in rows}), {row[0]: row[2] for row in rows}
     judged = ("accepted", "corrected", "rejected")
-    times = select(QueueItem.done_at).where(own, QueueItem.outcome.in_(judged)).order_by(QueueItem.done_at.desc()).limit(_RECENT)
+    times = (
+        select(QueueItem.done_at)
+        .where(own, QueueItem.outcome.in_(judged))
+        .order_by(QueueItem.done_at.desc())
+        .limit(_RECENT)
+    )
     gaps = -np.diff(np.array(session.scalars(times).all(), float))
     gaps = gaps[(gaps > 0) & (gaps < _PAUSE_SECONDS)]
     # The scores say how many to expect; what the reviewers found so far corrects them.

@@ -34,17 +34,26 @@ def begin_action(session: Session, author: str, kind: str, token: str | None = N
     return action
 
 
-def _append_verdicts(session: Session, action: Action, value: Any, reason: Any, where: Sequence[ColumnElement[bool]]) -> list[int]:
+def _append_verdicts(
+    session: Session, action: Action, value: Any, reason: Any, where: Sequence[ColumnElement[bool]]
+) -> list[int]:
     """In SQL alone, so that a bulk action on many faces is as quick as on few."""
     session.flush()
     stamp = (literal(action.author), literal(action.id), literal(time.time()))
     rows = select(Face.id, Face.annotation_id, Face.verdict_id, value, reason, *stamp).where(*where)
     session.execute(insert(Verdict).from_select(_VERDICT_COLUMNS, rows))
     own = Verdict.action_id == action.id
-    latest = update(Face).where(Face.id == Verdict.face_id, own).values(verdict_id=Verdict.id, verdict=Verdict.value, conflict=False)
+    latest = (
+        update(Face)
+        .where(Face.id == Verdict.face_id, own)
+        .values(verdict_id=Verdict.id, verdict=Verdict.value, conflict=False)
+    )
     session.execute(latest, execution_options=_UNSYNCED)
     outcome = case(
-        (Face.verdict == REJECTED, "rejected"), (Face.verdict != ACCEPTED, "open"), (Face.source == EDITED, "corrected"), else_="accepted"
+        (Face.verdict == REJECTED, "rejected"),
+        (Face.verdict != ACCEPTED, "open"),
+        (Face.source == EDITED, "corrected"),
+        else_="accepted",
     )
     items = update(QueueItem).where(QueueItem.face_id == Face.id, Face.id.in_(select(Verdict.face_id).where(own)))
     session.execute(items.values(outcome=outcome, done_at=time.time()), execution_options=_UNSYNCED)
@@ -52,7 +61,9 @@ def _append_verdicts(session: Session, action: Action, value: Any, reason: Any, 
     return list(session.scalars(select(Verdict.face_id).where(own)))
 
 
-def give_verdict(session: Session, action: Action, where: Sequence[ColumnElement[bool]], value: str, reason: str = "") -> list[int]:
+def give_verdict(
+    session: Session, action: Action, where: Sequence[ColumnElement[bool]], value: str, reason: str = ""
+) -> list[int]:
     if value not in VERDICTS:
         raise CuratorError(f"unknown verdict '{value}'; choose from {', '.join(VERDICTS)}")
     return _append_verdicts(session, action, literal(value), literal(reason), where)
@@ -95,7 +106,10 @@ def undo(session: Session, action: Action, target: Action) -> list[int]:
     given, earlier = aliased(Verdict), aliased(Verdict)
     previous = [
         func.coalesce(select(column).where(earlier.id == given.parent_id).correlate(given).scalar_subquery(), default)
-        for column, default in ((earlier.value, REJECTED if target.kind == ADD_FACE else UNREVIEWED), (earlier.reason, ""))
+        for column, default in (
+            (earlier.value, REJECTED if target.kind == ADD_FACE else UNREVIEWED),
+            (earlier.reason, ""),
+        )
     ]
     # A later verdict stands, unless it is itself the work of an undo.
     since = select(Verdict.id).join(Action, Action.id == Verdict.action_id).correlate(Face, given)

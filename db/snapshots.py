@@ -8,7 +8,19 @@ from sqlalchemy import Case, case, func, insert, literal, select
 from sqlalchemy.orm import Session
 
 from db.faces import FaceFilter
-from db.tables import ACCEPTED, EDITED, REJECTED, TEACHER, TEST, VALIDATION, Annotation, Face, Image, Snapshot, SnapshotFace
+from db.tables import (
+    ACCEPTED,
+    EDITED,
+    REJECTED,
+    TEACHER,
+    TEST,
+    VALIDATION,
+    Annotation,
+    Face,
+    Image,
+    Snapshot,
+    SnapshotFace,
+)
 
 GOES_IN = {
     "imported": "imported labels",
@@ -53,7 +65,9 @@ class SnapshotRule:
 def scheme_counts(session: Session, datasets: list[str]) -> Counter[str]:
     columns = (Face.dataset_id, Face.split, Face.domain, Face.source, Face.verdict, Face.scheme)  # the index's order
     counts: Counter[str] = Counter()
-    for row in session.execute(select(*columns, func.count()).where(*FaceFilter(datasets).conditions(session)).group_by(*columns)):
+    for row in session.execute(
+        select(*columns, func.count()).where(*FaceFilter(datasets).conditions(session)).group_by(*columns)
+    ):
         if row.scheme and row.split != TEST:
             counts[row.scheme] += row[-1]
     return counts
@@ -76,17 +90,23 @@ def plan(session: Session, rule: SnapshotRule) -> dict[str, int]:
 def freeze(session: Session, rule: SnapshotRule) -> Snapshot:
     """The snapshot of today's labels. One with the same labels and rule is used again."""
     taken = [*FaceFilter(rule.datasets).conditions(session), rule.fate().in_(GOES_IN)]
-    content = select(Image.digest, Annotation.points, Annotation.box, Annotation.scheme, Annotation.source).select_from(Face)
+    content = select(Image.digest, Annotation.points, Annotation.box, Annotation.scheme, Annotation.source).select_from(
+        Face
+    )
     content = content.join(Image, Image.id == Face.image_id).join(Annotation, Annotation.id == Face.annotation_id)
     # A sum of hashes ignores the order, so the same labels give the same digest in any workspace.
     total = sum(
-        int.from_bytes(hashlib.sha256(row.points + repr((row.digest, row.box, row.scheme, row.source)).encode()).digest())
+        int.from_bytes(
+            hashlib.sha256(row.points + repr((row.digest, row.box, row.scheme, row.source)).encode()).digest()
+        )
         for row in session.execute(content.where(*taken))
     )
     digest = hashlib.sha256(f"{rule.scheme} {total}".encode()).hexdigest()
     counts = plan(session, rule)
     for earlier in session.scalars(select(Snapshot).where(Snapshot.digest == digest)):
-        same = select(func.count()).select_from(SnapshotFace).join(Face, Face.annotation_id == SnapshotFace.annotation_id)
+        same = (
+            select(func.count()).select_from(SnapshotFace).join(Face, Face.annotation_id == SnapshotFace.annotation_id)
+        )
         same = same.where(SnapshotFace.snapshot_id == earlier.id, SnapshotFace.face_id == Face.id, *taken)
         if (earlier.rule, earlier.counts) == (asdict(rule), counts) and session.scalar(same) == size_of(counts):
             return earlier
@@ -111,4 +131,8 @@ def members(session: Session, snapshot_id: int | None) -> dict[int, int]:
 def difference(session: Session, first: int | None, second: int | None) -> dict[str, int]:
     before, after = members(session, first), members(session, second)
     changed = sum(after[face] != before[face] for face in before.keys() & after.keys())
-    return {"added": len(after.keys() - before.keys()), "removed": len(before.keys() - after.keys()), "relabelled": changed}
+    return {
+        "added": len(after.keys() - before.keys()),
+        "removed": len(before.keys() - after.keys()),
+        "relabelled": changed,
+    }

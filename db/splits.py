@@ -72,4 +72,7 @@ def mark_leaks(session: Session, among: Sequence[int] | Select[Any] | None = Non
             for pictured in (table.image_id == Face.image_id, table.image_id.in_(alike))
         ]
         query = update(Face).where(Face.split == split, Face.leaks != or_(*found)).values(leaks=~Face.leaks)
-        session.execute(query if among is None else query.where(Face.id.in_(among)), execution_options={"synchronize_session": False})
+        session.execute(
+            query if among is None else query.where(Face.id.in_(among)),
+            execution_options={"synchronize_session": False},
+        )

@@ -29,11 +29,18 @@ def tally(session: Session) -> dict[str, dict[str, Any]]:
     names = dataset_names(session)
     counts: dict[int, Counter[str]] = {key: Counter() for key in names}
     domains: dict[int, set[str]] = {key: set() for key in names}
-    for key, state, count in session.execute(select(Photo.dataset_id, Photo.state, func.count()).group_by(Photo.dataset_id, Photo.state)):
+    for key, state, count in session.execute(
+        select(Photo.dataset_id, Photo.state, func.count()).group_by(Photo.dataset_id, Photo.state)
+    ):
         counts[key].update({"images": count, {"new": "not_searched", "no face": "no_face"}.get(state, ""): count})
     columns = (Face.dataset_id, Face.split, Face.domain, Face.source, Face.verdict)
-    for key, split, domain, source, verdict, count in session.execute(select(*columns, func.count()).group_by(*columns)):
+    for key, split, domain, source, verdict, count in session.execute(
+        select(*columns, func.count()).group_by(*columns)
+    ):
         counts[key].update(dict.fromkeys(("faces", split, verdict, source or "unlabelled"), count))
         counts[key]["labelled"] += count if source and verdict != REJECTED else 0
         domains[key].add(domain)
-    return {name: {what: counts[key][what] for what in _COUNTS} | {"domains": sorted(domains[key])} for key, name in names.items()}
+    return {
+        name: {what: counts[key][what] for what in _COUNTS} | {"domains": sorted(domains[key])}
+        for key, name in names.items()
+    }

@@ -12,7 +12,9 @@ def copy_tables(source: Engine, target: Engine) -> dict[str, int]:
     ours.reflect(target)
     counts = {}
     with source.connect() as reader, target.begin() as writer:
-        reader.execute(text("BEGIN" if source.dialect.name == "sqlite" else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"))
+        reader.execute(
+            text("BEGIN" if source.dialect.name == "sqlite" else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        )
         if target.dialect.name == "sqlite":
             writer.execute(text("BEGIN IMMEDIATE"))
         for table in theirs.sorted_tables:

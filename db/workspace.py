@@ -18,6 +18,10 @@ FORMAT = "0001"  # the newest migration
 DATABASE, URL_FILE = "curator.sqlite", "database.url"
 
 
+class DatabaseFault(CuratorError):
+    """The database cannot be read or written just now: a full disk, a read-only folder, a server that is down."""
+
+
 def _prepare_sqlite(connection: sqlite3.Connection, record: Any) -> None:
     connection.isolation_level = None  # transactions are begun by hand, below
     for pragma in ("foreign_keys=ON", "synchronous=FULL", "secure_delete=FAST"):
@@ -73,7 +77,7 @@ class Workspace:
             raise
         except DatabaseError as error:
             cause = str(error.orig).strip().splitlines()[0]
-            raise CuratorError(f"the database of {self.root} cannot be used: {cause}") from error
+            raise DatabaseFault(f"the database of {self.root} cannot be used: {cause}") from error
 
     @contextmanager
     def read(self) -> Iterator[Session]:

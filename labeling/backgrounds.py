@@ -16,7 +16,9 @@ def _clutter(size: int, rng: np.random.Generator) -> Array:
     for extent in np.sort(size * rng.uniform(0.12, 1, rng.integers(5, 70)) ** 3)[::-1]:
         centre, grey, kind = rng.uniform(0, size, 2), int(rng.integers(256)), rng.random()
         if kind < 0.5:
-            cv2.ellipse(image, (centre.tolist(), (extent * rng.uniform(0.5, 2, 2)).tolist(), rng.uniform(0, 180)), grey, -1)
+            cv2.ellipse(
+                image, (centre.tolist(), (extent * rng.uniform(0.5, 2, 2)).tolist(), rng.uniform(0, 180)), grey, -1
+            )
         else:
             corners = (centre + extent * rng.normal(0, 1, (2 if kind < 0.7 else 4, 2))).astype(np.int32)
             cv2.fillPoly(image, [corners], grey)
@@ -27,7 +29,13 @@ def _surroundings(source: Source, size: int, rng: np.random.Generator) -> Array:
     """Hair, clothes and scenery: a strip beside the face, tiled by reflection."""
     x0, y0, x1, y1 = source.box.clip(0).astype(int)
     middle = (y0 + 3 * y1) // 4
-    strips = [source.image[:y0], source.image[middle:], source.image[middle:], source.image[:, :x0], source.image[:, x1:]]
+    strips = [
+        source.image[:y0],
+        source.image[middle:],
+        source.image[middle:],
+        source.image[:, :x0],
+        source.image[:, x1:],
+    ]
     strip = strips[rng.integers(len(strips))]
     if min(strip.shape) < 16:
         return _clutter(size, rng)

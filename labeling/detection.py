@@ -16,7 +16,7 @@ from labeling.teacher import Label, Teacher
 from landmarks.arrays import Array
 from landmarks.detector_boxes import MAPPINGS, mapped
 from landmarks.errors import CuratorError
-from landmarks.geometry import bounding_box, box_around, box_centre, box_sides, box_size, overlap
+from landmarks.geometry import bounding_box, box_around, box_size, overlap
 from landmarks.images import to_grey
 from training.model_file import read_model
 
@@ -70,7 +70,9 @@ class OwnDetector:
             corners.append((column, top))
             top += len(level) + _GAP
         ends = np.array([np.add(corner, level.shape[::-1]) for corner, level in zip(corners, levels, strict=True)])
-        sheet = np.zeros(-(-(ends.max(0)[::-1] + STRIDE) // 32) * 32, np.float32)  # few distinct sizes keep torch's caches warm
+        sheet = np.zeros(
+            -(-(ends.max(0)[::-1] + STRIDE) // 32) * 32, np.float32
+        )  # few distinct sizes keep torch's caches warm
         for (x, y), level in zip(corners, levels, strict=True):
             sheet[y : y + len(level), x : x + level.shape[1]] = local_contrast(level)
         maps = self.network(torch.from_numpy(sheet)[None, None].to(best_device()))[0].cpu().numpy()
@@ -124,15 +126,21 @@ def _believed(find: Find, is_face: float) -> bool:
     return is_face > 0.5 and find.score * is_face / (1.02 - is_face) > 5
 
 
-def label_photos(images: Sequence[Array], detector: Detector, teacher: Teacher, best: bool = False) -> list[list[Label]]:
+def label_photos(
+    images: Sequence[Array], detector: Detector, teacher: Teacher, best: bool = False
+) -> list[list[Label]]:
     """Each photo's faces, the best first."""
     finds = [(index, find) for index, image in enumerate(images) for find in detector.find(image)]
     labels: list[list[Label]] = [[] for _ in images]
     if not finds:
         return labels
-    first = teacher.look([teacher.cut(images[index], teacher.frame_of_box(find.box, find.roll)) for index, find in finds])
+    first = teacher.look(
+        [teacher.cut(images[index], teacher.frame_of_box(find.box, find.roll)) for index, find in finds]
+    )
     likely = np.flatnonzero((first.face_logit > -1) & (box_size(bounding_box(first.points)) > 4))
-    for at, label in zip(likely, teacher.refine([images[finds[at][0]] for at in likely], first.points[likely], best), strict=True):
+    for at, label in zip(
+        likely, teacher.refine([images[finds[at][0]] for at in likely], first.points[likely], best), strict=True
+    ):
         index, find = finds[at]
         if _believed(find, label.is_face) and overlap(label.box, find.box) > 0.25:
             labels[index].append(label)

@@ -60,7 +60,10 @@ def _scene(sources: list[Source], chosen: int, mean: Array, rng: np.random.Gener
     scene = cv2.resize(scene, (_SCENE, _SCENE), interpolation=cv2.INTER_AREA)
 
     # A photo may end anywhere; beyond its edge the detector sees zeros.
-    edges = np.tile(centre / 2, 2) + np.array([-1, -1, 1, 1]) * rng.uniform(0.33, 0.5 if rng.random() < 0.4 else 1.5, 4) * size / 2
+    edges = (
+        np.tile(centre / 2, 2)
+        + np.array([-1, -1, 1, 1]) * rng.uniform(0.33, 0.5 if rng.random() < 0.4 else 1.5, 4) * size / 2
+    )
     x0, y0, x1, y1 = edges.clip(0).astype(int) if rng.random() < 0.3 else (0, 0, _SCENE, _SCENE)
     seen = np.zeros((_SCENE, _SCENE), np.float32)
     seen[y0:y1, x0:x1] = local_contrast(scene[y0:y1, x0:x1])
@@ -80,11 +83,17 @@ def _loss(maps: Tensor, faces: Tensor) -> Tensor:
     refused = (1 - centre) * (1 - near) ** 3 * chance * functional.logsigmoid(-maps[:, 0])
     wanted = torch.broadcast_tensors(across, down, (size.clamp_min(1) / TYPICAL).log(), turn.cos(), turn.sin())
     misses = ((maps[:, 1:] - torch.stack(wanted, 1)).abs() * maps.new_tensor([1, 1, 3, 1, 1])[:, None, None]).sum(1)
-    return -(found + refused).sum() / centre.sum().clamp_min(1) + 0.5 * (misses * near**2).sum() / (near**2).sum().clamp_min(1)
+    return -(found + refused).sum() / centre.sum().clamp_min(1) + 0.5 * (misses * near**2).sum() / (
+        near**2
+    ).sum().clamp_min(1)
 
 
 def train_detector(
-    faces: Faces, validation: Faces, settings: DetectorSettings, checkpoint: Path | None = None, progress: Progress = silent
+    faces: Faces,
+    validation: Faces,
+    settings: DetectorSettings,
+    checkpoint: Path | None = None,
+    progress: Progress = silent,
 ) -> ModelFile:
     if not len(faces) or not len(validation):
         raise CuratorError("a detector needs labelled training faces and labelled validation faces")

@@ -6,8 +6,8 @@ import numpy as np
 from landmarks.arrays import Array
 from landmarks.images import to_grey
 
-MAX_DISTANCE = 48  # of 256 bits; unrelated pictures differ in about 128
-_TABLES = 80
+MAX_DISTANCE = 62  # of 256 bits; unrelated pictures differ in about 128
+_TABLES = 128
 _BUCKET_LIMIT = 24  # candidates from one bucket, so that thousands of equal frames cost no more than a few
 _FREQUENCIES = np.array(sorted(np.ndindex(24, 24), key=lambda pair: (np.hypot(*pair), pair))[12:268]).T
 _MIRROR = np.packbits(_FREQUENCIES[1] % 2)  # a flip negates the odd horizontal frequencies
@@ -34,12 +34,17 @@ def near_pairs(signatures: Array, fresh: Array) -> Array:
     columns, keyed_columns, found = signatures.T.copy(), keyed.T.copy(), [np.zeros((0, 3), int)]
     for _ in range(_TABLES):
         a, b, c = rng.choice(32, 3, replace=False)
-        keys, probes = ((x[a].astype(np.int32) << 16 | x[b].astype(np.int32) << 8 | x[c]) >> (24 - bits) for x in (keyed_columns, columns))
+        keys, probes = (
+            (x[a].astype(np.int32) << 16 | x[b].astype(np.int32) << 8 | x[c]) >> (24 - bits)
+            for x in (keyed_columns, columns)
+        )
         order = np.lexsort((rng.random(len(keys)), keys))
         sizes = np.bincount(keys, minlength=1 << bits)
         taken = np.minimum(sizes[probes], _BUCKET_LIMIT)
         left = np.repeat(np.arange(len(probes)), taken)
-        right = order[np.repeat((np.cumsum(sizes) - sizes)[probes] - np.cumsum(taken) + taken, taken) + np.arange(len(left))]
+        right = order[
+            np.repeat((np.cumsum(sizes) - sizes)[probes] - np.cumsum(taken) + taken, taken) + np.arange(len(left))
+        ]
         distance = np.bitwise_count(signatures.view(np.uint64)[left] ^ keyed.view(np.uint64)[right]).sum(1, int)
         near = (distance <= MAX_DISTANCE) & (left != owner[right])
         found.append(np.column_stack([np.sort([left[near], owner[right[near]]], 0).T, distance[near]]))

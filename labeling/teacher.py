@@ -81,8 +81,15 @@ class Teacher:
     lean: Array = field(default_factory=lambda: np.zeros((len(IBUG), 2)))
 
     def save(self, path: Path) -> None:
-        arrays = stored_weights(self.network) | {"lean": self.lean, "shapes/mean": self.shapes.mean, "shapes/covariance": self.shapes.covariance}
-        write_model(path, ModelFile("teacher", arrays, self.info | {"trunk": self.trunk, "calibration": asdict(self.calibration)}))
+        arrays = stored_weights(self.network) | {
+            "lean": self.lean,
+            "shapes/mean": self.shapes.mean,
+            "shapes/covariance": self.shapes.covariance,
+        }
+        write_model(
+            path,
+            ModelFile("teacher", arrays, self.info | {"trunk": self.trunk, "calibration": asdict(self.calibration)}),
+        )
 
     @classmethod
     def load(cls, path: Path | str) -> "Teacher":
@@ -91,7 +98,14 @@ class Teacher:
         network = Dan(TRUNKS[file.info["trunk"]], torch.tensor(shapes.mean))
         load_weights(network, file.arrays)
         network.to(best_device(), memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
-        return cls(network, file.info["trunk"], shapes, Calibration(**file.info["calibration"]), file.info, lean=file.arrays["lean"])
+        return cls(
+            network,
+            file.info["trunk"],
+            shapes,
+            Calibration(**file.info["calibration"]),
+            file.info,
+            lean=file.arrays["lean"],
+        )
 
     @classmethod
     def from_dan_npz(cls, path: Path, shapes: ShapeModel) -> "Teacher":
@@ -126,7 +140,11 @@ class Teacher:
         areas = np.linalg.det(frames[:, :, :2])
         order = np.where(areas[:, None] < 0, np.asarray(IBUG.mirror), np.arange(len(IBUG)))
         rows = np.arange(len(cuts))[:, None]
-        return Looks(transform(invert(frames), points)[rows, order], spread[rows, order] / np.abs(areas[:, None]) ** 0.5, face_logit)
+        return Looks(
+            transform(invert(frames), points)[rows, order],
+            spread[rows, order] / np.abs(areas[:, None]) ** 0.5,
+            face_logit,
+        )
 
     def refine(self, images: Sequence[Array], shapes: Sequence[Array] | Array, best: bool) -> list[Label]:
         """Labels from several looks at faces whose rough shapes are known."""
@@ -149,11 +167,21 @@ class Teacher:
         # The first two looks are at either quality's disposal, so one calibration serves both.
         disagreement = np.linalg.norm(looks.points[own][0] - looks.points[own][1], axis=1)
         eyes = float(np.fmax(yardstick(points, bounding_box(points), IBUG), 1e-3))
-        evidence = np.array([np.log(spread.mean() / eyes), np.log(disagreement.mean() / eyes + 1e-3), min(face_logit, 6)])
+        evidence = np.array(
+            [np.log(spread.mean() / eyes), np.log(disagreement.mean() / eyes + 1e-3), min(face_logit, 6)]
+        )
         uncertainty = (self.calibration.spread_scale * np.hypot(spread, disagreement / 2)).astype(np.float32)
-        return Label(points, self.calibration.confidence(evidence), uncertainty, float(np.exp(-np.logaddexp(0, -face_logit))), evidence)
+        return Label(
+            points,
+            self.calibration.confidence(evidence),
+            uncertainty,
+            float(np.exp(-np.logaddexp(0, -face_logit))),
+            evidence,
+        )
 
-    def predict_batch(self, images: Sequence[Array], boxes: Sequence[BoxLike] | Array, best: bool = True) -> list[Label]:
+    def predict_batch(
+        self, images: Sequence[Array], boxes: Sequence[BoxLike] | Array, best: bool = True
+    ) -> list[Label]:
         frames = [self.frame_of_box(np.array(checked_face(*face))) for face in zip(images, boxes, strict=True)]
         return self.refine(images, self.look(list(map(self.cut, images, frames))).points, best) if frames else []
 
@@ -170,4 +198,6 @@ class Teacher:
         else:
             label = self.predict(image, box)
         merged = self.shapes.complete(given, label.points)
-        return Label(merged, label.confidence, np.where(kept, 0, label.uncertainty), label.is_face, label.evidence), kept
+        return Label(
+            merged, label.confidence, np.where(kept, 0, label.uncertainty), label.is_face, label.evidence
+        ), kept

@@ -33,7 +33,7 @@ _NOT_FACES = 2  # in each batch
 @dataclass(frozen=True)
 class TeacherSettings:
     trunk: str = "light"
-    steps: int = 18_000
+    steps: int = 8500
     batch: int = 32
     rate: float = 1.2e-3
     imagenet: bool = True
@@ -113,10 +113,13 @@ def train_teacher(
     def batch(rng: np.random.Generator) -> list[Array]:
         chosen = rng.choice(len(sources), settings.batch - _NOT_FACES, p=weights)
         views = [
-            sources[i].view(network.canvas, network.canvas_face, _GTX, rng, rng.choice([0.04, 0.07, 0.13])) for i in chosen
+            sources[i].view(network.canvas, network.canvas_face, _GTX, rng, rng.choice([0.04, 0.07, 0.13]))
+            for i in chosen
         ]
         others = [background(sources, network.canvas, network.canvas_face, rng) for _ in range(_NOT_FACES)]
-        images = [view.image for view in views] + [photograph(o, centre, network.canvas_face, _GTX, rng) for o in others]
+        images = [view.image for view in views] + [
+            photograph(o, centre, network.canvas_face, _GTX, rng) for o in others
+        ]
         return [np.stack(images)[:, None], np.array([view.points for view in views], np.float32)]
 
     def loss(images: Tensor, truth: Tensor) -> Tensor:
@@ -125,7 +128,9 @@ def train_teacher(
     def validate() -> dict[str, float]:
         looks = [teacher.cut(validation.image(i), teacher.frame_of_box(box)) for i, box in enumerate(validation.boxes)]
         found = np.concatenate([teacher.look(looks[i : i + 32]).points for i in range(0, len(looks), 32)])
-        return {"validation_error": float(np.nanmean(face_errors(found, validation.points, validation.boxes, faces.scheme)))}
+        return {
+            "validation_error": float(np.nanmean(face_errors(found, validation.points, validation.boxes, faces.scheme)))
+        }
 
     schedule = Schedule(settings.steps, settings.rate, settings.seed)
     curve = fit_network(network, batch, loss, validate, schedule, checkpoint, part(progress, 0.003, 1))

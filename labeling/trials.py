@@ -18,7 +18,14 @@ from training.progress import Progress
 _SIZE, _FACE = 288, 130
 _MOST_FACES = 400
 _PLAIN = Gtx.base()
-GENTLE = (_PLAIN, _PLAIN, Gtx(strength=1.5, light=False, noise=False), Gtx(strength=1.5, light=False), Gtx(strength=2), Gtx(strength=3, pose=False))
+GENTLE = (
+    _PLAIN,
+    _PLAIN,
+    Gtx(strength=1.5, light=False, noise=False),
+    Gtx(strength=1.5, light=False),
+    Gtx(strength=2),
+    Gtx(strength=3, pose=False),
+)
 
 
 @dataclass(frozen=True)
@@ -40,15 +47,26 @@ def trials(teacher: Teacher, faces: Faces, harsh: bool, progress: Progress) -> I
         if harsh:
             shift, stretch = rng.normal(0, 0.4, 2), np.exp(rng.normal(0, 0.5))
             boxes[-1] = box_around(box_centre(boxes[-1]) + shift.clip(-1, 1) * _FACE, stretch * box_sides(boxes[-1]))
-            images[-2] = (images[-2] * rng.uniform(0.02, 0.3) + rng.normal(1, 0.8, (_SIZE, _SIZE))).round().clip(0).astype(np.uint8)
-        for image, box, view, label in zip(images, boxes, views, teacher.predict_batch(images, boxes, best=False), strict=True):
+            images[-2] = (
+                (images[-2] * rng.uniform(0.02, 0.3) + rng.normal(1, 0.8, (_SIZE, _SIZE)))
+                .round()
+                .clip(0)
+                .astype(np.uint8)
+            )
+        for image, box, view, label in zip(
+            images, boxes, views, teacher.predict_batch(images, boxes, best=False), strict=True
+        ):
             yield Trial(image, box, view.points, label)
 
 
 def calibrate(teacher: Teacher, validation: Faces, progress: Progress) -> None:
     teacher.calibration = Calibration()
     tried = [(trial.label, trial.truth, trial.box) for trial in trials(teacher, validation, True, progress)]
-    labels, truth, boxes = [row[0] for row in tried], np.array([row[1] for row in tried]), np.array([row[2] for row in tried])
+    labels, truth, boxes = (
+        [row[0] for row in tried],
+        np.array([row[1] for row in tried]),
+        np.array([row[2] for row in tried]),
+    )
     found = np.array([label.points for label in labels])
     errors = face_errors(found, truth, boxes, validation.scheme)
     scored = np.isfinite(errors)

@@ -15,7 +15,7 @@ from landmarks.errors import CuratorError
 from landmarks.geometry import invert, transform
 
 MAX_PIXELS = 150_000_000
-SUFFIXES = frozenset(".jpg .jpeg .png .webp .bmp .tif .tiff .pgm .ppm .heic .heif".split())
+SUFFIXES = frozenset([".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".heic", ".heif"])
 _CODECS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM", "HEIF")
 _ORIENTATION_TAG = 0x0112
 # EXIF orientation -> (transpose, then flip x, then flip y)
@@ -72,7 +72,11 @@ def decode_picture(data: bytes) -> Picture:
     orientation = _orientation(image)
     transpose, flip_x, flip_y = _ORIENTATIONS.get(orientation, (0, 0, 0))
     pixels = pixels.swapaxes(0, 1) if transpose else pixels
-    return Picture(np.ascontiguousarray(pixels[:: 1 - 2 * flip_y, :: 1 - 2 * flip_x]), orientation, image.mode in ("L", "RGB") and orientation not in _ORIENTATIONS)
+    return Picture(
+        np.ascontiguousarray(pixels[:: 1 - 2 * flip_y, :: 1 - 2 * flip_x]),
+        orientation,
+        image.mode in ("L", "RGB") and orientation not in _ORIENTATIONS,
+    )
 
 
 def read_image(path: Path | str) -> Array:

@@ -26,7 +26,11 @@ def mean_face() -> Array:
 
 
 def write_mean_face(face: Array, path: Path) -> None:
-    path.write_text("[\n" + ",\n".join(json.dumps(point) for point in np.where(np.isnan(face), None, face.round(5)).tolist()) + "\n]\n")
+    path.write_text(
+        "[\n"
+        + ",\n".join(json.dumps(point) for point in np.where(np.isnan(face), None, face.round(5)).tolist())
+        + "\n]\n"
+    )
 
 
 def canonical(face: Array, scheme: Scheme = IBUG) -> Array:
@@ -80,7 +84,9 @@ def structure_from_motion(shapes: Array) -> Array:
     for _ in range(300):
         rigid = face[fixed] - face[fixed].mean(0)
         depth = scales[:, None, None] * rotations[:, 2:] @ rigid.T
-        left, strengths, right = np.linalg.svd(np.concatenate([views.reshape(len(shapes), 2, -1)[..., fixed], depth], 1) @ rigid)
+        left, strengths, right = np.linalg.svd(
+            np.concatenate([views.reshape(len(shapes), 2, -1)[..., fixed], depth], 1) @ rigid
+        )
         rotations, scales = left @ right, strengths.sum(1) / (rigid**2).sum()
         face = np.linalg.lstsq((rotations[:, :2] * scales[:, None, None]).reshape(-1, 3), views)[0].T
     face = canonical(face)

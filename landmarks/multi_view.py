@@ -24,20 +24,26 @@ def _calibrate(views: Array, intrinsics: Array) -> Array:
     # The shipped face, taken for every subject, only gives the adjustment somewhere to start.
     guess, starts = np.tile(mean_face(), (views.shape[1] // len(mean_face()), 1)), []
     for view in views:
-        _, turn, shift = cv2.solvePnP(guess[present(view)], view[present(view)], intrinsics, None, flags=cv2.SOLVEPNP_SQPNP)
+        _, turn, shift = cv2.solvePnP(
+            guess[present(view)], view[present(view)], intrinsics, None, flags=cv2.SOLVEPNP_SQPNP
+        )
         starts += [*turn.ravel(), *shift.ravel()]
 
     def cameras_of(parameters: Array) -> Array:
         zoom = np.exp(parameters[-1])
         lens = intrinsics * [[zoom, 1, 1], [1, zoom, 1], [1, 1, 1]]
         poses = np.concatenate([starts[:6], parameters[:-1]]).reshape(-1, 2, 3)
-        return np.array([lens @ np.column_stack([cv2.Rodrigues(turn)[0], shift * [1, 1, zoom]]) for turn, shift in poses])
+        return np.array(
+            [lens @ np.column_stack([cv2.Rodrigues(turn)[0], shift * [1, 1, zoom]]) for turn, shift in poses]
+        )
 
     def misses(parameters: Array) -> Array:
         cameras = cameras_of(parameters)
         rays = np.pad(triangulate(cameras, views), ((0, 0), (0, 1)), constant_values=1) @ cameras.transpose(0, 2, 1)
         # The weak pull to the start fixes the scale, which pictures cannot tell.
-        return np.concatenate([np.nan_to_num(rays[..., :2] / rays[..., 2:] - views).ravel(), 0.01 * (parameters - [*starts[6:], 0])])
+        return np.concatenate(
+            [np.nan_to_num(rays[..., :2] / rays[..., 2:] - views).ravel(), 0.01 * (parameters - [*starts[6:], 0])]
+        )
 
     return cameras_of(least_squares(misses, [*starts[6:], 0], max_nfev=60).x)
 

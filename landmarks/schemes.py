@@ -77,7 +77,9 @@ class Scheme:
         found = np.full((*points.shape[:-2], len(names), points.shape[-1]), np.nan, np.float32)
         for slot, name in enumerate(names):
             if members := self._members.get(name):
-                found[..., slot, :] = points[..., members[0], :] if len(members) == 1 else points[..., members, :].mean(-2)
+                found[..., slot, :] = (
+                    points[..., members[0], :] if len(members) == 1 else points[..., members, :].mean(-2)
+                )
         return found
 
     def convert(self, points: Array, target: "Scheme") -> Array:
@@ -112,7 +114,9 @@ class Scheme:
 
         names = [self.points[i] for i in indices]
         title = f"{len(names)} points of {self.name}"
-        return Scheme(f"{self.name}-subset", names, title, kept(self.parts), self.closed, kept(self.means), plain=self.plain)
+        return Scheme(
+            f"{self.name}-subset", names, title, kept(self.parts), self.closed, kept(self.means), plain=self.plain
+        )
 
 
 def read_scheme(path: Path) -> Scheme:

@@ -36,7 +36,11 @@ class Faces:
     def take(self, indices: Array | Sequence[int]) -> "Faces":
         chosen = np.arange(len(self))[indices]
         return Faces(
-            lambda i: self.image(int(chosen[i])), self.points[chosen], self.boxes[chosen], self.scheme, self.by_teacher[chosen]
+            lambda i: self.image(int(chosen[i])),
+            self.points[chosen],
+            self.boxes[chosen],
+            self.scheme,
+            self.by_teacher[chosen],
         )
 
     def completed(self) -> "Faces":

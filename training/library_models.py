@@ -46,4 +46,6 @@ class OpenCvModel:
 
     def predict(self, image: Array, box: BoxLike) -> Array:
         x0, y0, x1, y1 = map(round, checked_face(image, box))
-        return np.asarray(self._model.fit(to_grey(image), np.array([[x0, y0, x1 - x0, y1 - y0]], np.int32))[1][0]).reshape(-1, 2)
+        return np.asarray(
+            self._model.fit(to_grey(image), np.array([[x0, y0, x1 - x0, y1 - y0]], np.int32))[1][0]
+        ).reshape(-1, 2)

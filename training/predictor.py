@@ -19,4 +19,6 @@ class Predictor(Protocol):
 def predict_all(model: Predictor, images: Sequence[Array], boxes: Sequence[BoxLike] | Array) -> Array:
     """(N, L, 2), in one batch where the model has that."""
     batch = getattr(model, "predict_batch", lambda images, boxes: list(map(model.predict, images, boxes)))
-    return np.array([np.asarray(found) for found in batch(images, boxes)], np.float32).reshape(len(images), len(model.scheme), 2)
+    return np.array([np.asarray(found) for found in batch(images, boxes)], np.float32).reshape(
+        len(images), len(model.scheme), 2
+    )

@@ -39,12 +39,17 @@ def varied_boxes(box: Array, variation: tuple[float, float], count: int, rng: np
     return box_around(box_centre(box) + shift * box_sides(box), (1 + resize) * box_sides(box))
 
 
-def sensitivity(model: Predictor, images: Sequence[Array], boxes: Array, lengths: Array, count: int = 12) -> dict[str, float]:
+def sensitivity(
+    model: Predictor, images: Sequence[Array], boxes: Array, lengths: Array, count: int = 12
+) -> dict[str, float]:
     """NJS, under small shifts of the box, and NFDS, under the shifts and sizes by which detectors differ."""
     scores = {}
     for name, variation in (("njs", JITTER), ("nfds", DETECTORS)):
         rng = np.random.default_rng(0)
-        found = [predict_all(model, [image] * count, varied_boxes(box, variation, count, rng)) for image, box in zip(images, boxes, strict=True)]
+        found = [
+            predict_all(model, [image] * count, varied_boxes(box, variation, count, rng))
+            for image, box in zip(images, boxes, strict=True)
+        ]
         scores[name] = steadiness(np.array(found), lengths)
     return scores
 

@@ -38,13 +38,17 @@ def spacious(array: Array) -> Array:
 class Student:
     """An ERT or LBF cascade. It holds no state between calls, so any number of threads may share it."""
 
-    def __init__(self, settings: StudentSettings, scheme: Scheme, arrays: dict[str, Array], info: dict[str, Any]) -> None:
+    def __init__(
+        self, settings: StudentSettings, scheme: Scheme, arrays: dict[str, Array], info: dict[str, Any]
+    ) -> None:
         self.settings, self.scheme, self.info = settings, scheme, info
         self.arrays = arrays | {"offsets": spacious(arrays["offsets"]), "leaves": aligned(arrays["leaves"])}
         self._check()
         mean = arrays["mean"]
         self.centred = flat(mean - mean.mean(0))
-        self.starts = flat(np.stack([0.5 + as_points(as_complex(mean - 0.5) * f + s) for f, s in _STARTS[: settings.starts]]))
+        self.starts = flat(
+            np.stack([0.5 + as_points(as_complex(mean - 0.5) * f + s) for f, s in _STARTS[: settings.starts]])
+        )
         self._stages = tuple(self.arrays[name] for name in ("offsets", "tests", "leaves", "basis"))
 
     def _check(self) -> None:
@@ -58,7 +62,8 @@ class Student:
             and leaves.shape == (stages, trees << self.settings.depth, padded(leaves.shape[-1]))
             and basis.shape == (stages, leaves.shape[-1], padded(2 * points))
             and self.arrays["mean"].shape == (points, 2)
-            and (offsets.dtype, tests.dtype, leaves.dtype, basis.dtype) == ("float32", "uint32", self.settings.weights, "float32")
+            and (offsets.dtype, tests.dtype, leaves.dtype, basis.dtype)
+            == ("float32", "uint32", self.settings.weights, "float32")
             and ((tests & 0xFFFF) + (tests >> 16 & 0xFF) * stride).max() < points * offsets.shape[-1] * stride
         ):
             raise CuratorError("the model is damaged: its arrays do not fit its settings")
@@ -66,7 +71,12 @@ class Student:
     @classmethod
     def load(cls, path: Path | str) -> "Student":
         file = read_model(path, "student")
-        return cls(StudentSettings.from_json(file.info.pop("settings")), Scheme(**file.info.pop("scheme")), file.arrays, file.info)
+        return cls(
+            StudentSettings.from_json(file.info.pop("settings")),
+            Scheme(**file.info.pop("scheme")),
+            file.arrays,
+            file.info,
+        )
 
     def save(self, path: Path | str) -> None:
         info = self.info | {"settings": self.settings.to_json(), "scheme": self.scheme.to_json()}
@@ -84,9 +94,13 @@ class Student:
             reach = max(x1 - x0, y1 - y0) / FACE_SHARE
             left, top = max(0, int(x0 - reach)), max(0, int(y0 - reach))
             near = np.ascontiguousarray(pixels[top : int(y1 + reach) + 2, left : int(x1 + reach) + 2, :3])
-            return self.predict(near, (x0 - left, y0 - top, x1 - left, y1 - top), stages) + np.array([left, top], np.float32)
+            return self.predict(near, (x0 - left, y0 - top, x1 - left, y1 - top), stages) + np.array(
+                [left, top], np.float32
+            )
         pixels.flags.writeable = False  # of this view alone: one compiled kernel then serves every caller
-        return run_native(pixels, corners, self.starts, self.settings.patch, self.settings.gtx.normalise, self.centred, *model)
+        return run_native(
+            pixels, corners, self.starts, self.settings.patch, self.settings.gtx.normalise, self.centred, *model
+        )
 
     def _predict_as_library(self, image: Array, box: Sequence[float], model: tuple[Array, ...]) -> Array:
         """As dlib or OpenCV would: a whole-pixel box, raw grey levels, and that library's idea of the border."""
@@ -101,7 +115,10 @@ class Student:
         else:
             from landmarks.images import to_grey
 
-            left, top = (min(max(0, start), limit - 1) for start, limit in ((x0 - width // 2, image.shape[1]), (y0 - height // 2, len(image))))
+            left, top = (
+                min(max(0, start), limit - 1)
+                for start, limit in ((x0 - width // 2, image.shape[1]), (y0 - height // 2, len(image)))
+            )
             right, bottom = min(image.shape[1] - 1, x1 + width // 2), min(len(image) - 1, y1 + height // 2)
             picture = np.array(to_grey(image[top : max(bottom, top + 1), left : max(right, left + 1)]), order="C")
             origin = (x0 - left, y0 - top)

@@ -22,7 +22,10 @@ _UPRIGHT = mean_face()[:, :2] * [1, -1]
 _UPRIGHT = (_UPRIGHT - box_centre(bounding_box(_UPRIGHT))) * _FACE / np.ptp(_UPRIGHT[:, 0]) + (_VIEW - 1) / 2
 _MIDDLE = (slice(40, 104),) * 2
 _MIN_LIKENESS = 0.6  # between one frame's face and the next's
-_CALM_GAIN, _NOISE = 0.08, 2.0  # the share of the model's correction taken when it is as small as noise, in the cut's pixels
+_CALM_GAIN, _NOISE = (
+    0.08,
+    2.0,
+)  # the share of the model's correction taken when it is as small as noise, in the cut's pixels
 _MEMORY = 150  # frames for which a lost face's id is kept
 
 
@@ -42,7 +45,9 @@ class Tracker:
     Since the flow does the moving, smoothing adds no lag.
     """
 
-    def __init__(self, model: Predictor, find: Finder, verify: Verifier, search_every: int = 60, verify_every: int = 20) -> None:
+    def __init__(
+        self, model: Predictor, find: Finder, verify: Verifier, search_every: int = 60, verify_every: int = 20
+    ) -> None:
         self.model, self.find, self.verify = model, find, verify
         self.search_every, self.verify_every = search_every, verify_every
         self.tracks: list[Track] = []
@@ -60,7 +65,10 @@ class Tracker:
         self.tracks, self.lost = kept, [track for track in self.lost if self.frame - track.seen <= _MEMORY]
         if not self.tracks or self.frame % (2 if self.lost else self.search_every) == 0:
             for outline in self.find(image):
-                if all(overlap(bounding_box(outline), bounding_box(track.outline), of_smaller=True) < 0.5 for track in self.tracks):
+                if all(
+                    overlap(bounding_box(outline), bounding_box(track.outline), of_smaller=True) < 0.5
+                    for track in self.tracks
+                ):
                     self._begin(outline, image)
         self._last = image
         return self.tracks
@@ -73,7 +81,9 @@ class Tracker:
         else:
             key = self._ids = self._ids + 1
         track, frame = Track(key, np.zeros(0), outline, self.frame), fit_similarity(outline, _UPRIGHT)
-        track.points = transform(invert(frame), self._measure(to_grey(warp(image, frame, _VIEW)), transform(frame, outline), None))
+        track.points = transform(
+            invert(frame), self._measure(to_grey(warp(image, frame, _VIEW)), transform(frame, outline), None)
+        )
         self.tracks.append(track)
 
     def _measure(self, view: Array, outline: Array, carried: Array | None) -> Array:
@@ -86,14 +96,21 @@ class Tracker:
         frame = fit_similarity(track.outline, _UPRIGHT)
         before, view = (to_grey(warp(picture, frame, _VIEW)) for picture in (self._last, image))
         points, outline = (transform(frame, shape).astype(np.float32) for shape in (track.points, track.outline))
-        flowed = cv2.calcOpticalFlowPyrLK(before, view, points, None, winSize=(15, 15), maxLevel=2, criteria=(3, 10, 0.02))[0]
+        flowed = cv2.calcOpticalFlowPyrLK(
+            before, view, points, None, winSize=(15, 15), maxLevel=2, criteria=(3, 10, 0.02)
+        )[0]
         motion = cv2.estimateAffinePartial2D(points, flowed, ransacReprojThreshold=2)[0]
         if motion is None or not 0.6 < np.linalg.det(motion[:, :2]) < 1.6:
             return False
         moved = cv2.warpAffine(view, motion, (_VIEW, _VIEW), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
         before, moved = (cv2.blur(picture[_MIDDLE], (3, 3)) for picture in (before, moved))
         outline = transform(motion, outline)
-        if not moved.std() or cv2.matchTemplate(before, moved, cv2.TM_CCOEFF_NORMED)[0, 0] < _MIN_LIKENESS or outline.mean(0).min() < 0 or outline.mean(0).max() > _VIEW:
+        if (
+            not moved.std()
+            or cv2.matchTemplate(before, moved, cv2.TM_CCOEFF_NORMED)[0, 0] < _MIN_LIKENESS
+            or outline.mean(0).min() < 0
+            or outline.mean(0).max() > _VIEW
+        ):
             return False
 
         # On a still face each point's own flow is only noise, so it counts once it stands out from the head's.

@@ -18,19 +18,33 @@ from training.progress import Progress
 if TYPE_CHECKING:
     from db.workspace import Workspace
 
-Datasets = Annotated[list[str] | None, typer.Option("--dataset", help="A dataset; repeat it for several. All, if left out.")]
-ModelName = Annotated[str, typer.Argument(help="A name in the workspace, a file, or champion, student, teacher or pose3d.")]
+Datasets = Annotated[
+    list[str] | None, typer.Option("--dataset", help="A dataset; repeat it for several. All, if left out.")
+]
+ModelName = Annotated[
+    str, typer.Argument(help="A name in the workspace, a file, or champion, student, teacher or pose3d.")
+]
 Scheduler = Annotated[str | None, typer.Option(envvar="CURATOR_SCHEDULER", help="A Dask scheduler's address.")]
-Detector = Annotated[str | None, typer.Option(help="A detector trained here, or YuNet's .onnx file. Ours, if left out.")]
+Detector = Annotated[
+    str | None, typer.Option(help="A detector trained here, or YuNet's .onnx file. Ours, if left out.")
+]
 _JSON = Annotated[bool, typer.Option("--json", help="Print only JSON on stdout.")]
 
-app = typer.Typer(help="Build facial-landmark datasets, and the real-time models trained on them.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    help="Build facial-landmark datasets, and the real-time models trained on them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 chosen: dict[str, Any] = {}
 
 
 @app.callback()
 def _choose(
-    workspace: Annotated[Path, typer.Option("--workspace", "-w", envvar="CURATOR_WORKSPACE", help="Its folder, made on first use.")] = Path("workspace"),
+    workspace: Annotated[
+        Path, typer.Option("--workspace", "-w", envvar="CURATOR_WORKSPACE", help="Its folder, made on first use.")
+    ] = Path("workspace"),
     as_json: _JSON = False,
 ) -> None:
     chosen.update(root=workspace, as_json=as_json)
@@ -78,7 +92,12 @@ def progress_bar() -> Iterator[Progress]:
     from rich import progress
     from rich.console import Console
 
-    columns = (progress.TextColumn("{task.description}", markup=False), progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeRemainingColumn())
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+    )
     with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Starting", total=1)
         yield lambda done, message: bar.update(task, completed=done, description=message)
@@ -102,7 +121,10 @@ def _cell(value: Any) -> str:
 
 def _print_table(rows: list[dict[str, Any]]) -> None:
     columns = list(dict.fromkeys(key for row in rows for key in row))
-    cells = [[name.replace("_", " ") for name in columns], *([_cell(row.get(name)) for name in columns] for row in rows)]
+    cells = [
+        [name.replace("_", " ") for name in columns],
+        *([_cell(row.get(name)) for name in columns] for row in rows),
+    ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for line in cells:
         print("  " + "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
@@ -123,7 +145,9 @@ def _print(result: Any) -> None:
             print(f"{title}: {_cell(value)}")
 
 
-def command(name: str, within: typer.Typer = app, brief: Callable[[Any], Any] = lambda result: result) -> Callable[..., Any]:
+def command(
+    name: str, within: typer.Typer = app, brief: Callable[[Any], Any] = lambda result: result
+) -> Callable[..., Any]:
     """Register a function that returns its result. It gains `--json`; without that, `brief` picks what is printed."""
 
     def register(function: Callable[..., Any]) -> Callable[..., Any]:

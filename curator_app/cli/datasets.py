@@ -5,7 +5,18 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from curator_app.cli.common import Datasets, Detector, Scheduler, command, full, given, group, model_or_file, run_job, workspace
+from curator_app.cli.common import (
+    Datasets,
+    Detector,
+    Scheduler,
+    command,
+    full,
+    given,
+    group,
+    model_or_file,
+    run_job,
+    workspace,
+)
 from landmarks.errors import CuratorError
 
 Domains = Annotated[list[str] | None, Option("--domain", help="Only this domain.")]
@@ -31,14 +42,23 @@ def status() -> dict[str, Any]:
 
 @command("import")
 def import_(
-    path: Annotated[Path, Argument(help="A label file, the folder that holds it, a folder of photos, a video or a zip.")],
+    path: Annotated[
+        Path, Argument(help="A label file, the folder that holds it, a folder of photos, a video or a zip.")
+    ],
     name: Annotated[str, Option(help="The dataset to make, or to add to.")],
-    format: Annotated[str | None, Option(help="pts, aflw, aflw19, aflw2000, multipie, wflw, dlib, coco, cvat, ljson, csv, photos or video. Detected, if left out.")] = None,
+    format: Annotated[
+        str | None,
+        Option(
+            help="pts, aflw, aflw19, aflw2000, multipie, wflw, dlib, coco, cvat, ljson, csv, photos or video. Detected, if left out."
+        ),
+    ] = None,
     split: Annotated[str | None, Option(help="train or test, over the layout's own.")] = None,
     domain: Annotated[str | None, Option(help="low light, back light, extreme pitch, or your own word.")] = None,
     boxes: Annotated[Path | None, Option(help="A CSV of your detector's boxes: file, x0, y0, x1, y1.")] = None,
     scheme: Annotated[str | None, Option(help="The points' scheme, where their count does not tell.")] = None,
-    subject: Annotated[str | None, Option(help="One person or video for all these photos, kept on one side of every split.")] = None,
+    subject: Annotated[
+        str | None, Option(help="One person or video for all these photos, kept on one side of every split.")
+    ] = None,
     link: Annotated[bool, Option("--link", help="Leave the images where they are.")] = False,
 ) -> dict[str, Any]:
     """Import a dataset or photos. Importing twice adds nothing; bad files are listed, and the rest go in."""
@@ -59,13 +79,24 @@ def label(
     detector: Detector = None,
     min_face: Annotated[float | None, Option(min=12, help="The smallest face to look for, in pixels.")] = None,
     best: Annotated[bool, Option("--best", help="Seven looks at each face instead of three.")] = False,
-    again: Annotated[bool, Option("--again", help="Also redo unreviewed teacher labels, and photos with no face.")] = False,
+    again: Annotated[
+        bool, Option("--again", help="Also redo unreviewed teacher labels, and photos with no face.")
+    ] = False,
     complete: Annotated[bool, Option("--complete", help="Also fill partial training labels in to 68 points.")] = False,
     scheduler: Scheduler = None,
 ) -> dict[str, Any]:
     """Find the faces in unlabelled photos, and label them with the teacher."""
     named = {option: model_or_file(name) for option, name in given(teacher=teacher, detector=detector).items()}
-    return run_job("label", datasets=datasets, min_face=min_face, best=best, again=again, complete=complete, scheduler=scheduler, **named)
+    return run_job(
+        "label",
+        datasets=datasets,
+        min_face=min_face,
+        best=best,
+        again=again,
+        complete=complete,
+        scheduler=scheduler,
+        **named,
+    )
 
 
 @command("export")
@@ -75,7 +106,9 @@ def export(
     datasets: Datasets = None,
     snapshot: Annotated[int | None, Option(help="A snapshot's faces, with their labels of then.")] = None,
     splits: Annotated[list[str] | None, Option("--split", help="Only train, validation or test faces.")] = None,
-    verdicts: Annotated[list[str] | None, Option("--verdict", help="Only unreviewed, accepted or rejected faces.")] = None,
+    verdicts: Annotated[
+        list[str] | None, Option("--verdict", help="Only unreviewed, accepted or rejected faces.")
+    ] = None,
     domains: Domains = None,
     sources: Sources = None,
     tags: Tags = None,
@@ -83,7 +116,16 @@ def export(
     rejected: Annotated[bool, Option("--rejected", help="Include rejected faces.")] = False,
 ) -> dict[str, Any]:
     """Write labelled faces out, with their images."""
-    where = face_filter(fields, datasets=datasets, snapshot=snapshot, splits=splits, verdicts=verdicts, domains=domains, sources=sources, tags=tags)
+    where = face_filter(
+        fields,
+        datasets=datasets,
+        snapshot=snapshot,
+        splits=splits,
+        verdicts=verdicts,
+        domains=domains,
+        sources=sources,
+        tags=tags,
+    )
     return run_job("export", format=format, out=full(out), where=where, rejected=rejected)
 
 
@@ -98,7 +140,13 @@ def split(
     return {"photos_moved": split_dataset(workspace(), dataset, test)}
 
 
-@command("duplicates", brief=lambda pairs: [{side: f"{pair[side]['dataset']}/{pair[side]['image']} ({pair[side]['split']})" for side in ("first", "second")} for pair in pairs])
+@command(
+    "duplicates",
+    brief=lambda pairs: [
+        {side: f"{pair[side]['dataset']}/{pair[side]['image']} ({pair[side]['split']})" for side in ("first", "second")}
+        for pair in pairs
+    ],
+)
 def duplicates(limit: int = 1000) -> list[dict[str, Any]]:
     """List near-duplicate photos, those that cross a split first."""
     from curator_app.workflows.duplicates import list_duplicates
@@ -120,7 +168,9 @@ def list_schemes() -> list[dict[str, Any]]:
     """List the known schemes."""
     from curator_app.workflows.schemes import schemes_of
 
-    return [{"name": name, "points": len(scheme), "title": scheme.title} for name, scheme in schemes_of(workspace()).items()]
+    return [
+        {"name": name, "points": len(scheme), "title": scheme.title} for name, scheme in schemes_of(workspace()).items()
+    ]
 
 
 @command("add", schemes)

@@ -29,7 +29,10 @@ Steps = Annotated[int | None, Option(min=1, help="Training steps.")]
 Batch = Annotated[int | None, Option(min=4, help="Pictures a step.")]
 Seed = Annotated[int, Option(min=0)]
 ImageNet = Annotated[bool, Option(help="Start from ImageNet's ResNet-18, downloaded once from huggingface.co.")]
-Confidence = Annotated[float | None, Option(help="Take unreviewed teacher labels above this. The teacher's calibrated threshold, if left out.")]
+Confidence = Annotated[
+    float | None,
+    Option(help="Take unreviewed teacher labels above this. The teacher's calibrated threshold, if left out."),
+]
 Normalise = Annotated[str | None, Option(help="pupil, ocular, box or midline.")]
 Report = Annotated[list[Path] | None, Option("--report", help="Also write a .html or a .csv report.")]
 training = group("train", "Train a student (ert, lbf), a teacher, a detector or pose3d.")
@@ -40,21 +43,31 @@ rules = group("rule", "Rules that start a retraining.")
 def _student_command(method: str) -> None:
     def train(
         name: Name,
-        preset: Annotated[str, Option(help="fast, default, accurate, or a name from the paper such as LBF555.")] = "default",
+        preset: Annotated[
+            str, Option(help="fast, default, accurate, or a name from the paper such as LBF555.")
+        ] = "default",
         datasets: Datasets = None,
         gtx: Annotated[bool, Option(help="--no-gtx trains the paper's base model.")] = True,
         without: Annotated[list[str] | None, Option(help="Leave out one part of GTX; repeat it for several.")] = None,
-        teacher_share: Annotated[float | None, Option(help="The largest share of samples from teacher-labelled faces.")] = None,
+        teacher_share: Annotated[
+            float | None, Option(help="The largest share of samples from teacher-labelled faces.")
+        ] = None,
         target: Annotated[str, Option(help="native, or dlib or opencv to run in that library.")] = "native",
-        scheme: Annotated[str | None, Option(help="The scheme to learn. 300-W's if any face has it, else the commonest.")] = None,
-        points: Annotated[str | None, Option(help="A subset: parts, names and indices, such as 'eyes' or '30,48-54'.")] = None,
+        scheme: Annotated[
+            str | None, Option(help="The scheme to learn. 300-W's if any face has it, else the commonest.")
+        ] = None,
+        points: Annotated[
+            str | None, Option(help="A subset: parts, names and indices, such as 'eyes' or '30,48-54'.")
+        ] = None,
         min_confidence: Confidence = None,
         stages: int | None = None,
         trees: Annotated[int | None, Option(help="Trees a stage.")] = None,
         trees_per_point: int | None = None,
         depth: Annotated[int | None, Option(help="Tests from a tree's root to a leaf.")] = None,
         features: Annotated[int | None, Option(help="Candidate tests at each node.")] = None,
-        radii: Annotated[str | None, Option(help="In box sizes: the first and the last, or one a stage, as 0.25,0.05.")] = None,
+        radii: Annotated[
+            str | None, Option(help="In box sizes: the first and the last, or one a stage, as 0.25,0.05.")
+        ] = None,
         weights: Annotated[str | None, Option(help="int8, int16 or float32.")] = None,
         views: Annotated[int | None, Option(help="Augmented pictures.")] = None,
         samples: Annotated[int | None, Option(help="Initial shapes, over all views.")] = None,
@@ -65,9 +78,18 @@ def _student_command(method: str) -> None:
             reach = [float(radius) for radius in radii.split(",")] if radii else None
         except ValueError:
             raise CuratorError(f"--radii takes numbers with commas between them, not '{radii}'") from None
-        changes = given(stages=stages, trees=trees, trees_per_point=trees_per_point, depth=depth, features=features, radii=reach)
+        changes = given(
+            stages=stages, trees=trees, trees_per_point=trees_per_point, depth=depth, features=features, radii=reach
+        )
         changes |= given(target=target, weights=weights, views=views, samples=samples, starts=starts, seed=seed)
-        chosen = given(datasets=datasets, without=without, teacher_share=teacher_share, scheme=scheme, points=points, min_confidence=min_confidence)
+        chosen = given(
+            datasets=datasets,
+            without=without,
+            teacher_share=teacher_share,
+            scheme=scheme,
+            points=points,
+            min_confidence=min_confidence,
+        )
         return run_job("train", method=method, name=name, preset=preset, gtx=gtx, changes=changes, **chosen)
 
     train.__doc__ = f"Train an {method.upper()} student from a snapshot, and compare it with the champion."
@@ -93,17 +115,38 @@ def train_teacher(
 ) -> dict[str, Any]:
     """Train a DAN teacher. The same command resumes a stopped training."""
     changes = given(trunk=trunk, steps=steps, batch=batch, rate=rate, imagenet=imagenet, seed=seed)
-    return run_job("train teacher", name=name, start=start and model_or_file(start), datasets=datasets, min_confidence=min_confidence, changes=changes)
+    return run_job(
+        "train teacher",
+        name=name,
+        start=start and model_or_file(start),
+        datasets=datasets,
+        min_confidence=min_confidence,
+        changes=changes,
+    )
 
 
 @command("detector", training)
-def train_detector(name: Name, datasets: Datasets = None, steps: Steps = None, batch: Batch = None, imagenet: ImageNet = True, seed: Seed = 0) -> dict[str, Any]:
+def train_detector(
+    name: Name,
+    datasets: Datasets = None,
+    steps: Steps = None,
+    batch: Batch = None,
+    imagenet: ImageNet = True,
+    seed: Seed = 0,
+) -> dict[str, Any]:
     """Train a face detector. The same command resumes a stopped training."""
-    return run_job("train detector", name=name, datasets=datasets, changes=given(steps=steps, batch=batch, imagenet=imagenet, seed=seed))
+    return run_job(
+        "train detector",
+        name=name,
+        datasets=datasets,
+        changes=given(steps=steps, batch=batch, imagenet=imagenet, seed=seed),
+    )
 
 
 @command("pose3d", training)
-def train_pose3d(name: Name, datasets: Datasets = None, views: Annotated[int | None, Option(min=10)] = None, seed: Seed = 0) -> dict[str, Any]:
+def train_pose3d(
+    name: Name, datasets: Datasets = None, views: Annotated[int | None, Option(min=10)] = None, seed: Seed = 0
+) -> dict[str, Any]:
     """Train the seven local classifiers of the 3D pose fitter."""
     return run_job("train pose3d", name=name, datasets=datasets, changes=given(views=views, seed=seed))
 
@@ -121,7 +164,9 @@ def train_ranker(out: Annotated[Path, Option(help="The file to write.")]) -> dic
 def mean_face(
     out: Annotated[Path, Option(help="The JSON file to write.")],
     datasets: Datasets = None,
-    triangulate: Annotated[bool, Option("--triangulate", help="From Multi-PIE's views, not by structure from motion.")] = False,
+    triangulate: Annotated[
+        bool, Option("--triangulate", help="From Multi-PIE's views, not by structure from motion.")
+    ] = False,
 ) -> dict[str, Any]:
     """Recover a mean 3D face from the training labels."""
     from curator_app.workflows.pose import recover_mean_face
@@ -173,7 +218,9 @@ def promote(model: Annotated[str, Argument(help="A student in the workspace.")])
     return {"champion": model}
 
 
-def _evaluations(names: list[str], datasets: list[str] | None, by: str | None, reports: list[Path] | None) -> tuple[list[Any], Any]:
+def _evaluations(
+    names: list[str], datasets: list[str] | None, by: str | None, reports: list[Path] | None
+) -> tuple[list[Any], Any]:
     from curator_app.workflows import evaluation
     from curator_app.workflows.reports import as_csv, as_html
 
@@ -189,25 +236,39 @@ def _evaluations(names: list[str], datasets: list[str] | None, by: str | None, r
     return found, compared
 
 
-@command("evaluate", brief=lambda result: {key: value for key, value in result.items() if key not in ("by_point", "by_stage", "poses")})
-def evaluate(model: ModelName, datasets: Datasets = None, normalise: Normalise = None, reports: Report = None) -> dict[str, Any]:
+@command(
+    "evaluate",
+    brief=lambda result: {key: value for key, value in result.items() if key not in ("by_point", "by_stage", "poses")},
+)
+def evaluate(
+    model: ModelName, datasets: Datasets = None, normalise: Normalise = None, reports: Report = None
+) -> dict[str, Any]:
     """Measure a model on test faces. A dlib .dat or an OpenCV LBF file works too."""
     return _evaluations([model], datasets, normalise, reports)[0][0].to_json()
 
 
 @command("compare")
-def compare(first: ModelName, second: ModelName, datasets: Datasets = None, normalise: Normalise = None, reports: Report = None) -> dict[str, Any]:
+def compare(
+    first: ModelName, second: ModelName, datasets: Datasets = None, normalise: Normalise = None, reports: Report = None
+) -> dict[str, Any]:
     """Say whether the second model is better than the first, on each test set."""
     return _evaluations([first, second], datasets, normalise, reports)[1]
 
 
-@command("predict", brief=lambda rows: [{key: row.get(key) for key in ("image", "box", "pose", "confidence")} for row in rows])
+@command(
+    "predict",
+    brief=lambda rows: [{key: row.get(key) for key in ("image", "box", "pose", "confidence")} for row in rows],
+)
 def predict(
     model: ModelName,
     images: list[str],
-    boxes: Annotated[str | None, Option(help="A CSV of boxes (file, x0, y0, x1, y1) to use instead of detecting.")] = None,
+    boxes: Annotated[
+        str | None, Option(help="A CSV of boxes (file, x0, y0, x1, y1) to use instead of detecting.")
+    ] = None,
     detector: Detector = None,
-    focal: Annotated[float | None, Option(min=1, help="The camera's focal length in pixels. The longer side, if left out.")] = None,
+    focal: Annotated[
+        float | None, Option(min=1, help="The camera's focal length in pixels. The longer side, if left out.")
+    ] = None,
 ) -> list[dict[str, Any]]:
     """Find the faces in photos, with their points and poses. --json has the points."""
     from curator_app.workflows.predicting import predict
@@ -224,7 +285,9 @@ def predict(
 def track(
     model: ModelName,
     video: Annotated[str, Argument(help="A video file, or a camera's number (Ctrl-C ends it).")],
-    outs: Annotated[list[Path] | None, Option("--out", help="Write points and poses to a .csv or a .json file.")] = None,
+    outs: Annotated[
+        list[Path] | None, Option("--out", help="Write points and poses to a .csv or a .json file.")
+    ] = None,
     overlay: Annotated[Path | None, Option(help="Write a .webm video with the points and the pose cube.")] = None,
     score_maps: Annotated[bool, Option("--score-maps", help="Also draw pose3d's score maps on it.")] = False,
     failures_to: Annotated[str | None, Option(help="Add frames where tracking failed to this dataset.")] = None,
@@ -236,8 +299,13 @@ def track(
         own, files = Path(scratch) / "tracks.json", [full(out) for out in outs or []]
         options = given(overlay=full(overlay), failures_to=failures_to, max_frames=max_frames, min_face=min_face)
         source = video if video.isdigit() else full(Path(video))
-        result = run_job("track", name=model_or_file(model), source=source, outs=[*files, str(own)], score_maps=score_maps, **options)
-        return result | {"files": [file for file in result["files"] if file != str(own)], "tracks": json.loads(own.read_text())}
+        result = run_job(
+            "track", name=model_or_file(model), source=source, outs=[*files, str(own)], score_maps=score_maps, **options
+        )
+        return result | {
+            "files": [file for file in result["files"] if file != str(own)],
+            "tracks": json.loads(own.read_text()),
+        }
 
 
 @command("export-model")

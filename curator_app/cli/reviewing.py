@@ -24,8 +24,13 @@ def _reviewer() -> "Reviewer":
     return Reviewer(workspace(), getpass.getuser())
 
 
-@command("outliers", brief=lambda rows: [{key: row[key] for key in ("face", "image", "score", "reason")} for row in rows[:40]])
-def outliers(datasets: Datasets = None, order: Order = "least trusted", limit: int | None = None) -> list[dict[str, Any]]:
+@command(
+    "outliers",
+    brief=lambda rows: [{key: row[key] for key in ("face", "image", "score", "reason")} for row in rows[:40]],
+)
+def outliers(
+    datasets: Datasets = None, order: Order = "least trusted", limit: int | None = None
+) -> list[dict[str, Any]]:
     """Rank labels, the likeliest to be wrong first. Without --json, the first 40."""
     from curator_app.workflows.ranking import outliers
 
@@ -36,7 +41,9 @@ def outliers(datasets: Datasets = None, order: Order = "least trusted", limit: i
 @command("accept", review)
 def accept(
     faces: Faces = None,
-    above: Annotated[float | None, Option(min=0, max=1, help="All unreviewed teacher labels above this confidence.")] = None,
+    above: Annotated[
+        float | None, Option(min=0, max=1, help="All unreviewed teacher labels above this confidence.")
+    ] = None,
     datasets: Datasets = None,
 ) -> dict[str, Any]:
     """Accept faces' labels."""
@@ -44,7 +51,11 @@ def accept(
 
     if (above is None) == (not faces):
         raise CuratorError("name some faces, or give --above")
-    return _reviewer().judge(dict.fromkeys(faces), "accepted") if faces else _reviewer().accept_confident(FaceFilter(datasets or []), above or 0)
+    return (
+        _reviewer().judge(dict.fromkeys(faces), "accepted")
+        if faces
+        else _reviewer().accept_confident(FaceFilter(datasets or []), above or 0)
+    )
 
 
 @command("reject", review)
@@ -83,7 +94,9 @@ def start(
     fields: Fields = None,
     order: Order = "least trusted",
     limit: Annotated[int | None, Option(min=1)] = None,
-    test_set: Annotated[int | None, Option(min=1, help="Make this many varied faces a test set, and queue those.")] = None,
+    test_set: Annotated[
+        int | None, Option(min=1, help="Make this many varied faces a test set, and queue those.")
+    ] = None,
 ) -> dict[str, Any]:
     """Make a queue from a filter and an order."""
     from curator_app.workflows import reviewing

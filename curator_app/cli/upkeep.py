@@ -17,7 +17,9 @@ users = group("user", "Accounts for a team's server.")
 def serve(
     port: int = 8501,
     host: Annotated[str, Option(help="The address to listen on. Any but loopback requires accounts.")] = "127.0.0.1",
-    names: Annotated[list[str] | None, Option("--public-name", help="A host name that people reach it by. Requires accounts.")] = None,
+    names: Annotated[
+        list[str] | None, Option("--public-name", help="A host name that people reach it by. Requires accounts.")
+    ] = None,
     browser: Annotated[bool, Option(help="Open it in a browser.")] = True,
 ) -> None:
     """Open the app."""
@@ -119,7 +121,9 @@ def delete(
 
 
 @command("move-database")
-def move_database(url: Annotated[str, Argument(help="postgresql://user:password@host/name, of an empty database.")]) -> dict[str, int]:
+def move_database(
+    url: Annotated[str, Argument(help="postgresql://user:password@host/name, of an empty database.")],
+) -> dict[str, int]:
     """Copy the workspace's database to PostgreSQL, and use that from now on. Stop the app first."""
     from curator_app.workflows.upkeep import move_database
 
@@ -132,7 +136,11 @@ def add_user(name: str, role: Annotated[str, Option(help="reviewer or administra
     from curator_app.workflows.accounts import set_account
 
     ask = sys.stdin.isatty()
-    password = typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True) if ask else sys.stdin.readline().rstrip("\r\n")
+    password = (
+        typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
+        if ask
+        else sys.stdin.readline().rstrip("\r\n")
+    )
     set_account(workspace(), name, password, role)
     return {"name": name, "role": role}
 

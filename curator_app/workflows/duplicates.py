@@ -8,7 +8,6 @@ from sqlalchemy.orm import aliased
 
 from db.faces import batches
 from db.splits import mark_leaks
-from db.store import StoredImage
 from db.tables import Dataset, Face, Image, NearDuplicate, Photo
 from db.workspace import Workspace
 from labeling.duplicates import near_pairs
@@ -20,18 +19,29 @@ def find_duplicates(workspace: Workspace) -> int:
         if not session.scalar(select(Image.id).where(Image.compared.is_(False)).limit(1)):
             return 0
         ids, signatures, compared = [], bytearray(), []
-        for row in session.execute(select(Image.id, Image.signature, Image.compared).order_by(Image.id), execution_options={"yield_per": 10_000}):
+        for row in session.execute(
+            select(Image.id, Image.signature, Image.compared).order_by(Image.id),
+            execution_options={"yield_per": 10_000},
+        ):
             ids.append(row.id)
             signatures += row.signature
             compared.append(row.compared)
     pairs = near_pairs(np.frombuffer(signatures, np.uint8).reshape(-1, 32), np.flatnonzero(~np.array(compared)))
     for some in batches(pairs.tolist(), 400):
-        rows = {(ids[a], ids[b]): distance for first, second, distance in some for a, b in ((first, second), (second, first))}
+        rows = {
+            (ids[a], ids[b]): distance
+            for first, second, distance in some
+            for a, b in ((first, second), (second, first))
+        }
         images = {image for image, _ in rows}
         with workspace.write() as session:
-            known = session.execute(select(NearDuplicate.image_id, NearDuplicate.other_id).where(NearDuplicate.image_id.in_(images)))
+            known = session.execute(
+                select(NearDuplicate.image_id, NearDuplicate.other_id).where(NearDuplicate.image_id.in_(images))
+            )
             if fresh := rows.keys() - set(map(tuple, known)):
-                session.execute(insert(NearDuplicate), [{"image_id": a, "other_id": b, "distance": rows[a, b]} for a, b in fresh])
+                session.execute(
+                    insert(NearDuplicate), [{"image_id": a, "other_id": b, "distance": rows[a, b]} for a, b in fresh]
+                )
             mark_leaks(session, select(Face.id).where(Face.image_id.in_(images)))
     with workspace.write() as session:
         session.execute(update(Image).where(Image.compared.is_(False), Image.id <= ids[-1]).values(compared=True))
@@ -48,12 +58,13 @@ def list_duplicates(workspace: Workspace, limit: int = 1000) -> list[dict[str, A
         names = {dataset.id: dataset.name for dataset in session.scalars(select(Dataset))}
 
         def describe(photo: Photo) -> dict[str, Any]:
-            path = StoredImage.of(workspace.root, photo.image).path
-            return {"dataset": names[photo.dataset_id], "image": photo.name, "split": photo.split, "path": str(path)}
+            return {"dataset": names[photo.dataset_id], "image": photo.name, "split": photo.split, "photo": photo.id}
 
         pairs = [
             {"first": describe(a), "second": describe(b), "distance": distance, "crosses": a.split != b.split}
             for query in (same, near)
-            for a, b, distance in session.execute(query.where(first.id < second.id).order_by(first.split == second.split).limit(limit))
+            for a, b, distance in session.execute(
+                query.where(first.id < second.id).order_by(first.split == second.split).limit(limit)
+            )
         ]
     return sorted(pairs, key=lambda pair: (not pair["crosses"], pair["distance"]))[:limit]

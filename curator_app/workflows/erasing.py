@@ -20,7 +20,11 @@ def _doomed(session: Session, dataset: str, image: str | None) -> Select[Any]:
     own = dataset_ids(session, [dataset])[0]
     if image is None:
         return select(Photo.id).where(Photo.dataset_id == own)
-    ids = [key for table in (Photo, Face) for key in session.scalars(select(table.image_id).where(table.dataset_id == own, table.name == image))]
+    ids = [
+        key
+        for table in (Photo, Face)
+        for key in session.scalars(select(table.image_id).where(table.dataset_id == own, table.name == image))
+    ]
     if not ids:
         raise CuratorError(f"dataset '{dataset}' has no image '{image}'")
     return select(Photo.id).where(Photo.image_id.in_(ids))
@@ -30,7 +34,9 @@ def consequences(workspace: Workspace, dataset: str, image: str | None = None) -
     with workspace.read() as session:
         photos = _doomed(session, dataset, image)
         faces = select(Face.id).where(Face.photo_id.in_(photos))
-        trained = select(Model.name).where(Model.snapshot_id.in_(select(SnapshotFace.snapshot_id).where(SnapshotFace.face_id.in_(faces))))
+        trained = select(Model.name).where(
+            Model.snapshot_id.in_(select(SnapshotFace.snapshot_id).where(SnapshotFace.face_id.in_(faces)))
+        )
         counts = [session.scalar(select(func.count()).select_from(query.subquery())) for query in (photos, faces)]
         return {"images": counts[0], "faces": counts[1], "models_trained_on_it": list(session.scalars(trained))}
 
@@ -39,13 +45,18 @@ def erase(workspace: Workspace, dataset: str, image: str | None = None) -> dict[
     """A picture that another dataset also holds stays for that one. Linked originals are the user's, and stay."""
     report = consequences(workspace, dataset, image)
     with workspace.write() as session:
-        session.execute(delete(Photo).where(Photo.id.in_(_doomed(session, dataset, image))), execution_options={"synchronize_session": False})
+        session.execute(
+            delete(Photo).where(Photo.id.in_(_doomed(session, dataset, image))),
+            execution_options={"synchronize_session": False},
+        )
         if image is None:
             session.execute(delete(Dataset).where(Dataset.name == dataset))
         mark_leaks(session)
     # Rows go after their files, so that a delete that is stopped half-way leaves no pixels that nothing names.
     with workspace.write() as session:
-        unused = session.execute(select(Image.id, Image.digest).where(~select(Photo.id).where(Photo.image_id == Image.id).exists())).all()
+        unused = session.execute(
+            select(Image.id, Image.digest).where(~select(Photo.id).where(Photo.image_id == Image.id).exists())
+        ).all()
         for some in batches(unused):
             for row in some:
                 stored_path(workspace.root, row.digest).unlink(missing_ok=True)

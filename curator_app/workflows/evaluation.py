@@ -46,11 +46,24 @@ def gather(workspace: Workspace, names: list[str], datasets: list[str] | None) -
     """The test faces that these models can fairly be scored on, and a count of the others."""
     trained = [model.snapshot_id for name in names if (model := models.find_model(workspace, name))]
     with workspace.read() as session:
-        rows, titles = read_faces(session, workspace.root, FaceFilter(datasets or [], splits=[TEST])), dataset_names(session)
+        rows, titles = (
+            read_faces(session, workspace.root, FaceFilter(datasets or [], splits=[TEST])),
+            dataset_names(session),
+        )
         seen = {face for snapshot in trained for face in snapshots.members(session, snapshot)}
-        bare = select(Photo.state, func.count()).where(Photo.dataset_id.in_(dataset_ids(session, datasets or list(titles.values()))))
-        states = {state: count for state, count in session.execute(bare.where(Photo.state.in_(["new", "no face"]), Photo.split == TEST).group_by(Photo.state))}
-    left_out = {"photos not searched for faces yet": states.get("new", 0), "photos with no face found": states.get("no face", 0)}
+        bare = select(Photo.state, func.count()).where(
+            Photo.dataset_id.in_(dataset_ids(session, datasets or list(titles.values())))
+        )
+        states = {
+            state: count
+            for state, count in session.execute(
+                bare.where(Photo.state.in_(["new", "no face"]), Photo.split == TEST).group_by(Photo.state)
+            )
+        }
+    left_out = {
+        "photos not searched for faces yet": states.get("new", 0),
+        "photos with no face found": states.get("no face", 0),
+    }
     for cause, drops in (
         ("rejected faces", lambda row: row.verdict == REJECTED),
         ("faces with no label", lambda row: row.points is None),
@@ -58,12 +71,17 @@ def gather(workspace: Workspace, names: list[str], datasets: list[str] | None) -
     ):
         kept = [row for row in rows if not drops(row)]
         left_out[cause], rows = len(rows) - len(kept), kept
-    sets = [[titles[row.dataset_id], *([f"{titles[row.dataset_id]} / {row.subset}"] * bool(row.subset))] for row in rows]
+    sets = [
+        [titles[row.dataset_id], *([f"{titles[row.dataset_id]} / {row.subset}"] * bool(row.subset))] for row in rows
+    ]
     return TestFaces(rows, sets, {cause: count for cause, count in left_out.items() if count})
 
 
 def _cache(workspace: Workspace, name: str, faces: TestFaces) -> Path:
-    return workspace.folder("cache") / f"{digest_of((models.fingerprint(models.model_path(workspace, name)) + faces.digest).encode())[:24]}.lcm"
+    return (
+        workspace.folder("cache")
+        / f"{digest_of((models.fingerprint(models.model_path(workspace, name)) + faces.digest).encode())[:24]}.lcm"
+    )
 
 
 def is_prepared(workspace: Workspace, names: list[str], faces: TestFaces) -> bool:
@@ -88,21 +106,31 @@ def _behaviour(workspace: Workspace, name: str, rows: list[FaceRow]) -> dict[str
     stages = []
     for stage in range(staged + 1) if staged else ():
         found = np.array([model.predict(image, box, stage) for image, box in zip(images, boxes, strict=True)])  # type: ignore[call-arg]
-        stages.append({"stage": stage} | metrics.summary(metrics.known_mean(metrics.point_errors(found, truth, lengths))))
+        stages.append(
+            {"stage": stage} | metrics.summary(metrics.known_mean(metrics.point_errors(found, truth, lengths)))
+        )
     few = slice(None, None, 1 + len(images) // _SENSITIVITY_FACES)
     small = np.argsort([image.size for image in images])[:_STILL_FACES]
-    stills = [np.array([np.asarray(model.predict(*frame)) for frame in still_video(images[i], boxes[i], 12)]) for i in small]
-    steadiness = sensitivity(model, images[few], boxes[few], lengths[few], 6) | {"la_msd": float(np.mean([la_msd(still) for still in stills]))}
+    stills = [
+        np.array([np.asarray(model.predict(*frame)) for frame in still_video(images[i], boxes[i], 12)]) for i in small
+    ]
+    steadiness = sensitivity(model, images[few], boxes[few], lengths[few], 6) | {
+        "la_msd": float(np.mean([la_msd(still) for still in stills]))
+    }
     return {"milliseconds": 1000 * float(np.median(times)), "by_stage": stages, **steadiness}
 
 
-def prepare(workspace: Workspace, progress: Progress, names: list[str], datasets: list[str] | None = None) -> dict[str, Any]:
+def prepare(
+    workspace: Workspace, progress: Progress, names: list[str], datasets: list[str] | None = None
+) -> dict[str, Any]:
     faces = gather(workspace, names, datasets)
     for index, name in enumerate(names):
         if not (path := _cache(workspace, name, faces)).exists():
             if not faces.rows:
                 causes = ", ".join(f"{count} {cause}" for cause, count in faces.left_out.items())
-                raise CuratorError(f"there are no labelled test faces ({causes or 'import some with --split test, or run `curator split`'})")
+                raise CuratorError(
+                    f"there are no labelled test faces ({causes or 'import some with --split test, or run `curator split`'})"
+                )
             model = models.load_model(workspace, name)
             predicted = predict_rows(model, faces.rows, part(progress, index / len(names), (index + 0.9) / len(names)))
             info = {"scheme": model.scheme.to_json(), "behaviour": _behaviour(workspace, name, faces.rows)}
@@ -147,7 +175,9 @@ class Evaluation:
     def _angle_errors(self) -> dict[str, float] | None:
         gaps = []
         for row, points in zip(self.scored.rows, self.scored.predicted, strict=True):
-            if set(_ANGLES) <= row.fields.keys() and (pose := estimate_pose(points, self.scored.scheme, default_camera(*row.size))):
+            if set(_ANGLES) <= row.fields.keys() and (
+                pose := estimate_pose(points, self.scored.scheme, default_camera(*row.size))
+            ):
                 gaps.append([(pose.angles()[angle] - float(row.fields[angle]) + 180) % 360 - 180 for angle in _ANGLES])
         return dict(zip(_ANGLES, np.abs(gaps).mean(0).tolist(), strict=True)) | {"faces": len(gaps)} if gaps else None
 
@@ -168,9 +198,16 @@ class Evaluation:
             "sets": scored.table(self.faces.sets),
             "domains": scored.table([[row.domain] for row in scored.rows]),
             "poses": scored.table([_pose_band(row) for row in scored.rows]),
-            "normalisations": {by: self._pooled(other).get(self.measure, {}).get("mean") for by, other in self.others.items()},
-            "by_point": [None if np.isnan(v) else v for v in metrics.known_mean(scored.point_errors[self.main_faces()], 0).tolist()],
-            "within_a_tenth_of_midline": {what: float(100 * (values <= 0.1).mean()) for what, values in self.displacement().items()},
+            "normalisations": {
+                by: self._pooled(other).get(self.measure, {}).get("mean") for by, other in self.others.items()
+            },
+            "by_point": [
+                None if np.isnan(v) else v
+                for v in metrics.known_mean(scored.point_errors[self.main_faces()], 0).tolist()
+            ],
+            "within_a_tenth_of_midline": {
+                what: float(100 * (values <= 0.1).mean()) for what, values in self.displacement().items()
+            },
             "angle_errors": self._angle_errors(),
             "megabytes": self.megabytes,
             **self.behaviour,
@@ -188,11 +225,15 @@ def evaluation(workspace: Workspace, name: str, faces: TestFaces, by: str | None
         by = "box"
     if np.isnan(others[by].errors).all():
         raise CuratorError(f"the test faces' labels share no points with {name}, whose scheme is {scheme.name}")
-    return Evaluation(name, faces, others[by], others, kept.info["behaviour"], models.model_path(workspace, name).stat().st_size / 1e6)
+    return Evaluation(
+        name, faces, others[by], others, kept.info["behaviour"], models.model_path(workspace, name).stat().st_size / 1e6
+    )
 
 
 def _flat(settings: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in settings.items() if key != "gtx"} | {f"gtx {key}": value for key, value in settings.get("gtx", {}).items()}
+    return {key: value for key, value in settings.items() if key != "gtx"} | {
+        f"gtx {key}": value for key, value in settings.get("gtx", {}).items()
+    }
 
 
 def comparison(workspace: Workspace, first: Evaluation, second: Evaluation, count: int = 8) -> dict[str, Any]:
@@ -201,7 +242,15 @@ def comparison(workspace: Workspace, first: Evaluation, second: Evaluation, coun
     order = [int(index) for index in np.argsort(change) if np.isfinite(change[index])]
 
     def faces(indices: list[int]) -> list[dict[str, Any]]:
-        return [{"face": rows[i].id, "image": rows[i].name, "first": first.scored.errors[i], "second": second.scored.errors[i]} for i in indices]
+        return [
+            {
+                "face": rows[i].id,
+                "image": rows[i].name,
+                "first": first.scored.errors[i],
+                "second": second.scored.errors[i],
+            }
+            for i in indices
+        ]
 
     result: dict[str, Any] = {
         "first": first.name,
@@ -215,7 +264,9 @@ def comparison(workspace: Workspace, first: Evaluation, second: Evaluation, coun
     one, other = (models.find_model(workspace, side.name) for side in (first, second))
     if one and other:
         before, after = _flat(one.settings), _flat(other.settings)
-        result["settings"] = {key: [before.get(key), after.get(key)] for key in before | after if before.get(key) != after.get(key)}
+        result["settings"] = {
+            key: [before.get(key), after.get(key)] for key in before | after if before.get(key) != after.get(key)
+        }
         with workspace.read() as session:
             result["snapshots"] = snapshots.difference(session, one.snapshot_id, other.snapshot_id)
     return json.loads(json.dumps(result))

@@ -47,19 +47,33 @@ class _Variant:
         workspace = Workspace(self.root)
         tests = evaluation.gather(workspace, [], None)
         with workspace.read() as session:
-            snapshot, rows = session.get_one(Snapshot, self.snapshot), read_faces(session, self.root, FaceFilter(snapshot=self.snapshot))
-        kept = workspace.folder("cache") / f"{digest_of(repr((snapshot.digest, tests.digest, self.settings, self.taught)).encode())[:24]}.json"
+            snapshot, rows = (
+                session.get_one(Snapshot, self.snapshot),
+                read_faces(session, self.root, FaceFilter(snapshot=self.snapshot)),
+            )
+        kept = (
+            workspace.folder("cache")
+            / f"{digest_of(repr((snapshot.digest, tests.digest, self.settings, self.taught)).encode())[:24]}.json"
+        )
         if not kept.exists():
             if self.taught is not None:
                 taught = sorted((row for row in rows if row.source == TEACHER), key=lambda row: row.image.digest)
-                chosen = {row.id for domain in {row.domain for row in taught} for row in [r for r in taught if r.domain == domain][: self.taught]}
+                chosen = {
+                    row.id
+                    for domain in {row.domain for row in taught}
+                    for row in [r for r in taught if r.domain == domain][: self.taught]
+                }
                 rows = [row for row in rows if row.source != TEACHER or row.id in chosen]
             began = time.monotonic()
             student = train_student(as_faces(workspace, rows, schemes_of(workspace)[snapshot.scheme]), self.settings)
             seconds = time.monotonic() - began
             with tempfile.TemporaryDirectory() as scratch:
                 student.save(file := Path(scratch) / "student")
-                sizes = {"faces": len(rows), "seconds": round(seconds, 1), "megabytes": round(file.stat().st_size / 1e6, 1)}
+                sizes = {
+                    "faces": len(rows),
+                    "seconds": round(seconds, 1),
+                    "megabytes": round(file.stat().st_size / 1e6, 1),
+                }
             write_whole(kept, json.dumps(sizes | _figures(workspace, student, tests)).encode())
         return {"variant": self.name} | json.loads(kept.read_text())
 
@@ -70,11 +84,19 @@ def _figures(workspace: Workspace, model: Predictor, tests: evaluation.TestFaces
     began = time.perf_counter()
     for image, box in some:
         model.predict(image, box)
-    return {"milliseconds": round(1000 * (time.perf_counter() - began) / len(some), 3), "sets": scored.table([names[:1] for names in tests.sets])}
+    return {
+        "milliseconds": round(1000 * (time.perf_counter() - began) / len(some), 3),
+        "sets": scored.table([names[:1] for names in tests.sets]),
+    }
 
 
 def run_experiment(
-    workspace: Workspace, progress: Progress, kind: str, preset: str = "fast", datasets: list[str] | None = None, scheduler: str | None = None
+    workspace: Workspace,
+    progress: Progress,
+    kind: str,
+    preset: str = "fast",
+    datasets: list[str] | None = None,
+    scheduler: str | None = None,
 ) -> dict[str, Any]:
     if kind not in EXPERIMENTS:
         raise CuratorError(f"unknown experiment '{kind}'; choose from {', '.join(EXPERIMENTS)}")
@@ -88,7 +110,9 @@ def run_experiment(
     frozen = freeze(workspace, snapshot_rule(workspace, datasets))
 
     def variant(name: str, method: str, gtx: Gtx, taught: int | None = None, **changes: Any) -> _Variant:
-        return _Variant(name, workspace.root, frozen.snapshot.id, presets.preset(method, preset, gtx=gtx, **changes), taught)
+        return _Variant(
+            name, workspace.root, frozen.snapshot.id, presets.preset(method, preset, gtx=gtx, **changes), taught
+        )
 
     if kind == "teacher":
         if not np.any(frozen.faces.by_teacher) or np.all(frozen.faces.by_teacher):
@@ -104,7 +128,10 @@ def run_experiment(
             )
         ]
     elif kind == "gtx":
-        variants = [variant("all of GTX", "ert", Gtx()), *(variant(f"without {name}", "ert", Gtx().without([name])) for name in PARTS)]
+        variants = [
+            variant("all of GTX", "ert", Gtx()),
+            *(variant(f"without {name}", "ert", Gtx().without([name])) for name in PARTS),
+        ]
         variants.append(variant("base", "ert", Gtx.base()))
     else:
         variants = [variant(name, "lbf", Gtx(), **presets.paper_sizes(name)) for name in _SIZES]
@@ -114,7 +141,9 @@ def run_experiment(
         rows.append(row)
         progress(len(rows) / len(variants), f"Finished {row['variant']}")
     if kind == "teacher":
-        rows.append({"variant": "teacher"} | _figures(workspace, models.load_file(models.teacher_path(workspace)), tests))
+        rows.append(
+            {"variant": "teacher"} | _figures(workspace, models.load_file(models.teacher_path(workspace)), tests)
+        )
     return {"experiment": kind, "rows": rows}
 
 

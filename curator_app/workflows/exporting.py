@@ -42,10 +42,14 @@ def _free_name(wanted: str, suffix: str, taken: set[str]) -> str:
 
 def _record(row: FaceRow) -> FaceRecord:
     details = {"confidence": row.confidence, "split": row.split, "domain": row.domain, "subset": row.subset}
-    return FaceRecord(row.points, row.box, row.scheme, source=row.source or "imported", rejected=row.verdict == REJECTED, **details)  # type: ignore[arg-type]
+    return FaceRecord(
+        row.points, row.box, row.scheme, source=row.source or "imported", rejected=row.verdict == REJECTED, **details
+    )  # type: ignore[arg-type]
 
 
-def export_dataset(workspace: Workspace, progress: Progress, format: str, out: str, where: dict[str, Any], rejected: bool = False) -> dict[str, Any]:
+def export_dataset(
+    workspace: Workspace, progress: Progress, format: str, out: str, where: dict[str, Any], rejected: bool = False
+) -> dict[str, Any]:
     """`out` is a new or empty folder, or a `.zip`. It appears whole or not at all."""
     target = Path(out).expanduser().absolute()
     if format not in WRITABLE:
@@ -56,18 +60,25 @@ def export_dataset(workspace: Workspace, progress: Progress, format: str, out: s
     with workspace.read() as session:
         if where.get("snapshot") and not session.get(Snapshot, where["snapshot"]):
             raise CuratorError(f"there is no snapshot {where['snapshot']}")
-        rows, titles = read_faces(session, workspace.root, FaceFilter(**where | {"verdicts": verdicts, "labelled": True})), dataset_names(session)
+        rows, titles = (
+            read_faces(session, workspace.root, FaceFilter(**where | {"verdicts": verdicts, "labelled": True})),
+            dataset_names(session),
+        )
     if not rows:
         raise CuratorError("no labelled face matches, so there is nothing to export")
     groups: dict[tuple[int, str | int], list[FaceRow]] = defaultdict(list)
     for row in rows:
-        groups[row.dataset_id, row.id if format == "pts" else row.image.digest].append(row)  # .pts holds one face a file
+        groups[row.dataset_id, row.id if format == "pts" else row.image.digest].append(
+            row
+        )  # .pts holds one face a file
     several = len({row.dataset_id for row in rows}) > 1
 
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".export-") as scratch:
         folder, taken, photos = Path(scratch) / "files", set[str](), list[PhotoRecord]()
-        for faces, (data, suffix) in zip(groups.values(), in_threads(_picture, (faces[0] for faces in groups.values())), strict=True):
+        for faces, (data, suffix) in zip(
+            groups.values(), in_threads(_picture, (faces[0] for faces in groups.values())), strict=True
+        ):
             progress(len(photos) / len(groups), "Writing pictures")
             name = _free_name(f"{titles[faces[0].dataset_id]}/" * several + faces[0].name, suffix, taken)
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

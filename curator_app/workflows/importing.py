@@ -1,5 +1,6 @@
 """Importing a dataset. Photos go in a batch at a time, so a stopped import is finished by running it again."""
 
+import shutil
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -64,7 +65,10 @@ class Found:
         photo.faces = [face for face in photo.faces if face.points is not None or prepare.has_box(face)]
         for face in photo.faces:
             if not prepare.has_box(face):
-                face.box, face.fields = face_box(np.asarray(face.points), self.schemes[str(face.scheme)]), face.fields | {"box": "from points"}
+                face.box, face.fields = (
+                    face_box(np.asarray(face.points), self.schemes[str(face.scheme)]),
+                    face.fields | {"box": "from points"},
+                )
             elif not face.box_is_ours:
                 face.box = self._map_box(np.asarray(face.box))
         frame = np.array([-1, -1, *picture.pixels.shape[1::-1]])
@@ -74,7 +78,15 @@ class Found:
 
 
 @contextmanager
-def survey(workspace: Workspace, path: str, name: str, format: str | None, boxes: str | None, scheme: str | None, progress: Progress = silent) -> Iterator[Found]:
+def survey(
+    workspace: Workspace,
+    path: str,
+    name: str,
+    format: str | None,
+    boxes: str | None,
+    scheme: str | None,
+    progress: Progress = silent,
+) -> Iterator[Found]:
     source = Path(path).expanduser().absolute()
     with tempfile.TemporaryDirectory(dir=workspace.folder("tmp")) as scratch:
         zipped = source.suffix.lower() == ".zip" and source.is_file()
@@ -88,7 +100,9 @@ def survey(workspace: Workspace, path: str, name: str, format: str | None, boxes
             table = BoxTable(listing.root / own) if own else None
         used = prepare.apply_box_table(photos, table) if table else 0
         if boxes and photos and not used:
-            raise CuratorError(f"no row of {Path(boxes).name} names a picture of this dataset, such as {photos[0].name}")
+            raise CuratorError(
+                f"no row of {Path(boxes).name} names a picture of this dataset, such as {photos[0].name}"
+            )
         yield Found(format, photos, problems + wrong, schemes, used)
 
 
@@ -116,14 +130,23 @@ class _Importer:
 
     def __post_init__(self) -> None:
         # What the files say now: a stored face with none of these keys has a label that has since been changed.
-        self.keys = {_key(face) for photo in self.found.photos for face in photo.faces if face.points is not None or face.box is not None}
+        self.keys = {
+            _key(face)
+            for photo in self.found.photos
+            for face in photo.faces
+            if face.points is not None or face.box is not None
+        }
         subjects = defaultdict(list)
         for photo in self.found.photos:
             if self._split_of(*photo.faces[:1]) == TRAIN and (photo.path or photo.data):
                 subjects[self._domain_of(*photo.faces[:1])].append(str(photo.subject))
         with self.workspace.read() as session:
             known = session.scalar(select(Dataset.id).where(Dataset.name == self.name)) or -1
-            self.held_out = {subject for domain in subjects for subject in validation_subjects(session, known, domain, subjects[domain])}
+            self.held_out = {
+                subject
+                for domain in subjects
+                for subject in validation_subjects(session, known, domain, subjects[domain])
+            }
 
     def _split_of(self, face: FaceRecord | None = None) -> str:
         return self.split or (face and face.split) or TRAIN
@@ -147,14 +170,20 @@ class _Importer:
         if not link:
             store.keep(self.workspace.root, data, digest)
         measured = [
-            light_tags(pixels, np.asarray(face.box)) | ({} if face.points is None else pose_tags(face.points, self.found.schemes[str(face.scheme)], size))
+            light_tags(pixels, np.asarray(face.box))
+            | ({} if face.points is None else pose_tags(face.points, self.found.schemes[str(face.scheme)], size))
             for face in photo.faces
         ]
         return _Opened(photo, image, [keys[id(face)] for face in photo.faces], measured)
 
     def _photos(self, session: Session, batch: list[_Opened]) -> list[Photo]:
         dataset = session.scalar(select(Dataset).where(Dataset.name == self.name)) or Dataset(name=self.name)
-        images = {image.digest: image for image in session.scalars(select(Image).where(Image.digest.in_([item.image["digest"] for item in batch])))}
+        images = {
+            image.digest: image
+            for image in session.scalars(
+                select(Image).where(Image.digest.in_([item.image["digest"] for item in batch]))
+            )
+        }
         for item in batch:
             image = images.setdefault(item.image["digest"], Image(**item.image))
             image.link = image.link and item.image["link"]  # a copy, once made, stands; a link follows the file
@@ -167,7 +196,12 @@ class _Importer:
             if image_id not in photos:
                 split = self._split_of(*record.faces[:1])
                 split = VALIDATION if split == TRAIN and record.subject in self.held_out else split
-                place = {"name": record.name, "subject": record.subject, "split": split, "domain": self._domain_of(*record.faces[:1])}
+                place = {
+                    "name": record.name,
+                    "subject": record.subject,
+                    "split": split,
+                    "domain": self._domain_of(*record.faces[:1]),
+                }
                 photos[image_id] = Photo(dataset_id=dataset.id, image_id=image_id, state="new", **place)
                 self.counts["images"] += 1
         session.add_all(photos.values())
@@ -176,7 +210,11 @@ class _Importer:
 
     def _earlier(self, faces: list[Face], record: FaceRecord) -> Face | None:
         """The stored face that this label is a newer version of."""
-        outdated = [face for face in faces if face.key not in self.keys and overlap(np.array(face.box), np.asarray(record.box)) > 0.5]
+        outdated = [
+            face
+            for face in faces
+            if face.key not in self.keys and overlap(np.array(face.box), np.asarray(record.box)) > 0.5
+        ]
         return outdated[0] if outdated else None
 
     def store(self, session: Session, batch: list[_Opened]) -> None:
@@ -188,7 +226,9 @@ class _Importer:
         for item, photo in zip(batch, photos, strict=True):
             for record, key, measured in zip(item.record.faces, item.keys, item.measured, strict=True):
                 same = next((face for face in stored[photo.id] if face.key == key), None)
-                if same and (not record.box_is_ours or np.allclose(same.box, np.asarray(record.box)) or same.source == EDITED):
+                if same and (
+                    not record.box_is_ours or np.allclose(same.box, np.asarray(record.box)) or same.source == EDITED
+                ):
                     self.counts["already_there"] += 1
                     continue
                 face = same or self._earlier(stored[photo.id], record)
@@ -199,14 +239,27 @@ class _Importer:
                 if not face:
                     split = self._split_of(record)
                     split = VALIDATION if (split, photo.split) == (TRAIN, VALIDATION) else split
-                    place = {"name": item.record.name, "split": split, "domain": self._domain_of(record), "subset": record.subset}
+                    place = {
+                        "name": item.record.name,
+                        "split": split,
+                        "domain": self._domain_of(record),
+                        "subset": record.subset,
+                    }
                     face = new_face(photo, np.asarray(record.box), **place, **measured)
                     stored[photo.id].append(face)
                     session.add(face)
                     rejected += [face] * record.rejected
                 face.key, face.fields = key, record.fields
                 if record.points is not None:
-                    label = NewLabel(record.source, self.found.format, str(record.scheme), record.points, np.asarray(record.box), record.confidence, measured=measured)
+                    label = NewLabel(
+                        record.source,
+                        self.found.format,
+                        str(record.scheme),
+                        record.points,
+                        np.asarray(record.box),
+                        record.confidence,
+                        measured=measured,
+                    )
                     if face.source == EDITED:
                         session.add(label.row(face))  # kept in the history; the person's edit stays current
                     else:
@@ -217,7 +270,13 @@ class _Importer:
         mark_leaks(session, select(Face.id).where(Face.image_id.in_(alike)))
         if rejected:
             action = begin_action(session, "import", "import")
-            give_verdict(session, action, [Face.id.in_([face.id for face in rejected])], REJECTED, "marked so in the imported file")
+            give_verdict(
+                session,
+                action,
+                [Face.id.in_([face.id for face in rejected])],
+                REJECTED,
+                "marked so in the imported file",
+            )
 
 
 def import_dataset(
@@ -253,13 +312,23 @@ def import_dataset(
                 importer.counts["read"] += len(opened)
             done += len(batch)
             progress(0.1 + 0.85 * done / len(found.photos), "Importing photos")
+    if Path(path).is_relative_to(uploads := workspace.root / "uploads") and importer.counts["read"]:
+        shutil.rmtree(uploads / Path(path).relative_to(uploads).parts[0])
     problems = sorted(found.problems, key=lambda problem: problem.file)
     if not importer.counts["read"]:
         first = f"{problems[0].file}: {problems[0].cause}" if problems else f"{path} holds no photos"
-        raise CuratorError(f"nothing was imported; {first}" + (f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""))
+        raise CuratorError(
+            f"nothing was imported; {first}" + (f" (and {len(problems) - 1} more)" if len(problems) > 1 else "")
+        )
     progress(0.95, "Looking for near-duplicates")
     counts = {what: importer.counts[what] for what in ("images", "faces", "updated", "already_there")}
-    return {"dataset": name, "format": found.format, "schemes": sorted(found.schemes), **counts, "boxes_used": found.boxes_used} | {
+    return {
+        "dataset": name,
+        "format": found.format,
+        "schemes": sorted(found.schemes),
+        **counts,
+        "boxes_used": found.boxes_used,
+    } | {
         "near_duplicates": find_duplicates(workspace),
         "problems": [asdict(problem) for problem in problems],
     }

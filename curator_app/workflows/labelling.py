@@ -18,7 +18,7 @@ from db.faces import FaceFilter, FaceRow, batches, read_faces
 from db.labels import NewLabel, append_labels, new_face
 from db.splits import mark_leaks
 from db.store import StoredImage
-from db.tables import IMPORTED, TEACHER, TRAIN, UNREVIEWED, Annotation, Dataset, Face, Photo
+from db.tables import IMPORTED, TEACHER, TRAIN, UNREVIEWED, Annotation, Face, Photo
 from db.tally import dataset_ids
 from db.workspace import Workspace
 from labeling.detection import label_photos, load_detector
@@ -46,7 +46,9 @@ class _Tools:
     def stored(self, image: Array, label: Label, box: Array, kept: Array | None = None) -> NewLabel:
         human = None if kept is None else np.flatnonzero(kept).tolist()
         measured = measure(image, label.points, IBUG, box)
-        return NewLabel(TEACHER, self.author, IBUG.name, label.points, box, label.confidence, label.uncertainty, human, measured)
+        return NewLabel(
+            TEACHER, self.author, IBUG.name, label.points, box, label.confidence, label.uncertainty, human, measured
+        )
 
 
 @dataclass
@@ -71,25 +73,37 @@ class _Task:
     def run(self) -> "_Task":
         tools, teacher = self.tools, cast(Teacher, models.load_file(self.tools.teacher))
         if pictures := self._pictures(self.photos):
-            labels = label_photos(list(pictures.values()), _detector(tools.detector, tools.min_face), teacher, tools.best)
+            labels = label_photos(
+                list(pictures.values()), _detector(tools.detector, tools.min_face), teacher, tools.best
+            )
             for (key, image), own in zip(pictures.items(), labels, strict=True):
                 self.found[key] = [tools.stored(image, label, label.box) for label in own]
         pictures = self._pictures({row.id: row.image for row in self.faces})
         readable = [row for row in self.faces if row.id in pictures]
         plain = [row for row in readable if row.source != IMPORTED]
-        for row, label in zip(plain, teacher.predict_batch([pictures[row.id] for row in plain], [row.box for row in plain], tools.best), strict=True):
+        for row, label in zip(
+            plain,
+            teacher.predict_batch([pictures[row.id] for row in plain], [row.box for row in plain], tools.best),
+            strict=True,
+        ):
             self.found[row.id] = [tools.stored(pictures[row.id], label, row.box)]
         for row in (row for row in readable if row.source == IMPORTED):
-            label, kept = teacher.complete(pictures[row.id], np.asarray(row.points), tools.schemes[str(row.scheme)], row.box)
+            label, kept = teacher.complete(
+                pictures[row.id], np.asarray(row.points), tools.schemes[str(row.scheme)], row.box
+            )
             # An unsure completion would take a good partial label out of the snapshot.
-            self.found[row.id] = [tools.stored(pictures[row.id], label, row.box, kept)] * (label.confidence >= teacher.calibration.threshold)
+            self.found[row.id] = [tools.stored(pictures[row.id], label, row.box, kept)] * (
+                label.confidence >= teacher.calibration.threshold
+            )
         return self
 
 
 def _store(session: Session, task: _Task, counts: Counter[str]) -> None:
     """What changed while the teacher worked, by a person or by another job, is left as it is."""
     labels: list[tuple[Face, NewLabel]] = []
-    for photo in session.scalars(select(Photo).where(Photo.id.in_(task.photos.keys() & task.found.keys()), Photo.state != "faces")):
+    for photo in session.scalars(
+        select(Photo).where(Photo.id.in_(task.photos.keys() & task.found.keys()), Photo.state != "faces")
+    ):
         photo.state = "no face"
         labels += [(new_face(photo, label.box), label) for label in task.found[photo.id]]
         counts.update(photos=1, no_face=not task.found[photo.id])
@@ -120,17 +134,29 @@ def label(
 ) -> dict[str, Any]:
     """`again` also redoes unreviewed teacher labels and faceless photos; `complete` fills in partial training labels."""
     author, schemes = teacher or models.teacher_name(workspace), schemes_of(workspace)
-    tools = _Tools(models.teacher_path(workspace, teacher), author, models.model_path(workspace, detector) if detector else None, min_face, best, schemes)
+    tools = _Tools(
+        models.teacher_path(workspace, teacher),
+        author,
+        models.model_path(workspace, detector) if detector else None,
+        min_face,
+        best,
+        schemes,
+    )
     with workspace.read() as session:
         chosen = dataset_ids(session, datasets or [])
-        query = select(Photo.id).where(Photo.state.in_(["new", "no face"] if again else ["new"]), *([Photo.dataset_id.in_(chosen)] if chosen else []))
+        query = select(Photo.id).where(
+            Photo.state.in_(["new", "no face"] if again else ["new"]),
+            *([Photo.dataset_id.in_(chosen)] if chosen else []),
+        )
         photos = session.scalars(query.order_by(Photo.id)).all()
         wanted = Face.source.is_(None)
         if again:
             wanted |= (Face.source == TEACHER) & Face.annotation.has(Annotation.human.is_(None))
         if complete:
             wanted |= (Face.source == IMPORTED) & (Face.split == TRAIN)
-        faces = session.scalars(select(Face.id).where(wanted, *FaceFilter(datasets or [], verdicts=[UNREVIEWED]).conditions(session))).all()
+        faces = session.scalars(
+            select(Face.id).where(wanted, *FaceFilter(datasets or [], verdicts=[UNREVIEWED]).conditions(session))
+        ).all()
 
     def tasks() -> Iterator[_Task]:
         for some in batches(photos, _BATCH):
@@ -141,7 +167,10 @@ def label(
         for some in batches(faces, _BATCH):
             with workspace.read() as session:
                 found = read_faces(session, workspace.root, FaceFilter(ids=some))
-            yield _Task(tools, faces=[row for row in found if row.source != IMPORTED or _is_partial(row, schemes[str(row.scheme)])])
+            yield _Task(
+                tools,
+                faces=[row for row in found if row.source != IMPORTED or _is_partial(row, schemes[str(row.scheme)])],
+            )
 
     counts, problems = Counter[str](), []
     total = -(-len(photos) // _BATCH) - (-len(faces) // _BATCH)
@@ -151,16 +180,14 @@ def label(
         problems += task.problems
         progress(done / total, "Finding faces" if task.photos else "Labelling faces")
     if problems:
-        raise CuratorError(f"{counts['faces']} faces were labelled, but {len(problems)} pictures could not be read: {problems[0]}")
+        raise CuratorError(
+            f"{counts['faces']} faces were labelled, but {len(problems)} pictures could not be read: {problems[0]}"
+        )
     return {"teacher": author} | {what: int(counts[what]) for what in ("photos", "no_face", "faces", "completed")}
 
 
 def label_box(workspace: Workspace, image: Array, box: Array) -> NewLabel:
-    tools = _Tools(models.teacher_path(workspace), models.teacher_name(workspace), None, None, True, schemes_of(workspace))
+    tools = _Tools(
+        models.teacher_path(workspace), models.teacher_name(workspace), None, None, True, schemes_of(workspace)
+    )
     return tools.stored(image, models.load_file(tools.teacher).predict(image, box), box)
-
-
-def faceless_photos(workspace: Workspace, limit: int) -> list[tuple[Photo, StoredImage]]:
-    with workspace.read() as session:
-        photos = session.scalars(select(Photo).where(Photo.dataset_id.in_(select(Dataset.id)), Photo.state == "no face").limit(limit))
-        return [(photo, StoredImage.of(workspace.root, photo.image)) for photo in photos]

@@ -34,7 +34,11 @@ def find_model(workspace: Workspace, name: str) -> Model | None:
 
 def list_models(workspace: Workspace, *kinds: str) -> list[Model]:
     with workspace.read() as session:
-        return [model for model in session.scalars(select(Model).order_by(Model.id.desc())) if not kinds or model.kind in kinds]
+        return [
+            model
+            for model in session.scalars(select(Model).order_by(Model.id.desc()))
+            if not kinds or model.kind in kinds
+        ]
 
 
 def champion(workspace: Workspace) -> Model | None:
@@ -103,13 +107,19 @@ def choose_teacher(workspace: Workspace, name: str) -> None:
     workspace.set_setting("teacher", name)
 
 
+def teacher_info(workspace: Workspace, name: str | None = None) -> dict[str, Any]:
+    return read_header(teacher_path(workspace, name))["info"]
+
+
 def default_confidence(workspace: Workspace) -> float:
-    return float(read_header(teacher_path(workspace))["info"]["calibration"]["threshold"])
+    return float(teacher_info(workspace)["calibration"]["threshold"])
 
 
 def check_name(name: str) -> None:
     if not name.strip() or not name.isprintable() or name in (*SHIPPED, "champion"):
-        raise CuratorError(f"'{name}' cannot name a model: {', '.join(SHIPPED)} and champion are taken, and a name is printable text")
+        raise CuratorError(
+            f"'{name}' cannot name a model: {', '.join(SHIPPED)} and champion are taken, and a name is printable text"
+        )
 
 
 def already_trained(workspace: Workspace, name: str, snapshot_id: int | None, settings: dict[str, Any]) -> Model | None:
@@ -129,7 +139,9 @@ def register(workspace: Workspace, name: str, kind: str, save: Callable[[Path], 
         model = session.scalar(select(Model).where(Model.name == name))
         if model and (workspace.root / "models" / model.file).exists():
             raise CuratorError(f"another job has just made a model '{name}'; choose another name")
-        model = model or Model(name=name, kind=kind, version=__version__, seed=columns["settings"].get("seed", 0), **columns)
+        model = model or Model(
+            name=name, kind=kind, version=__version__, seed=columns["settings"].get("seed", 0), **columns
+        )
         model.file = file
         session.add(model)
     return model
@@ -138,8 +150,17 @@ def register(workspace: Workspace, name: str, kind: str, save: Callable[[Path], 
 def timeline(workspace: Workspace) -> list[dict[str, Any]]:
     holder = champion(workspace)
     return [
-        {"model": model.name, "kind": model.kind, "made": time.strftime("%F %R", time.localtime(model.created_at)), "cause": model.cause}
+        {
+            "model": model.name,
+            "kind": model.kind,
+            "made": time.strftime("%F %R", time.localtime(model.created_at)),
+            "cause": model.cause,
+        }
         | {"snapshot": model.snapshot_id, "seconds": round(model.seconds), "against": model.report.get("against")}
-        | {"verdict": model.report.get("verdict"), "promoted": model.report.get("promoted"), "champion": bool(holder and holder.id == model.id)}
+        | {
+            "verdict": model.report.get("verdict"),
+            "promoted": model.report.get("promoted"),
+            "champion": bool(holder and holder.id == model.id),
+        }
         for model in list_models(workspace)
     ]

@@ -36,7 +36,7 @@ def _keep_freed_memory() -> None:
 
 
 def _validation(workspace: Workspace, datasets: list[str] | None = None) -> Faces:
-    rows = validation_rows(workspace, snapshot_rule(workspace, datasets, IBUG.name), by_people=True)
+    rows = validation_rows(workspace, snapshot_rule(workspace, datasets, IBUG.name, 1), by_people=True)
     if not rows:
         raise CuratorError("this needs validation faces with imported, edited or accepted labels, and there are none")
     return as_faces(workspace, rows, IBUG)
@@ -60,12 +60,17 @@ def train_teacher(
     began, first = time.monotonic(), load_teacher(models.teacher_path(workspace, start)) if start else None
     settings = teacher_training.TeacherSettings(**(_FINE_TUNING if first else {}) | (changes or {}))
     settings = replace(settings, trunk=first.trunk) if first else settings
-    frozen, validation = freeze(workspace, snapshot_rule(workspace, datasets, IBUG.name, min_confidence)), _validation(workspace, datasets)
+    frozen, validation = (
+        freeze(workspace, snapshot_rule(workspace, datasets, IBUG.name, min_confidence)),
+        _validation(workspace, datasets),
+    )
     stored = asdict(settings) | {"start": start}
     if not (model := models.already_trained(workspace, name, frozen.snapshot.id, stored)):
         _keep_freed_memory()
         checkpoint = _checkpoint(workspace, frozen, stored)
-        teacher = teacher_training.train_teacher(frozen.faces, validation, settings, first, checkpoint, part(progress, 0, 0.97))
+        teacher = teacher_training.train_teacher(
+            frozen.faces, validation, settings, first, checkpoint, part(progress, 0, 0.97)
+        )
         calibrate(teacher, validation, part(progress, 0.97, 1))
         report = {"curve": teacher.info["curve"], "threshold": teacher.calibration.threshold}
         details = {"snapshot_id": frozen.snapshot.id, "settings": stored, "cause": "by request", "report": report}
@@ -81,19 +86,48 @@ def add_teacher(workspace: Workspace, progress: Progress, path: str, name: str) 
         teacher = Teacher.from_dan_npz(Path(path), load_teacher().shapes)
         calibrate(teacher, _validation(workspace), progress)
         report = {"threshold": teacher.calibration.threshold}
-        model = models.register(workspace, name, "teacher", teacher.save, settings=settings, cause="added from a file", seconds=0, report=report)
+        model = models.register(
+            workspace,
+            name,
+            "teacher",
+            teacher.save,
+            settings=settings,
+            cause="added from a file",
+            seconds=0,
+            report=report,
+        )
     return {"model": name, **model.report}
 
 
-def train_detector(workspace: Workspace, progress: Progress, name: str, datasets: list[str] | None = None, changes: dict[str, Any] | None = None) -> dict[str, Any]:
+def train_detector(
+    workspace: Workspace,
+    progress: Progress,
+    name: str,
+    datasets: list[str] | None = None,
+    changes: dict[str, Any] | None = None,
+) -> dict[str, Any]:
     began, settings = time.monotonic(), detector_training.DetectorSettings(**changes or {})
     frozen = freeze(workspace, snapshot_rule(workspace, datasets, IBUG.name, 1))
     if not (model := models.already_trained(workspace, name, frozen.snapshot.id, asdict(settings))):
         _keep_freed_memory()
         checkpoint = _checkpoint(workspace, frozen, asdict(settings))
-        file = detector_training.train_detector(frozen.faces, _validation(workspace, datasets), settings, checkpoint, progress)
-        details = {"snapshot_id": frozen.snapshot.id, "settings": asdict(settings), "cause": "by request", "report": {"curve": file.info["curve"]}}
-        model = models.register(workspace, name, "detector", lambda path: write_model(path, file), seconds=time.monotonic() - began, **details)
+        file = detector_training.train_detector(
+            frozen.faces, _validation(workspace, datasets), settings, checkpoint, progress
+        )
+        details = {
+            "snapshot_id": frozen.snapshot.id,
+            "settings": asdict(settings),
+            "cause": "by request",
+            "report": {"curve": file.info["curve"]},
+        }
+        model = models.register(
+            workspace,
+            name,
+            "detector",
+            lambda path: write_model(path, file),
+            seconds=time.monotonic() - began,
+            **details,
+        )
         checkpoint.unlink()
     return {"model": name, "snapshot": model.snapshot_id, "faces": len(frozen.rows), **model.report}
 
@@ -103,13 +137,23 @@ def ranking_cases(workspace: Workspace, progress: Progress) -> list[Case]:
     teacher, student, validation = load_teacher(models.teacher_path(workspace)), load_student(), _validation(workspace)
     validation = validation.take(present(validation.points).all(1))
     return [
-        Case(trial.truth, trial.label.points, trial.label.uncertainty, trial.label.confidence, student.predict(trial.image, trial.box), trial.image.shape[::-1])
+        Case(
+            trial.truth,
+            trial.label.points,
+            trial.label.uncertainty,
+            trial.label.confidence,
+            student.predict(trial.image, trial.box),
+            trial.image.shape[::-1],
+        )
         for trial in trials(teacher, validation, False, progress)
     ]
 
 
 def fit_ranker(workspace: Workspace, progress: Progress, out: Path) -> dict[str, Any]:
     """How the shipped `ranker.lcm` is made."""
-    cases, shapes = ranking_cases(workspace, progress), freeze(workspace, snapshot_rule(workspace, None, IBUG.name, 1)).faces.points
+    cases, shapes = (
+        ranking_cases(workspace, progress),
+        freeze(workspace, snapshot_rule(workspace, None, IBUG.name, 1)).faces.points,
+    )
     ranker.fit_ranker(cases, shapes[present(shapes).all(1)]).save(out)
     return {"file": str(out), "cases": len(cases)}

@@ -1,6 +1,7 @@
 """Faces as pictures for people: cut out, brightened if dark, with points drawn."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
@@ -17,7 +18,9 @@ _FINE = 16  # OpenCV draws at sixteenths of a pixel
 
 
 def face_frame(box: Array, size: int, context: float = THUMBNAIL_CONTEXT) -> Array:
-    return similarity(size / (context * box_sides(box).max()) + 0j, as_complex(box_centre(box)), (size - 1) / 2 * (1 + 1j))
+    return similarity(
+        size / (context * box_sides(box).max()) + 0j, as_complex(box_centre(box)), (size - 1) / 2 * (1 + 1j)
+    )
 
 
 def brightened(cut: Array) -> Array:
@@ -46,7 +49,9 @@ def in_colour(image: Array) -> Array:
     return cv2.cvtColor(image, cv2.COLOR_GRAY2RGB) if image.ndim == 2 else image.copy()
 
 
-def drawn(image: Array, box: Array, shapes: Sequence[tuple[Array, Scheme]] = (), size: int = 240, lift: bool = True) -> bytes:
+def drawn(
+    image: Array, box: Array, shapes: Sequence[tuple[Array, Scheme]] = (), size: int = 240, lift: bool = True
+) -> bytes:
     """A JPEG of the face, with the first shape in blue and a second in orange."""
     frame = face_frame(box, size)
     canvas = in_colour(brightened(warp(image, frame, size)) if lift else warp(image, frame, size))
@@ -60,3 +65,9 @@ def shrunk(image: Array, longest: int) -> bytes:
     scale = longest / max(image.shape[:2])
     sides = np.maximum(np.rint(np.array(image.shape[1::-1]) * scale), 1).astype(int).tolist()
     return encode_image(image if scale >= 1 else cv2.resize(image, sides, interpolation=cv2.INTER_AREA), quality=94)
+
+
+def heat_of(model: Any, image: Array, box: Array) -> tuple[Array, Array]:
+    """`pose3d`'s score maps as one picture from 0 to 1, and the transform from it to the image."""
+    maps, to_picture = model.score_maps(image, box)
+    return np.exp((maps - maps.max((1, 2), keepdims=True)) / 2.5).max(0), to_picture

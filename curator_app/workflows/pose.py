@@ -43,18 +43,33 @@ def recover_mean_face(workspace: Workspace, out: Path, datasets: list[str] | Non
         raise CuratorError("triangulation needs Multi-PIE faces with 68 or 66 points from at least two cameras")
     views = np.full((len(shots), len(cameras), len(IBUG), 2), np.nan)
     for row, points in zip(rows, as_faces(workspace, rows, IBUG).points, strict=True):
-        views[shots.index((row.fields["subject"], row.fields["session"], row.fields["recording"])), cameras.index(row.fields["camera"])] = points
+        views[
+            shots.index((row.fields["subject"], row.fields["session"], row.fields["recording"])),
+            cameras.index(row.fields["camera"]),
+        ] = points
     write_mean_face(mean_of_views(views, default_camera(*rows[0].size)), out)
     return {"file": str(out), "shots": len(shots), "cameras": cameras}
 
 
-def train_pose3d(workspace: Workspace, progress: Progress, name: str, datasets: list[str] | None = None, changes: dict[str, Any] | None = None) -> dict[str, Any]:
+def train_pose3d(
+    workspace: Workspace,
+    progress: Progress,
+    name: str,
+    datasets: list[str] | None = None,
+    changes: dict[str, Any] | None = None,
+) -> dict[str, Any]:
     from training.pose3d import trainer
 
-    began, settings, rule = time.monotonic(), trainer.Pose3dSettings(**changes or {}), snapshot_rule(workspace, datasets)
+    began, settings, rule = (
+        time.monotonic(),
+        trainer.Pose3dSettings(**changes or {}),
+        snapshot_rule(workspace, datasets),
+    )
     frozen, stored = freeze(workspace, rule), json.loads(json.dumps(asdict(settings)))
     if not (model := models.already_trained(workspace, name, frozen.snapshot.id, stored)):
-        fitted = trainer.train_pose3d(frozen.faces, as_faces(workspace, validation_rows(workspace, rule), frozen.faces.scheme), settings, progress)
+        fitted = trainer.train_pose3d(
+            frozen.faces, as_faces(workspace, validation_rows(workspace, rule), frozen.faces.scheme), settings, progress
+        )
         report = {"penalty": fitted.info["penalty"], "displacement_by_penalty": fitted.info["validation"]}
         details = {"snapshot_id": frozen.snapshot.id, "settings": stored, "cause": "by request", "report": report}
         model = models.register(workspace, name, "pose3d", fitted.save, seconds=time.monotonic() - began, **details)
@@ -64,30 +79,63 @@ def train_pose3d(workspace: Workspace, progress: Progress, name: str, datasets: 
 def table_one(workspace: Workspace, tests: TestFaces, progress: Progress) -> list[dict[str, Any]]:
     """The share of faces, in %, with a mean displacement of at most a tenth of the facial mid-line."""
     own = models.list_models(workspace, "pose3d")
-    fitter, student = cast(Any, models.load_model(workspace, own[0].name if own else "pose3d")), models.load_model(workspace, "student")
+    fitter, student = (
+        cast(Any, models.load_model(workspace, own[0].name if own else "pose3d")),
+        models.load_model(workspace, "student"),
+    )
     found = []
     for done, row in enumerate(tests.rows):
         progress(done / len(tests.rows), "Fitting")
         image = row.image.pixels()
         points = student.predict(image, row.box)
         from_box = fitter.predict(image, row.box)
-        from_student = fitter.predict(image, row.box, estimate_pose(points, student.scheme, default_camera(*row.size)), from_box=False)
+        from_student = fitter.predict(
+            image, row.box, estimate_pose(points, student.scheme, default_camera(*row.size)), from_box=False
+        )
         both = max(from_box, from_student, key=lambda fit: fit.score)
-        baselines = [fitter.independent(image, row.box), fitter.from_box_alone(image, row.box), student.scheme.convert(points, fitter.scheme)]
+        baselines = [
+            fitter.independent(image, row.box),
+            fitter.from_box_alone(image, row.box),
+            student.scheme.convert(points, fitter.scheme),
+        ]
         found.append([np.asarray(one) for one in (*baselines, from_box, from_student, both)])
-    names = ("independent classifiers", "the box alone", "student", "joint fit from the box", "joint fit from the student", "joint fit from both")
+    names = (
+        "independent classifiers",
+        "the box alone",
+        "student",
+        "joint fit from the box",
+        "joint fit from the student",
+        "joint fit from both",
+    )
     table = []
     for name, predicted in zip(names, np.swapaxes(found, 0, 1), strict=True):
         scored = Scored.of(predicted, fitter.scheme, tests.rows, schemes_of(workspace), "midline")
         groups = scored.groups(tests.sets).items()
-        sets = [{"name": key[0], "measure": f"% within 0.1 ({key[1]})", "mean": float(100 * (scored.errors[own] <= 10).mean())} for key, own in groups]
+        sets = [
+            {
+                "name": key[0],
+                "measure": f"% within 0.1 ({key[1]})",
+                "mean": float(100 * (scored.errors[own] <= 10).mean()),
+            }
+            for key, own in groups
+        ]
         table.append({"variant": name, "sets": sets})
     return table
 
 
 def pose_map(workspace: Workspace, where: FaceFilter) -> list[dict[str, int]]:
     """How many faces lie in each cell of yaw against pitch, named by its lower corner."""
-    cells = [func.round(angle / POSE_CELL - 0.5).label(name) for name, angle in (("cell_yaw", Face.yaw), ("cell_pitch", Face.pitch))]
+    cells = [
+        func.round(angle / POSE_CELL - 0.5).label(name)
+        for name, angle in (("cell_yaw", Face.yaw), ("cell_pitch", Face.pitch))
+    ]
     with workspace.read() as session:
-        query = select(*cells, func.count()).where(Face.yaw.is_not(None), *where.conditions(session)).group_by("cell_yaw", "cell_pitch")
-        return [{"yaw": int(yaw) * POSE_CELL, "pitch": int(pitch) * POSE_CELL, "faces": count} for yaw, pitch, count in session.execute(query)]
+        query = (
+            select(*cells, func.count())
+            .where(Face.yaw.is_not(None), *where.conditions(session))
+            .group_by("cell_yaw", "cell_pitch")
+        )
+        return [
+            {"yaw": int(yaw) * POSE_CELL, "pitch": int(pitch) * POSE_CELL, "faces": count}
+            for yaw, pitch, count in session.execute(query)
+        ]

@@ -20,7 +20,9 @@ def face_json(box: Array, points: Array, pose: Pose | None) -> dict[str, Any]:
     return {
         "box": np.round(box.astype(float), 3).tolist(),
         "points": np.round(points.astype(float), 3).tolist(),
-        "pose": {name: round(angle, 2) for name, angle in pose.angles().items()} if pose else dict.fromkeys(("yaw", "pitch", "roll")),
+        "pose": {name: round(angle, 2) for name, angle in pose.angles().items()}
+        if pose
+        else dict.fromkeys(("yaw", "pitch", "roll")),
         "position": [round(value, 3) for value in pose.position] if pose else None,
     }
 
@@ -37,7 +39,12 @@ def _answer(model: Predictor, image: Array, box: Array, label: Any, camera: Arra
 
 
 def predict(
-    workspace: Workspace, name: str, images: list[str], boxes: str | None = None, detector: str | None = None, focal: float | None = None
+    workspace: Workspace,
+    name: str,
+    images: list[str],
+    boxes: str | None = None,
+    detector: str | None = None,
+    focal: float | None = None,
 ) -> Iterator[tuple[str, list[dict[str, Any]]]]:
     """Each image with its faces, the best first. With a table of `boxes`, nothing is detected."""
     model, table = models.load_model(workspace, name), BoxTable(Path(boxes)) if boxes else None

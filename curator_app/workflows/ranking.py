@@ -47,18 +47,40 @@ def _unseen_students(workspace: Workspace, scheme: Scheme, progress: Progress) -
     settings, students = preset("ert", "fast", views=5000, samples=40_000, stages=6, tree_samples=2500), []
     for half in (0, 1):
         faces = as_faces(workspace, [row for row in rows if _half(row) != half], scheme)
-        students.append(train_student(faces, settings, None, lambda done, _, half=half: progress((half + done) / 2, "Training students on halves of the faces")))  # type: ignore[misc]
+        students.append(
+            train_student(
+                faces,
+                settings,
+                None,
+                lambda done, _, half=half: progress((half + done) / 2, "Training students on halves of the faces"),
+            )
+        )  # type: ignore[misc]
     return lambda row: students[_half(row)]
 
 
 def _opinions(workspace: Workspace, rows: list[FaceRow], images: list[Array], teacher: str) -> list[Opinion]:
     with workspace.read() as session:
-        kept = {opinion.face_id: opinion for opinion in session.scalars(select(Opinion).where(Opinion.face_id.in_([row.id for row in rows])))}
-    stale = [i for i, row in enumerate(rows) if row.id not in kept or (kept[row.id].teacher, kept[row.id].box) != (teacher, row.box.tolist())]
+        kept = {
+            opinion.face_id: opinion
+            for opinion in session.scalars(select(Opinion).where(Opinion.face_id.in_([row.id for row in rows])))
+        }
+    stale = [
+        i
+        for i, row in enumerate(rows)
+        if row.id not in kept or (kept[row.id].teacher, kept[row.id].box) != (teacher, row.box.tolist())
+    ]
     if stale:
         model = cast(Any, models.load_file(models.teacher_path(workspace)))
-        for i, label in zip(stale, model.predict_batch([images[i] for i in stale], [rows[i].box for i in stale], best=False), strict=True):
-            seen = {"points": to_blob(label.points), "uncertainty": to_blob(label.uncertainty), "confidence": label.confidence}
+        for i, label in zip(
+            stale,
+            model.predict_batch([images[i] for i in stale], [rows[i].box for i in stale], best=False),
+            strict=True,
+        ):
+            seen = {
+                "points": to_blob(label.points),
+                "uncertainty": to_blob(label.uncertainty),
+                "confidence": label.confidence,
+            }
             kept[rows[i].id] = Opinion(face_id=rows[i].id, teacher=teacher, box=rows[i].box.tolist(), **seen)
     return [kept[row.id] for row in rows]
 
@@ -68,7 +90,9 @@ def _by_student_alone(row: FaceRow, student: Array | None) -> Finding:
     points = np.asarray(row.points)
     outside = np.flatnonzero(((points < -1) | (points > row.size)).any(1))
     if len(outside):
-        return Finding(0.5 + 0.5 * len(outside) / len(points), f"{len(outside)} points lie off the image", outside.tolist())
+        return Finding(
+            0.5 + 0.5 * len(outside) / len(points), f"{len(outside)} points lie off the image", outside.tolist()
+        )
     if student is None:
         return Finding(0, "there is nothing to compare it with", [])
     gaps = np.nan_to_num(np.linalg.norm(points - student, axis=1)) / box_size(row.box)
@@ -82,15 +106,22 @@ def rank(workspace: Workspace, progress: Progress, datasets: list[str] | None = 
     teacher = digest_of(models.fingerprint(models.teacher_path(workspace)).encode())[:12]
     schemes, ranker, where = schemes_of(workspace), Ranker.load(), FaceFilter(datasets or [], labelled=True)
     with workspace.read() as session:
-        pending = session.execute(select(Face.id, Face.scheme, Face.split).where(Face.ranked != teacher, *where.conditions(session))).all()
+        pending = session.execute(
+            select(Face.id, Face.scheme, Face.split).where(Face.ranked != teacher, *where.conditions(session))
+        ).all()
     if not pending:
         return {"scored": 0}
-    judged_in = {name: IBUG if schemes[name].shared_with(IBUG) >= 5 else schemes[name] for name in {face.scheme for face in pending}}
+    judged_in = {
+        name: IBUG if schemes[name].shared_with(IBUG) >= 5 else schemes[name]
+        for name in {face.scheme for face in pending}
+    }
     shipped, best = load_student(), models.champion(workspace)
     # A few stragglers do not repay training two students.
     worth_training = sum(face.split == TRAIN for face in pending) >= 50
     unseen = {
-        scheme.name: _unseen_students(workspace, scheme, part(progress, 0, 0.2)) if worth_training or scheme is not IBUG else lambda row: shipped
+        scheme.name: _unseen_students(workspace, scheme, part(progress, 0, 0.2))
+        if worth_training or scheme is not IBUG
+        else lambda row: shipped
         for scheme in {scheme.name: scheme for scheme in judged_in.values()}.values()
     }
     pupil = models.load_model(workspace, best.name) if best else shipped
@@ -106,7 +137,9 @@ def rank(workspace: Workspace, progress: Progress, datasets: list[str] | None = 
             student, points = unseen[scheme.name](row), own.convert(np.asarray(row.points), scheme)
             guess = student.predict(image, row.box) if student else None
             if scheme is IBUG and guess is not None and comparable(points):
-                finding = ranker.judge(Case(points, seen, points_of(opinion.uncertainty).ravel(), opinion.confidence, guess, row.size))
+                finding = ranker.judge(
+                    Case(points, seen, points_of(opinion.uncertainty).ravel(), opinion.confidence, guess, row.size)
+                )
                 names = [IBUG.points[index] for index in finding.suspects]
                 finding = replace(finding, suspects=[own.points.index(name) for name in names if name in own.points])
             else:
@@ -115,14 +148,30 @@ def rank(workspace: Workspace, progress: Progress, datasets: list[str] | None = 
             if row.source == TEACHER and 1 - (row.confidence or 0) > finding.score:
                 doubtful = np.argsort(-points_of(opinion.uncertainty).ravel())[:8].tolist()
                 unsure = (row.confidence or 0) < 0.9
-                finding = Finding(1 - (row.confidence or 0), "the teacher is unsure" if unsure else "nothing stands out", doubtful * unsure)
-            gap = known_mean(np.linalg.norm(np.asarray(pupil.predict(image, row.box)) - IBUG.convert(seen, pupil.scheme), axis=1))
+                finding = Finding(
+                    1 - (row.confidence or 0),
+                    "the teacher is unsure" if unsure else "nothing stands out",
+                    doubtful * unsure,
+                )
+            gap = known_mean(
+                np.linalg.norm(np.asarray(pupil.predict(image, row.box)) - IBUG.convert(seen, pupil.scheme), axis=1)
+            )
             lesson = float(np.nan_to_num(min(gap / box_size(row.box), 0.3))) * opinion.confidence
-            results.append({"score": finding.score, "reason": finding.reason, "suspects": finding.suspects, "lesson": lesson, "ranked": teacher})
+            results.append(
+                {
+                    "score": finding.score,
+                    "reason": finding.reason,
+                    "suspects": finding.suspects,
+                    "lesson": lesson,
+                    "ranked": teacher,
+                }
+            )
         with workspace.write() as session:
             for row, opinion, values in zip(rows, opinions, results, strict=True):
                 session.merge(opinion)
-                session.execute(update(Face).where(Face.id == row.id, Face.annotation_id == row.annotation_id).values(values))
+                session.execute(
+                    update(Face).where(Face.id == row.id, Face.annotation_id == row.annotation_id).values(values)
+                )
     _vary_lessons(workspace, where)
     return {"scored": len(pending)}
 
@@ -130,15 +179,23 @@ def rank(workspace: Workspace, progress: Progress, datasets: list[str] | None = 
 def _vary_lessons(workspace: Workspace, where: FaceFilter) -> None:
     """Reorder the most instructive faces so that like does not follow like. They keep the same set of values."""
     with workspace.write() as session:
-        faces = session.scalars(select(Face).where(Face.id.in_(find_faces(session, where, "most to learn from", _LESSONS)))).all()
+        faces = session.scalars(
+            select(Face).where(Face.id.in_(find_faces(session, where, "most to learn from", _LESSONS)))
+        ).all()
         worth = np.array([face.lesson for face in faces])
         for index, lesson in zip(varied_first(traits_of(faces), worth, len(faces)), np.sort(worth)[::-1], strict=True):
             faces[index].lesson = float(lesson)
 
 
-def outliers(workspace: Workspace, datasets: list[str] | None, order: str = "least trusted", limit: int | None = None) -> list[dict[str, Any]]:
+def outliers(
+    workspace: Workspace, datasets: list[str] | None, order: str = "least trusted", limit: int | None = None
+) -> list[dict[str, Any]]:
     with workspace.read() as session:
         where = FaceFilter(datasets or [], verdicts=[UNREVIEWED, ACCEPTED], labelled=True).conditions(session)
-        query = select(Face.id, Face.name, Face.score, Face.reason, Face.suspects, Face.source, Face.verdict).where(*where)
+        query = select(Face.id, Face.name, Face.score, Face.reason, Face.suspects, Face.source, Face.verdict).where(
+            *where
+        )
         keys = ("face", "image", "score", "reason", "points", "source", "verdict")
-        return [dict(zip(keys, row, strict=True)) for row in session.execute(query.order_by(*ordering(order)).limit(limit))]
+        return [
+            dict(zip(keys, row, strict=True)) for row in session.execute(query.order_by(*ordering(order)).limit(limit))
+        ]

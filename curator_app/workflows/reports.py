@@ -33,7 +33,9 @@ def _curves(evaluations: list[Evaluation]) -> bytes:
     figure, out = Figure((6.5, 3.6), layout="tight"), io.BytesIO()
     axes = figure.subplots()
     for one in evaluations:
-        axes.plot(LIMITS, cumulative(one.scored.errors[one.main_faces()], LIMITS), label=" " + one.name.replace("$", r"\$"))
+        axes.plot(
+            LIMITS, cumulative(one.scored.errors[one.main_faces()], LIMITS), label=" " + one.name.replace("$", r"\$")
+        )
     axes.set(xlabel=f"{evaluations[0].measure}, %", ylabel="share of faces", xlim=(0, LIMITS[-1]), ylim=(0, 1))
     axes.grid(alpha=0.3)
     axes.legend()
@@ -46,9 +48,20 @@ def as_html(evaluations: list[Evaluation], compared: dict[str, Any] | None) -> s
 
     def pictures(face: dict[str, Any]) -> list[str]:
         at = index_of[face["face"]]
-        shown = [drawn(one.scored.rows[at].image.pixels(), one.scored.rows[at].box, [(one.scored.predicted[at], one.scored.scheme)]) for one in evaluations]
+        shown = [
+            drawn(
+                one.scored.rows[at].image.pixels(),
+                one.scored.rows[at].box,
+                [(one.scored.predicted[at], one.scored.scheme)],
+            )
+            for one in evaluations
+        ]
         return [base64.b64encode(picture).decode() for picture in shown]
 
-    template = Template((Path(__file__).parent / "report.html").read_text("utf-8"), autoescape=True, undefined=StrictUndefined)
+    template = Template(
+        (Path(__file__).parent / "report.html").read_text("utf-8"), autoescape=True, undefined=StrictUndefined
+    )
     curves = base64.b64encode(_curves(evaluations)).decode()
-    return template.render(models=[one.to_json() for one in evaluations], compared=compared, curves=curves, pictures=pictures)
+    return template.render(
+        models=[one.to_json() for one in evaluations], compared=compared, curves=curves, pictures=pictures
+    )

@@ -12,11 +12,24 @@ from sqlalchemy.orm import Session
 
 from curator_app.workflows.schemes import schemes_of
 from db import queues, reviews
-from db.faces import FaceFilter, find_faces, traits_of
+from db.faces import FaceFilter, count_faces, find_faces, traits_of
 from db.labels import NewLabel, append_labels, new_face
 from db.splits import mark_leaks, move_photos
 from db.store import StoredImage
-from db.tables import ACCEPTED, EDITED, TEACHER, TEST, TRAIN, UNREVIEWED, Action, Annotation, Face, Photo, Queue, Verdict
+from db.tables import (
+    ACCEPTED,
+    EDITED,
+    TEACHER,
+    TEST,
+    TRAIN,
+    UNREVIEWED,
+    Action,
+    Annotation,
+    Face,
+    Photo,
+    Queue,
+    Verdict,
+)
 from db.workspace import Workspace
 from labeling.quality.variety import varied_first
 from labeling.tags import pose_tags
@@ -36,14 +49,23 @@ class Reviewer:
     def _act(self, kind: str, token: str | None, work: Callable[[Session, Action], list[int]]) -> dict[str, Any]:
         with self.workspace.write() as session:
             if token and (action := reviews.find_action(session, token)):
-                touched = sorted({face for table in (Verdict, Annotation) for face in session.scalars(select(table.face_id).where(table.action_id == action.id))})
+                touched = sorted(
+                    {
+                        face
+                        for table in (Verdict, Annotation)
+                        for face in session.scalars(select(table.face_id).where(table.action_id == action.id))
+                    }
+                )
             else:
                 action = reviews.begin_action(session, self.name, kind, token)
                 touched = work(session, action)
                 queues.end_finished(session)
-            return {"token": action.token, "faces": touched}
+            made = session.execute(select(Annotation.face_id, Annotation.id).where(Annotation.action_id == action.id))
+            return {"token": action.token, "faces": touched, "labels": {face: label for face, label in made}}
 
-    def judge(self, faces: dict[int, int | None], verdict: str, reason: str = "", token: str | None = None) -> dict[str, Any]:
+    def judge(
+        self, faces: dict[int, int | None], verdict: str, reason: str = "", token: str | None = None
+    ) -> dict[str, Any]:
         """`faces` maps each face to the label that the person saw, or to None for whichever is current."""
 
         def work(session: Session, action: Action) -> list[int]:
@@ -57,7 +79,11 @@ class Reviewer:
 
     def accept_confident(self, where: FaceFilter, confidence: float) -> dict[str, Any]:
         conditions = confident(where, confidence).conditions
-        return self._act("accepted above a confidence", None, lambda session, action: reviews.give_verdict(session, action, conditions(session), ACCEPTED))
+        return self._act(
+            "accepted above a confidence",
+            None,
+            lambda session, action: reviews.give_verdict(session, action, conditions(session), ACCEPTED),
+        )
 
     def _label(self, face_scheme: str, points: Any, box: Any, size: tuple[int, int]) -> NewLabel:
         scheme = schemes_of(self.workspace)[face_scheme]
@@ -66,8 +92,12 @@ class Reviewer:
         except (TypeError, ValueError) as error:
             raise CuratorError(f"a label in scheme {scheme.name} is {len(scheme)} pairs of numbers") from error
         if not present(placed).any() or np.abs(placed[present(placed)]).max() > 1e6:
-            raise CuratorError("a label needs at least one visible point, on or near the picture; reject the face instead")
-        return NewLabel(EDITED, self.name, scheme.name, placed, np.array(checked_box(box)), measured=pose_tags(placed, scheme, size))
+            raise CuratorError(
+                "a label needs at least one visible point, on or near the picture; reject the face instead"
+            )
+        return NewLabel(
+            EDITED, self.name, scheme.name, placed, np.array(checked_box(box)), measured=pose_tags(placed, scheme, size)
+        )
 
     def edit(self, face_id: int, seen: int | None, points: Any, box: Any, token: str | None = None) -> dict[str, Any]:
         """`points` is a list of [x, y], with None for a hidden point."""
@@ -112,6 +142,12 @@ class Reviewer:
 
         return self._act("restore", token, work)
 
+    def skip(self, name: str, face_id: int) -> dict[str, Any]:
+        with self.workspace.write() as session:
+            queues.skip(session, queues.get_queue(session, name), face_id)
+            queues.end_finished(session)
+        return {"faces": []}
+
     def undo(self, target: str | None = None, token: str | None = None) -> dict[str, Any]:
         """Take back the action with that token, or else this person's latest."""
 
@@ -129,12 +165,24 @@ def confident(where: FaceFilter, confidence: float) -> FaceFilter:
     return replace(where, sources=[TEACHER], verdicts=[UNREVIEWED], min_confidence=confidence)
 
 
+def browse(workspace: Workspace, where: FaceFilter, order: str, limit: int, offset: int) -> tuple[int, list[int], bool]:
+    """How many faces match, one page of them, and whether any on it has a label that is not scored yet."""
+    with workspace.read() as session:
+        ids = find_faces(session, where, order, limit, offset)
+        unranked = select(Face.id).where(Face.id.in_(ids), Face.ranked == "", Face.source.is_not(None))
+        return count_faces(session, where), ids, bool(session.scalar(unranked.limit(1)))
+
+
 def random_sample(workspace: Workspace, where: FaceFilter, count: int) -> list[int]:
     with workspace.read() as session:
-        return list(session.scalars(select(Face.id).where(*where.conditions(session)).order_by(func.random()).limit(count)))
+        return list(
+            session.scalars(select(Face.id).where(*where.conditions(session)).order_by(func.random()).limit(count))
+        )
 
 
-def start_session(workspace: Workspace, name: str, where: FaceFilter, order: str, limit: int | None = None) -> dict[str, Any]:
+def start_session(
+    workspace: Workspace, name: str, where: FaceFilter, order: str, limit: int | None = None
+) -> dict[str, Any]:
     with workspace.write() as session:
         return queues.queue_summary(session, queues.create_queue(session, name, where, order, limit))
 
@@ -143,8 +191,16 @@ def start_test_set(workspace: Workspace, name: str, where: FaceFilter, count: in
     """Make varied faces test faces, with the rest of their subjects' photos, and queue them for a person to correct."""
     with workspace.write() as session:
         where = replace(where, splits=[TRAIN], verdicts=[UNREVIEWED, ACCEPTED], labelled=True)
-        pool = select(Face, Photo.subject).join(Photo).where(*where.conditions(session)).order_by(Face.image_id * 7919 % 10007).limit(5000)
-        faces, subjects = zip(*session.execute(pool).all(), strict=True) if find_faces(session, where, limit=1) else ((), ())
+        pool = (
+            select(Face, Photo.subject)
+            .join(Photo)
+            .where(*where.conditions(session))
+            .order_by(Face.image_id * 7919 % 10007)
+            .limit(5000)
+        )
+        faces, subjects = (
+            zip(*session.execute(pool).all(), strict=True) if find_faces(session, where, limit=1) else ((), ())
+        )
         # Whole subjects leave training, so the faces come from as few of them as will give a choice.
         groups = [(face.dataset_id, subject) for face, subject in zip(faces, subjects, strict=True)]
         sizes, allowed = Counter(groups), set[tuple[int, str]]()
@@ -154,9 +210,14 @@ def start_test_set(workspace: Workspace, name: str, where: FaceFilter, count: in
         candidates = [index for index, group in enumerate(groups) if group in allowed]
         if not candidates:
             raise CuratorError("no labelled training face matches that filter")
-        chosen = [candidates[i] for i in varied_first(traits_of([faces[i] for i in candidates]), np.ones(len(candidates)), count)]
+        chosen = [
+            candidates[i]
+            for i in varied_first(traits_of([faces[i] for i in candidates]), np.ones(len(candidates)), count)
+        ]
         ids = [faces[index].id for index in chosen]
-        leaving = select(Photo.id).where(tuple_(Photo.dataset_id, Photo.subject).in_({groups[index] for index in chosen}))
+        leaving = select(Photo.id).where(
+            tuple_(Photo.dataset_id, Photo.subject).in_({groups[index] for index in chosen})
+        )
         move_photos(session, session.scalars(leaving).all(), TEST)
         queue = queues.create_queue(session, name, FaceFilter(ids=ids), "as imported")
         queue.order = TEST_SET
@@ -165,7 +226,10 @@ def start_test_set(workspace: Workspace, name: str, where: FaceFilter, count: in
 
 def sessions(workspace: Workspace) -> list[dict[str, Any]]:
     with workspace.read() as session:
-        return [queues.queue_summary(session, queue) | {"order": queue.order} for queue in session.scalars(select(Queue).order_by(Queue.id.desc()).limit(50))]
+        return [
+            queues.queue_summary(session, queue) | {"order": queue.order}
+            for queue in session.scalars(select(Queue).order_by(Queue.id.desc()).limit(50))
+        ]
 
 
 def end_session(workspace: Workspace, name: str, resume: bool = False) -> dict[str, Any]:

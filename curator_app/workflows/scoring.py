@@ -35,7 +35,10 @@ def truth_of(rows: list[FaceRow], schemes: Schemes, target: Scheme, by: str) -> 
     for name in {row.scheme for row in rows}:
         own = [index for index, row in enumerate(rows) if row.scheme == name]
         points, boxes = np.array([rows[i].points for i in own]), np.array([rows[i].box for i in own])
-        truth[own], lengths[own] = schemes[str(name)].convert(points, target), metrics.yardstick(points, boxes, schemes[str(name)], by)
+        truth[own], lengths[own] = (
+            schemes[str(name)].convert(points, target),
+            metrics.yardstick(points, boxes, schemes[str(name)], by),
+        )
     return truth, lengths
 
 
@@ -54,7 +57,9 @@ class Scored:
     errors: Array  # (N,), NaN where the label lacks the points to measure with
 
     @classmethod
-    def of(cls, predicted: Array, scheme: Scheme, rows: list[FaceRow], schemes: Schemes, by: str | None = None) -> "Scored":
+    def of(
+        cls, predicted: Array, scheme: Scheme, rows: list[FaceRow], schemes: Schemes, by: str | None = None
+    ) -> "Scored":
         by = by or metrics.usual_normaliser(scheme)
         truth, lengths = truth_of(rows, schemes, scheme, by)
         each = metrics.point_errors(predicted, truth, lengths)
@@ -79,12 +84,17 @@ class Scored:
 def verdicts(first: Scored, second: Scored, names: list[list[str]]) -> list[dict[str, Any]]:
     """The second model against the first, on the faces and the points that both can be scored on."""
     shared = [name for name in first.scheme.points if name in second.scheme.points]
-    before, after = (metrics.known_mean(one.point_errors[:, [one.scheme.points.index(name) for name in shared]]) for one in (first, second))
+    before, after = (
+        metrics.known_mean(one.point_errors[:, [one.scheme.points.index(name) for name in shared]])
+        for one in (first, second)
+    )
     rows = []
     for (name, measure), own in second.groups(names).items():
         if len(own := own[np.isfinite(before[own] + after[own])]):
             change = metrics.paired_difference(before[own], after[own])
             means = {"first": float(before[own].mean()), "second": float(after[own].mean())}
             interval = {"difference": change.mean, "low": change.low, "high": change.high}
-            rows.append({"name": name, "measure": measure, "faces": len(own), **means, **interval, "verdict": change.verdict})
+            rows.append(
+                {"name": name, "measure": measure, "faces": len(own), **means, **interval, "verdict": change.verdict}
+            )
     return rows

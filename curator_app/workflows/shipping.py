@@ -37,7 +37,9 @@ def _terms(workspace: Workspace, name: str) -> str:
 
 def _figures(workspace: Workspace, name: str, progress: Progress) -> list[dict[str, Any]]:
     model = models.find_model(workspace, name)
-    rows = [row | {"name": f"validation: {row['name']}"} for row in (model.report.get("validation", []) if model else [])]
+    rows = [
+        row | {"name": f"validation: {row['name']}"} for row in (model.report.get("validation", []) if model else [])
+    ]
     try:
         evaluation.prepare(workspace, progress, [name])
         tested = evaluation.evaluation(workspace, name, evaluation.gather(workspace, [name], None))

@@ -18,7 +18,12 @@ from training.faces import Faces
 _FEWEST_SHARED = 5
 
 
-def snapshot_rule(workspace: Workspace, datasets: list[str] | None = None, scheme: str | None = None, min_confidence: float | None = None) -> snapshots.SnapshotRule:
+def snapshot_rule(
+    workspace: Workspace,
+    datasets: list[str] | None = None,
+    scheme: str | None = None,
+    min_confidence: float | None = None,
+) -> snapshots.SnapshotRule:
     """With no scheme named: 300-W's if any face has it, else the commonest."""
     schemes, datasets = schemes_of(workspace), sorted(datasets or [])
     if min_confidence is not None and not 0 <= min_confidence <= 1:
@@ -29,14 +34,18 @@ def snapshot_rule(workspace: Workspace, datasets: list[str] | None = None, schem
         scheme = IBUG.name if IBUG.name in counts or not counts else counts.most_common(1)[0][0]
     target = schemes[scheme]
     usable = [name for name, own in schemes.items() if own.shared_with(target) >= min(_FEWEST_SHARED, len(target))]
-    return snapshots.SnapshotRule(scheme, usable, default_confidence(workspace) if min_confidence is None else min_confidence, datasets)
+    return snapshots.SnapshotRule(
+        scheme, usable, default_confidence(workspace) if min_confidence is None else min_confidence, datasets
+    )
 
 
 def as_faces(workspace: Workspace, rows: list[FaceRow], target: Scheme) -> Faces:
     schemes = schemes_of(workspace)
     points = [schemes[str(row.scheme)].convert(np.asarray(row.points), target) for row in rows]
     taught = np.array([row.source == TEACHER for row in rows], bool)
-    return Faces(lambda index: rows[index].image.pixels(), np.array(points), np.array([row.box for row in rows]), target, taught)
+    return Faces(
+        lambda index: rows[index].image.pixels(), np.array(points), np.array([row.box for row in rows]), target, taught
+    )
 
 
 @dataclass
@@ -71,7 +80,10 @@ def fates(workspace: Workspace, rule: snapshots.SnapshotRule) -> dict[str, dict[
     with workspace.read() as session:
         counts = snapshots.plan(session, rule)
     sides = {"goes_in": snapshots.GOES_IN, "stays_out": snapshots.STAYS_OUT}
-    return {side: {words: counts[fate] for fate, words in reasons.items() if fate in counts} for side, reasons in sides.items()}
+    return {
+        side: {words: counts[fate] for fate, words in reasons.items() if fate in counts}
+        for side, reasons in sides.items()
+    }
 
 
 def describe_plan(workspace: Workspace, datasets: list[str] | None, min_confidence: float | None) -> dict[str, Any]:
@@ -84,4 +96,9 @@ def trained_on(workspace: Workspace, name: str) -> dict[str, Any]:
         raise CuratorError(f"there is no model '{name}' that was trained in this workspace")
     with workspace.read() as session:
         rows = read_faces(session, workspace.root, FaceFilter(snapshot=model.snapshot_id))
-    return {"snapshot": model.snapshot_id, "faces": [{"face": row.id, "image": row.name, "label": row.annotation_id, "source": row.source} for row in rows]}
+    return {
+        "snapshot": model.snapshot_id,
+        "faces": [
+            {"face": row.id, "image": row.name, "label": row.annotation_id, "source": row.source} for row in rows
+        ],
+    }

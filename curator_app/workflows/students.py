@@ -34,7 +34,11 @@ def gtx_of(gtx: bool = True, without: list[str] | None = None, teacher_share: fl
 
 def _judge(workspace: Workspace, model: Model, rule: snapshots.SnapshotRule) -> dict[str, Any]:
     """A student takes over only if it is better in some domain and clearly worse in none."""
-    rows, schemes, holder = validation_rows(workspace, replace(rule, datasets=[])), schemes_of(workspace), models.champion(workspace)
+    rows, schemes, holder = (
+        validation_rows(workspace, replace(rule, datasets=[])),
+        schemes_of(workspace),
+        models.champion(workspace),
+    )
     domains = [[row.domain] for row in rows]
 
     def scored(name: str) -> Scored:
@@ -42,7 +46,12 @@ def _judge(workspace: Workspace, model: Model, rule: snapshots.SnapshotRule) -> 
         return Scored.of(predict_rows(student, rows), student.scheme, rows, schemes)
 
     ours = scored(model.name)
-    report = {"validation": ours.table(domains), "normalised_by": NORMALISERS[ours.by], "against": holder and holder.name, "verdicts": []}
+    report = {
+        "validation": ours.table(domains),
+        "normalised_by": NORMALISERS[ours.by],
+        "against": holder and holder.name,
+        "verdicts": [],
+    }
     try:
         theirs = scored(holder.name) if holder else None
     except CuratorError as error:
@@ -51,7 +60,12 @@ def _judge(workspace: Workspace, model: Model, rule: snapshots.SnapshotRule) -> 
         return report | {"promoted": True, "verdict": "the first student"}
     if theirs.scheme.points != ours.scheme.points:
         more = set(theirs.scheme.points) < set(ours.scheme.points)
-        return report | {"promoted": more, "verdict": "it has all the champion's points, and more" if more else "its points differ from the champion's"}
+        return report | {
+            "promoted": more,
+            "verdict": "it has all the champion's points, and more"
+            if more
+            else "its points differ from the champion's",
+        }
     found = verdicts(theirs, ours, domains)
     better, worse = ([row["name"] for row in found if row["verdict"] == word] for word in ("better", "worse"))
     words = [f"{word} on {', '.join(names)}" for word, names in (("better", better), ("worse", worse)) if names]
@@ -87,8 +101,17 @@ def train(
     if not (model := models.already_trained(workspace, name, frozen.snapshot.id, stored)):
         student = train_student(frozen.faces, settings, subset, part(progress, 0, 0.97))
         outliers = [frozen.rows[index].id for index in student.info["outliers"]]
-        student.info = student.info | {"outliers": len(outliers), "snapshot": frozen.snapshot.digest, "version": __version__}
-        details = {"snapshot_id": frozen.snapshot.id, "settings": stored, "cause": cause, "report": {"outliers": outliers}}
+        student.info = student.info | {
+            "outliers": len(outliers),
+            "snapshot": frozen.snapshot.digest,
+            "version": __version__,
+        }
+        details = {
+            "snapshot_id": frozen.snapshot.id,
+            "settings": stored,
+            "cause": cause,
+            "report": {"outliers": outliers},
+        }
         model = models.register(workspace, name, method, student.save, seconds=time.monotonic() - began, **details)
     if "promoted" not in model.report:
         progress(0.97, "Comparing on validation faces")
@@ -99,14 +122,26 @@ def train(
                 session.add(Promotion(model_id=model.id, reason=model.report["verdict"]))
     file = workspace.root / "models" / model.file
     sizes = {"seconds": round(model.seconds, 1), "megabytes": round(file.stat().st_size / 1e6, 2)}
-    return {"model": name, "file": str(file), "snapshot": frozen.snapshot.id, "faces": len(frozen.rows), "counts": frozen.snapshot.counts, **sizes, **model.report}
+    return {
+        "model": name,
+        "file": str(file),
+        "snapshot": frozen.snapshot.id,
+        "faces": len(frozen.rows),
+        "counts": frozen.snapshot.counts,
+        **sizes,
+        **model.report,
+    }
 
 
-def preview(workspace: Workspace, rule: snapshots.SnapshotRule, gtx: Gtx, seed: int, normalised: bool, count: int = 8) -> list[tuple[View, Array]]:
+def preview(
+    workspace: Workspace, rule: snapshots.SnapshotRule, gtx: Gtx, seed: int, normalised: bool, count: int = 8
+) -> list[tuple[View, Array]]:
     """Augmented views of a few training faces, each with an initial shape."""
     with workspace.read() as session:
         some = find_faces(session, FaceFilter(rule.datasets, splits=[TRAIN], labelled=True), limit=60)
-        rows = [row for row in read_faces(session, workspace.root, FaceFilter(ids=some or [0])) if row.scheme == rule.scheme]
+        rows = [
+            row for row in read_faces(session, workspace.root, FaceFilter(ids=some or [0])) if row.scheme == rule.scheme
+        ]
     if not rows:
         return []
     faces, rng = as_faces(workspace, rows, schemes_of(workspace)[rule.scheme]).completed(), np.random.default_rng(seed)
@@ -118,4 +153,7 @@ def preview(workspace: Workspace, rule: snapshots.SnapshotRule, gtx: Gtx, seed: 
         from training.cascade.patch import tone
 
         shown = [tone(image.ravel().astype(np.uint16) << 8, len(image), True).reshape(image.shape) for image in shown]
-    return [(replace(view, image=image, box=box), from_box_units(start, box)) for view, image, box, start in zip(views, shown, boxes, starts, strict=True)]
+    return [
+        (replace(view, image=image, box=box), from_box_units(start, box))
+        for view, image, box, start in zip(views, shown, boxes, starts, strict=True)
+    ]

@@ -13,7 +13,7 @@ import numpy as np
 
 from curator_app.workflows import models
 from curator_app.workflows.importing import import_dataset
-from curator_app.workflows.pictures import ORANGE, SKY, YELLOW, draw_lines, draw_shape
+from curator_app.workflows.pictures import ORANGE, SKY, YELLOW, draw_lines, draw_shape, heat_of
 from curator_app.workflows.predicting import face_json
 from db.store import write_whole
 from db.workspace import Workspace
@@ -44,18 +44,17 @@ def make_tracker(model: Predictor, teacher: Teacher, min_face: float) -> Tracker
 
     def verify(image: Array, outline: Array) -> bool:
         seen = teacher.look([teacher.cut(image, teacher.frame_of_shape(outline))])
-        return bool(seen.face_logit[0] > 0 and np.linalg.norm(seen.points[0] - outline, axis=1).mean() < 0.15 * np.ptp(outline, axis=0).max())
+        return bool(
+            seen.face_logit[0] > 0
+            and np.linalg.norm(seen.points[0] - outline, axis=1).mean() < 0.15 * np.ptp(outline, axis=0).max()
+        )
 
     return Tracker(model, find, verify)
 
 
-def heat_of(model: Any, image: Array, box: Array) -> tuple[Array, Array]:
-    """`pose3d`'s score maps as one picture from 0 to 1, and the transform from it to the image."""
-    maps, to_picture = model.score_maps(image, box)
-    return np.exp((maps - maps.max((1, 2), keepdims=True)) / 2.5).max(0), to_picture
-
-
-def _overlay(frame: Array, faces: list[dict[str, Any]], poses: list[Pose | None], model: Predictor, scorer: Predictor | None) -> Array:
+def _overlay(
+    frame: Array, faces: list[dict[str, Any]], poses: list[Pose | None], model: Predictor, scorer: Predictor | None
+) -> Array:
     canvas, camera = frame.copy(), default_camera(frame.shape[1], len(frame))
     for face, pose in zip(faces, poses, strict=True):
         if scorer:
@@ -65,14 +64,36 @@ def _overlay(frame: Array, faces: list[dict[str, Any]], poses: list[Pose | None]
         draw_shape(canvas, np.array(face["points"]), model.scheme, SKY)
         if pose:
             draw_lines(canvas, pose.cube(camera), ORANGE)
-        cv2.putText(canvas, str(face["id"]), (int(face["box"][0]), int(face["box"][1]) - 8), cv2.FONT_HERSHEY_SIMPLEX, 0.9, SKY, 2)
+        cv2.putText(
+            canvas,
+            str(face["id"]),
+            (int(face["box"][0]), int(face["box"][1]) - 8),
+            cv2.FONT_HERSHEY_SIMPLEX,
+            0.9,
+            SKY,
+            2,
+        )
     scale = min(1, _OVERLAY_SIDE / max(frame.shape))
     return cv2.cvtColor(cv2.resize(canvas, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2BGR)
 
 
 def as_csv(faces: list[dict[str, Any]], points: int) -> str:
-    header = ["frame", "id", "yaw", "pitch", "roll", "box_x0", "box_y0", "box_x1", "box_y1", *(f"{axis}{i}" for i in range(points) for axis in "xy")]
-    rows = ([face["frame"], face["id"], *face["pose"].values(), *face["box"], *np.ravel(face["points"]).tolist()] for face in faces)
+    header = [
+        "frame",
+        "id",
+        "yaw",
+        "pitch",
+        "roll",
+        "box_x0",
+        "box_y0",
+        "box_x1",
+        "box_y1",
+        *(f"{axis}{i}" for i in range(points) for axis in "xy"),
+    ]
+    rows = (
+        [face["frame"], face["id"], *face["pose"].values(), *face["box"], *np.ravel(face["points"]).tolist()]
+        for face in faces
+    )
     return write_rows([header, *rows])
 
 
@@ -89,26 +110,37 @@ def track(
     min_face: float | None = None,
 ) -> dict[str, Any]:
     """`source` is a file, or a camera's number. Each of `outs` ends in `.csv` or `.json`."""
-    if any(Path(out).suffix.lower() not in (".csv", ".json") for out in outs) or (overlay and not overlay.lower().endswith(".webm")):
+    if any(Path(out).suffix.lower() not in (".csv", ".json") for out in outs) or (
+        overlay and not overlay.lower().endswith(".webm")
+    ):
         raise CuratorError("points are written to a .csv or a .json file, and the overlay to a .webm")
     model, teacher = models.load_model(workspace, name), cast(Teacher, models.load_file(models.teacher_path(workspace)))
-    scorer = (model if model.scheme.name == "pose3d" else models.load_model(workspace, "pose3d")) if score_maps else None
+    scorer = (
+        (model if model.scheme.name == "pose3d" else models.load_model(workspace, "pose3d")) if score_maps else None
+    )
     faces: list[dict[str, Any]] = []
     failed: list[int] = []
     tracker, writer, busy, index = None, None, 0.0, -1
     with ExitStack() as stack:
-        capture = stack.enter_context(video.opened(int(source) if source.isdigit() and not Path(source).exists() else Path(source)))
+        capture = stack.enter_context(
+            video.opened(int(source) if source.isdigit() and not Path(source).exists() else Path(source))
+        )
         kept = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=workspace.folder("tmp"))))
         total = max_frames or capture.get(cv2.CAP_PROP_FRAME_COUNT)
         try:
             for index, frame in enumerate(islice(video.frames(capture), max_frames)):
                 progress(min(index / total, 1) if total > 0 else 0, "Tracking")
-                tracker = tracker or make_tracker(model, teacher, min_face or 24 * max(1, max(frame.shape) / _SEARCH_SIDE))
+                tracker = tracker or make_tracker(
+                    model, teacher, min_face or 24 * max(1, max(frame.shape) / _SEARCH_SIDE)
+                )
                 began, camera = time.perf_counter(), default_camera(frame.shape[1], len(frame))
                 tracks = tracker.step(frame)
                 poses = [estimate_pose(one.outline, IBUG, camera) for one in tracks]
                 busy += time.perf_counter() - began
-                rows = [{"frame": index, "id": one.id} | face_json(bounding_box(one.outline), one.points, pose) for one, pose in zip(tracks, poses, strict=True)]
+                rows = [
+                    {"frame": index, "id": one.id} | face_json(bounding_box(one.outline), one.points, pose)
+                    for one, pose in zip(tracks, poses, strict=True)
+                ]
                 faces += rows
                 if not tracks or any(index - one.seen <= 1 for one in tracker.lost):
                     if failures_to and (len(failed) % _FAILED_EVERY == 0 or failed[-1] != index - 1):
@@ -118,7 +150,9 @@ def track(
                     drawn = _overlay(frame, rows, poses, model, scorer)
                     if not writer:
                         Path(overlay).parent.mkdir(parents=True, exist_ok=True)
-                        writer = cv2.VideoWriter(overlay, cv2.VideoWriter.fourcc(*"VP80"), video.frame_rate(capture), drawn.shape[1::-1])
+                        writer = cv2.VideoWriter(
+                            overlay, cv2.VideoWriter.fourcc(*"VP80"), video.frame_rate(capture), drawn.shape[1::-1]
+                        )
                         stack.callback(writer.release)
                         if not writer.isOpened():
                             raise CuratorError(f"cannot write the video {overlay}")
@@ -129,7 +163,18 @@ def track(
         if index < 0:
             raise CuratorError(f"{source} holds no frame that can be decoded")
         for out in map(Path, outs):
-            write_whole(out, (as_csv(faces, len(model.scheme)) if out.suffix.lower() == ".csv" else json.dumps(faces)).encode())
-        sent = import_dataset(workspace, silent, str(kept), failures_to, "photos", subject=Path(source).name)["images"] if failures_to and failed else 0
-    counts = {"frames": index + 1, "faces": len({face["id"] for face in faces}), "failed_frames": failed, "sent_for_labelling": sent}
+            write_whole(
+                out, (as_csv(faces, len(model.scheme)) if out.suffix.lower() == ".csv" else json.dumps(faces)).encode()
+            )
+        sent = (
+            import_dataset(workspace, silent, str(kept), failures_to, "photos", subject=Path(source).name)["images"]
+            if failures_to and failed
+            else 0
+        )
+    counts = {
+        "frames": index + 1,
+        "faces": len({face["id"] for face in faces}),
+        "failed_frames": failed,
+        "sent_for_labelling": sent,
+    }
     return counts | {"frames_a_second": round((index + 1) / busy), "files": [*outs, *([overlay] if overlay else [])]}

@@ -55,17 +55,24 @@ def _is_due(session: Session, rule: Rule) -> bool:
     if rule.kind == "session":
         return bool(session.scalar(select(func.count()).where(Queue.ended_at > rule.settled_at)))
     if rule.kind == "labelling":
-        return bool(session.scalar(select(func.count()).where(Job.kind == "label", Job.state == "done", Job.ended_at > rule.settled_at)))
+        return bool(
+            session.scalar(
+                select(func.count()).where(Job.kind == "label", Job.state == "done", Job.ended_at > rule.settled_at)
+            )
+        )
     recent = select(Action.id).where(Action.created_at > rule.settled_at)
     verdicts = select(func.count()).where(Verdict.action_id.in_(recent))
-    edits = select(func.count(Annotation.face_id.distinct())).where(Annotation.action_id.in_(recent), Annotation.source == EDITED)
+    edits = select(func.count(Annotation.face_id.distinct())).where(
+        Annotation.action_id.in_(recent), Annotation.source == EDITED
+    )
     return (session.scalar(verdicts) or 0) + (session.scalar(edits) or 0) >= rule.amount
 
 
 def list_rules(workspace: Workspace) -> list[dict[str, Any]]:
     with workspace.read() as session:
         return [
-            {"rule": rule.id, "when": describe(rule), "due": _is_due(session, rule), "last": rule.outcome} | rule.training
+            {"rule": rule.id, "when": describe(rule), "due": _is_due(session, rule), "last": rule.outcome}
+            | rule.training
             for rule in session.scalars(select(Rule).order_by(Rule.id))
         ]
 
@@ -78,7 +85,11 @@ def ready(workspace: Workspace) -> bool:
     if not due or time.time() - changed < QUIET_SECONDS:
         return False
     last = next(iter(jobs.recent(workspace, "retrain", limit=1)), None)
-    return not last or last.state == "done" or (last.state not in jobs.ACTIVE and time.time() - (last.ended_at or 0) > _RETRY_SECONDS)
+    return (
+        not last
+        or last.state == "done"
+        or (last.state not in jobs.ACTIVE and time.time() - (last.ended_at or 0) > _RETRY_SECONDS)
+    )
 
 
 def _retrain(workspace: Workspace, progress: Progress, rule: Rule) -> dict[str, Any]:
@@ -88,8 +99,17 @@ def _retrain(workspace: Workspace, progress: Progress, rule: Rule) -> dict[str, 
     training = rule.training
     digest = freeze(workspace, snapshot_rule(workspace, training.get("datasets"))).snapshot.digest
     with workspace.read() as session:
-        alike = session.scalars(select(Model).join(Snapshot).where(Snapshot.digest == digest, Model.kind == training["method"]))
-        same = next((model for model in alike if model.settings["preset"] == training["preset"] and model.settings["gtx"]["light"]), None)
+        alike = session.scalars(
+            select(Model).join(Snapshot).where(Snapshot.digest == digest, Model.kind == training["method"])
+        )
+        same = next(
+            (
+                model
+                for model in alike
+                if model.settings["preset"] == training["preset"] and model.settings["gtx"]["light"]
+            ),
+            None,
+        )
     if same and "promoted" in same.report:
         return {"model": None, "verdict": f"nothing to do: {same.name} was trained on this very snapshot"}
     names = (f"auto-{training['method']}-{number}" for number in count(1))
@@ -108,5 +128,12 @@ def retrain_if_due(workspace: Workspace, progress: Progress) -> dict[str, Any]:
             outcome = f"{run['model']}: {run['verdict']}" if run["model"] else run["verdict"]
             with workspace.write() as session:
                 session.execute(update(Rule).where(Rule.id == rule.id).values(settled_at=began, outcome=outcome))
-            runs.append({"rule": rule.id, "model": run["model"], "promoted": run.get("promoted", False), "verdict": run["verdict"]})
+            runs.append(
+                {
+                    "rule": rule.id,
+                    "model": run["model"],
+                    "promoted": run.get("promoted", False),
+                    "verdict": run["verdict"],
+                }
+            )
     return {"runs": runs}

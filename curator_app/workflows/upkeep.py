@@ -53,7 +53,12 @@ def backup(workspace: Workspace, progress: Progress, out: Path) -> dict[str, Any
         with partial.open("rb") as written:
             os.fsync(written.fileno())
         partial.replace(out)
-    return {"file": str(out), "files": len(files) - len(missing), "linked_images_left_out": sum(bool(link) for _, link in images), "missing": missing}
+    return {
+        "file": str(out),
+        "files": len(files) - len(missing),
+        "linked_images_left_out": sum(bool(link) for _, link in images),
+        "missing": missing,
+    }
 
 
 def restore(archive: Path, root: Path) -> dict[str, Any]:
@@ -78,14 +83,26 @@ def _mend_faces(workspace: Workspace) -> int:
     newest = select(func.max(Verdict.id)).where(Verdict.face_id == Face.id).correlate(Face).scalar_subquery()
     value = func.coalesce(select(Verdict.value).where(Verdict.id == newest).scalar_subquery(), UNREVIEWED)
     own = select(Annotation.id).where(Annotation.face_id == Face.id)
-    true = own.where(Annotation.id == Face.annotation_id, Annotation.source == Face.source, Annotation.scheme == Face.scheme)
+    true = own.where(
+        Annotation.id == Face.annotation_id, Annotation.source == Face.source, Annotation.scheme == Face.scheme
+    )
     with workspace.write() as session:
-        stale = session.scalars(select(Face.id).where(Face.verdict.is_distinct_from(value) | Face.verdict_id.is_distinct_from(newest))).all()
+        stale = session.scalars(
+            select(Face.id).where(Face.verdict.is_distinct_from(value) | Face.verdict_id.is_distinct_from(newest))
+        ).all()
         for some in batches(stale):
-            session.execute(update(Face).where(Face.id.in_(some)).values(verdict=value, verdict_id=newest), execution_options={"synchronize_session": False})
+            session.execute(
+                update(Face).where(Face.id.in_(some)).values(verdict=value, verdict_id=newest),
+                execution_options={"synchronize_session": False},
+            )
         faces = session.scalars(select(Face).where(own.exists(), ~true.exists())).all()
         for face in faces:
-            make_current(face, session.scalars(select(Annotation).where(Annotation.face_id == face.id).order_by(Annotation.id.desc())).first())  # type: ignore[arg-type]
+            make_current(
+                face,
+                session.scalars(
+                    select(Annotation).where(Annotation.face_id == face.id).order_by(Annotation.id.desc())
+                ).first(),
+            )  # type: ignore[arg-type]
         mark_leaks(session)
     return len(stale) + len(faces)
 
@@ -94,7 +111,11 @@ def _sweep(workspace: Workspace) -> int:
     """Remove what stopped jobs left behind. Files that a live job may be about to name are left alone."""
     if any(job.state in jobs.ACTIVE for job in jobs.recent(workspace, limit=200)):
         return 0
-    litter = [path for pattern in ("images/*/*.part", "models/*.part", "checkpoints/*.part", "cache/*.part", "tmp/*") for path in workspace.root.glob(pattern)]
+    litter = [
+        path
+        for pattern in ("images/*/*.part", "models/*.part", "checkpoints/*.part", "cache/*.part", "tmp/*")
+        for path in workspace.root.glob(pattern)
+    ]
     litter = [path for path in litter if path.suffix == ".part" or time.time() - path.stat().st_mtime > _STALE_SECONDS]
     for path in litter:
         shutil.rmtree(path) if path.is_dir() else path.unlink()
@@ -106,8 +127,13 @@ def check(workspace: Workspace, progress: Progress) -> dict[str, Any]:
     problems: list[str] = []
     with workspace.read() as session:
         if workspace.is_sqlite:
-            problems += [f"database: {line}" for line in session.scalars(text("PRAGMA integrity_check")) if line != "ok"]
-            problems += [f"database: a row of {row[0]} names a missing row of {row[2]}" for row in session.execute(text("PRAGMA foreign_key_check"))]
+            problems += [
+                f"database: {line}" for line in session.scalars(text("PRAGMA integrity_check")) if line != "ok"
+            ]
+            problems += [
+                f"database: a row of {row[0]} names a missing row of {row[2]}"
+                for row in session.execute(text("PRAGMA foreign_key_check"))
+            ]
         total, last = session.scalar(select(func.count(Image.id))) or 0, session.scalar(select(func.max(Image.id))) or 0
         trained = session.scalars(select(Model)).all()
     if problems:
@@ -149,7 +175,9 @@ def relink(workspace: Workspace, progress: Progress, folder: Path) -> dict[str, 
             data = (listing.root / name).read_bytes()
             if row := lost.pop(store.digest_of(data), None):
                 found += 1
-                links.append({"id": row.id, "link": str(listing.root / name)}) if row.link else store.keep(workspace.root, data, row.digest)
+                links.append({"id": row.id, "link": str(listing.root / name)}) if row.link else store.keep(
+                    workspace.root, data, row.digest
+                )
         with workspace.write() as session:
             session.execute(update(Image), links) if links else None
     return {"found": found, "still_missing": len(lost)}

@@ -13,7 +13,21 @@ from landmarks.errors import CuratorError
 from training.progress import Progress, silent
 
 # In the order of detection.
-READABLE = ("aflw", "aflw19", "multipie", "coco", "pts", "aflw2000", "wflw", "dlib", "cvat", "ljson", "csv", "photos", "video")
+READABLE = (
+    "aflw",
+    "aflw19",
+    "multipie",
+    "coco",
+    "pts",
+    "aflw2000",
+    "wflw",
+    "dlib",
+    "cvat",
+    "ljson",
+    "csv",
+    "photos",
+    "video",
+)
 WRITABLE = ("pts", "dlib", "coco", "cvat", "csv")
 _MODULES = {"dlib": "dlib_xml", "csv": "csv_points"}
 # Formats whose label files sit one beside each picture, and so can share a folder.
@@ -31,10 +45,14 @@ def detect(listing: Listing) -> list[str]:
             family = next((family for family in (_SIDECARS, READABLE[-2:]) if name in family), (name,))
             return [member for member in family if _module(member).label_files(listing)]
     what = listing.only or listing.root
-    raise CuratorError(f"{what.name or what} is in no known format, and holds no pictures; the formats are {', '.join(READABLE)}")
+    raise CuratorError(
+        f"{what.name or what} is in no known format, and holds no pictures; the formats are {', '.join(READABLE)}"
+    )
 
 
-def read_dataset(listing: Listing, format: str | None = None, progress: Progress = silent) -> tuple[str, list[PhotoRecord], list[Problem]]:
+def read_dataset(
+    listing: Listing, format: str | None = None, progress: Progress = silent
+) -> tuple[str, list[PhotoRecord], list[Problem]]:
     """The format's name, the photos with their faces, and whatever could not be read."""
     if format and format not in READABLE:
         raise CuratorError(f"unknown format '{format}'; choose from {', '.join(READABLE)}")
@@ -55,8 +73,12 @@ def read_dataset(listing: Listing, format: str | None = None, progress: Progress
         except MALFORMED as error:
             problems.append(problem(file, error))
     if not format and formats[0] in ("photos", "video"):
-        unknown = [name for name in listing.files(*_LABEL_SUFFIXES) if not name.lower().endswith(("boxes.csv", "poses.csv"))]
-        problems += [Problem(name, "holds no points in a known format, so the photos came in unlabelled") for name in unknown]
+        unknown = [
+            name for name in listing.files(*_LABEL_SUFFIXES) if not name.lower().endswith(("boxes.csv", "poses.csv"))
+        ]
+        problems += [
+            Problem(name, "holds no points in a known format, so the photos came in unlabelled") for name in unknown
+        ]
     return " and ".join(formats), photos, problems
 
 

@@ -10,11 +10,29 @@ from labeling.formats.listing import Listing
 from labeling.formats.records import FaceRecord, PhotoRecord, Records, corner_box
 from landmarks.errors import CuratorError
 
-POINTS = (
-    "LeftBrowLeftCorner LeftBrowCenter LeftBrowRightCorner RightBrowLeftCorner RightBrowCenter RightBrowRightCorner "
-    "LeftEyeLeftCorner LeftEyeCenter LeftEyeRightCorner RightEyeLeftCorner RightEyeCenter RightEyeRightCorner "
-    "LeftEar NoseLeft NoseCenter NoseRight RightEar MouthLeftCorner MouthCenter MouthRightCorner ChinCenter"
-).split()
+POINTS = [
+    "LeftBrowLeftCorner",
+    "LeftBrowCenter",
+    "LeftBrowRightCorner",
+    "RightBrowLeftCorner",
+    "RightBrowCenter",
+    "RightBrowRightCorner",
+    "LeftEyeLeftCorner",
+    "LeftEyeCenter",
+    "LeftEyeRightCorner",
+    "RightEyeLeftCorner",
+    "RightEyeCenter",
+    "RightEyeRightCorner",
+    "LeftEar",
+    "NoseLeft",
+    "NoseCenter",
+    "NoseRight",
+    "RightEar",
+    "MouthLeftCorner",
+    "MouthCenter",
+    "MouthRightCorner",
+    "ChinCenter",
+]
 
 
 def label_files(listing: Listing) -> list[str]:
@@ -33,10 +51,19 @@ def read(listing: Listing, name: str) -> Records:
     try:
         with closing(sqlite3.connect(f"{listing.path(name).absolute().as_uri()}?immutable=1", uri=True)) as database:
             database.row_factory = sqlite3.Row
-            faces = database.execute("SELECT * FROM Faces JOIN FaceImages USING (file_id, db_id) ORDER BY face_id").fetchall()
-            slots = {row["feature_id"]: POINTS.index(row["descr"]) for row in _rows(database, "FeatureCoordTypes") if row["descr"] in POINTS}
+            faces = database.execute(
+                "SELECT * FROM Faces JOIN FaceImages USING (file_id, db_id) ORDER BY face_id"
+            ).fetchall()
+            slots = {
+                row["feature_id"]: POINTS.index(row["descr"])
+                for row in _rows(database, "FeatureCoordTypes")
+                if row["descr"] in POINTS
+            }
             coordinates = _rows(database, "FeatureCoords")
-            rectangles, poses, details = ({row["face_id"]: row for row in _rows(database, table)} for table in ("FaceRect", "FacePose", "FaceMetaData"))
+            rectangles, poses, details = (
+                {row["face_id"]: row for row in _rows(database, table)}
+                for table in ("FaceRect", "FacePose", "FaceMetaData")
+            )
     except sqlite3.Error as error:
         raise CuratorError(f"not an AFLW database ({error})") from error
 

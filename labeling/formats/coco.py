@@ -14,7 +14,11 @@ from landmarks.geometry import box_sides, present
 
 
 def label_files(listing: Listing) -> list[str]:
-    return [name for name in listing.files(".json") if any(f'"{key}"' in listing.head(name) for key in ("images", "annotations", "keypoints"))]
+    return [
+        name
+        for name in listing.files(".json")
+        if any(f'"{key}"' in listing.head(name) for key in ("images", "annotations", "keypoints"))
+    ]
 
 
 def _face(annotation: dict[str, Any]) -> FaceRecord:
@@ -47,12 +51,19 @@ def write(photos: list[PhotoRecord], folder: Path) -> None:
     annotations: list[dict[str, Any]] = []
     categories: dict[str, dict[str, Any]] = {}
     for key, photo in enumerate(photos, 1):
-        images.append({"id": key, "file_name": photo.name} | dict(zip(("width", "height"), photo.size or (), strict=False)))
+        images.append(
+            {"id": key, "file_name": photo.name} | dict(zip(("width", "height"), photo.size or (), strict=False))
+        )
         for face in photo.faces:
             points, box = np.zeros((0, 2)) if face.points is None else face.points.astype(float), np.asarray(face.box)
             category = categories.setdefault(
                 face.scheme or "face",
-                {"id": len(categories) + 1, "name": face.scheme or "face", "keypoints": list(map(str, range(len(points)))), "skeleton": []},
+                {
+                    "id": len(categories) + 1,
+                    "name": face.scheme or "face",
+                    "keypoints": list(map(str, range(len(points)))),
+                    "skeleton": [],
+                },
             )
             triples = np.column_stack([np.nan_to_num(points).round(4), 2 * present(points)])
             annotations.append(
@@ -61,4 +72,6 @@ def write(photos: list[PhotoRecord], folder: Path) -> None:
                 | {"bbox": [*box[:2], *box_sides(box)], "area": box_sides(box).prod()}
                 | face.extras()
             )
-    (folder / "labels.json").write_text(json.dumps({"images": images, "annotations": annotations, "categories": list(categories.values())}))
+    (folder / "labels.json").write_text(
+        json.dumps({"images": images, "annotations": annotations, "categories": list(categories.values())})
+    )

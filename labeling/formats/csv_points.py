@@ -69,7 +69,9 @@ def read(listing: Listing, name: str) -> Records:
     if len(columns.points) % 2:
         raise CuratorError(f"it has {len(columns.points)} coordinate columns, which is not a whole number of points")
     for line, row in rows[bool(columns.header) :]:
-        if [column_name(cell) for cell in row] == columns.header or sum(map(bool, row)) == 1 and not _names_picture(row[0]):
+        if [column_name(cell) for cell in row] == columns.header or (
+            sum(map(bool, row)) == 1 and not _names_picture(row[0])
+        ):
             continue  # a repeated header, or a note
         try:
             width = len(columns.header) or columns.points[-1] + 1
@@ -78,7 +80,9 @@ def read(listing: Listing, name: str) -> Records:
             cells = {key: as_text(cell) for key, cell in zip(columns.header, row, strict=False)}
             points = np.array([number(row[index]) for index in columns.points])
             box = np.array([number(cells[side]) for side in _BOX]) if all(cells.get(side) for side in _BOX) else None
-            face = FaceRecord(points[: 2 * int(cells["points"])] if cells.get("points") else points, box).with_extras(cells)
+            face = FaceRecord(points[: 2 * int(cells["points"])] if cells.get("points") else points, box).with_extras(
+                cells
+            )
             file = as_text(row[columns.file])
             yield PhotoRecord(file, listing.find_picture(file, name), [face], cells.get("subject") or None)
         except ValueError as error:
@@ -88,7 +92,9 @@ def read(listing: Listing, name: str) -> Records:
 def write(photos: list[PhotoRecord], folder: Path) -> None:
     faces = [(photo.name, face) for photo in photos for face in photo.faces]
     most = max([3, *(len(face.points) for _, face in faces if face.points is not None)])
-    rows: list[list[object]] = [["file", *(f"{axis}{i}" for i in range(most) for axis in "xy"), "points", *_BOX, *EXTRAS]]
+    rows: list[list[object]] = [
+        ["file", *(f"{axis}{i}" for i in range(most) for axis in "xy"), "points", *_BOX, *EXTRAS]
+    ]
     for name, face in faces:
         values = [] if face.points is None else list(face.points.ravel())
         extras = [face.extras().get(key, "") for key in EXTRAS]

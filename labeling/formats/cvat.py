@@ -38,7 +38,9 @@ def _faces(image: Element, declared: dict[str, list[str]]) -> list[FaceRecord]:
     faces = []
     for shape in image:
         if shape.tag == "skeleton":
-            points = _skeleton({child.attrib["label"]: child for child in shape.findall("points")}, declared[shape.get("label", "")])
+            points = _skeleton(
+                {child.attrib["label"]: child for child in shape.findall("points")}, declared[shape.get("label", "")]
+            )
         elif shape.tag == "points":
             points = _coordinates(shape)
         else:
@@ -61,10 +63,16 @@ def _tracked(root: Element, declared: dict[str, list[str]]) -> dict[int, list[Fa
         for shape in track.findall("skeleton"):
             children = {child.attrib["label"]: child for child in shape.findall("points")}
             for child in track.findall("track"):
-                children |= {child.attrib["label"]: at for at in child.findall("points") if at.get("frame") == shape.get("frame")}
+                children |= {
+                    child.attrib["label"]: at for at in child.findall("points") if at.get("frame") == shape.get("frame")
+                }
             if shape.get("outside") != "1":
-                frames[int(shape.attrib["frame"])].append(FaceRecord(_skeleton(children, declared[track.get("label", "")])))
-    return {frame: kept for frame, faces in frames.items() if (kept := [face for face in faces if face.points is not None])}
+                frames[int(shape.attrib["frame"])].append(
+                    FaceRecord(_skeleton(children, declared[track.get("label", "")]))
+                )
+    return {
+        frame: kept for frame, faces in frames.items() if (kept := [face for face in faces if face.points is not None])
+    }
 
 
 def read(listing: Listing, name: str) -> Records:
@@ -80,7 +88,9 @@ def read(listing: Listing, name: str) -> Records:
             yield problem(f"{name}: {image.get('name')}", error)
     for frame, faces in sorted(_tracked(root, declared).items()):
         path = listing.find_picture(f"frame_{frame:06}", name)
-        yield PhotoRecord(listing.name_of(path) if path else f"frame_{frame:06}", path, faces, re.sub(r"\.\w+$", "", name))
+        yield PhotoRecord(
+            listing.name_of(path) if path else f"frame_{frame:06}", path, faces, re.sub(r"\.\w+$", "", name)
+        )
 
 
 def write(photos: list[PhotoRecord], folder: Path) -> None:
@@ -94,8 +104,17 @@ def write(photos: list[PhotoRecord], folder: Path) -> None:
             shape = SubElement(image, "box", corners, label="face box", occluded="0", group_id=str(group))
             if face.points is not None:
                 shape = SubElement(image, "skeleton", label=face.scheme or "face", group_id=str(group))
-                for index, ((x, y), there) in enumerate(zip(np.nan_to_num(face.points), present(face.points), strict=True), 1):
-                    SubElement(shape, "points", label=str(index), outside=str(int(not there)), occluded="0", points=f"{x:.4f},{y:.4f}")
+                for index, ((x, y), there) in enumerate(
+                    zip(np.nan_to_num(face.points), present(face.points), strict=True), 1
+                ):
+                    SubElement(
+                        shape,
+                        "points",
+                        label=str(index),
+                        outside=str(int(not there)),
+                        occluded="0",
+                        points=f"{x:.4f},{y:.4f}",
+                    )
             for name, value in face.extras().items():
                 SubElement(shape, "attribute", name=name).text = value
     write_xml(root, folder / "annotations.xml")

@@ -33,9 +33,14 @@ def read(listing: Listing, name: str) -> Records:
             for box in image.iter("box"):
                 points = np.full((int(box.get("points", count)), 2), np.nan)
                 for part in box.iter("part"):
-                    points[int(part.attrib["name"]) if "points" in box.attrib else slots[part.attrib["name"]]] = float(part.attrib["x"]), float(part.attrib["y"])
+                    points[int(part.attrib["name"]) if "points" in box.attrib else slots[part.attrib["name"]]] = (
+                        float(part.attrib["x"]),
+                        float(part.attrib["y"]),
+                    )
                 left, top, width, height = (float(box.attrib[side]) for side in ("left", "top", "width", "height"))
-                face = FaceRecord(points, corner_box(left, top, width - 1, height - 1), split=split_named_by(name.rpartition("/")[2]))
+                face = FaceRecord(
+                    points, corner_box(left, top, width - 1, height - 1), split=split_named_by(name.rpartition("/")[2])
+                )
                 face.rejected = box.get("ignore") == "1"
                 faces.append(face.with_extras(box.attrib))
             yield PhotoRecord(file, listing.find_picture(file, name), faces, size=stated_size(image))
@@ -50,7 +55,9 @@ def write(photos: list[PhotoRecord], folder: Path) -> None:
         image = SubElement(images, "image", file=photo.name)
         for face in photo.faces:
             x0, y0, x1, y1 = np.rint(np.asarray(face.box)).astype(int)
-            sides = {"top": y0, "left": x0, "width": x1 - x0 + 1, "height": y1 - y0 + 1} | ({"ignore": 1} if face.rejected or face.points is None else {})
+            sides = {"top": y0, "left": x0, "width": x1 - x0 + 1, "height": y1 - y0 + 1} | (
+                {"ignore": 1} if face.rejected or face.points is None else {}
+            )
             box = SubElement(image, "box", {name: str(value) for name, value in sides.items()} | face.extras())
             if face.points is not None:
                 box.set("points", str(len(face.points)))

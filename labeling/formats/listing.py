@@ -34,7 +34,9 @@ def unpack(archive: Path, folder: Path) -> Path:
             if len(entries) > MAX_ARCHIVE_ENTRIES:
                 raise CuratorError(f"{archive.name} has more than the limit of {MAX_ARCHIVE_ENTRIES:,} entries")
             if size > MAX_ARCHIVE_BYTES or size > max(10**8, _MAX_RATIO * archive.stat().st_size):
-                raise CuratorError(f"{archive.name} unpacks to {size:,} bytes, past the limit of 200 GB or {_MAX_RATIO} times its size")
+                raise CuratorError(
+                    f"{archive.name} unpacks to {size:,} bytes, past the limit of 200 GB or {_MAX_RATIO} times its size"
+                )
             opened.extractall(folder)  # drops drives and '..' from names, and makes no links
     except (zipfile.BadZipFile, NotImplementedError, RuntimeError, EOFError) as error:
         raise CuratorError(f"{archive.name} cannot be unpacked: {error}") from error

@@ -32,4 +32,8 @@ def write_xml(root: Element, path: Path) -> None:
 
 
 def stated_size(element: Element) -> tuple[int, int] | None:
-    return (int(element.attrib["width"]), int(element.attrib["height"])) if {"width", "height"} <= element.attrib.keys() else None
+    return (
+        (int(element.attrib["width"]), int(element.attrib["height"]))
+        if {"width", "height"} <= element.attrib.keys()
+        else None
+    )

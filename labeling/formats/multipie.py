@@ -13,7 +13,13 @@ from landmarks.errors import CuratorError
 
 _NAME = re.compile(r"(?:^|/)((\d{3})_(\d\d)_(\d\d)_(\d{3}))_(\d\d)(?:_lm)?\.\w+$", re.IGNORECASE)
 _SCHEMES = {68: "300w", 66: "multipie66", 39: "multipie39"}
-CAMERA_YAW = dict(zip("110 120 090 080 130 140 051 050 041 190 200 010 240".split(), range(90, -91, -15), strict=True))
+CAMERA_YAW = dict(
+    zip(
+        ["110", "120", "090", "080", "130", "140", "051", "050", "041", "190", "200", "010", "240"],
+        range(90, -91, -15),
+        strict=True,
+    )
+)
 
 
 def label_files(listing: Listing) -> list[str]:
@@ -43,7 +49,13 @@ def read(listing: Listing, name: str) -> Records:
         yield PhotoRecord(name, None, [FaceRecord(points, scheme=_SCHEMES[len(points)])])
     for found in pictures:
         if found[6] == light or (found[6] not in labelled and light == labelled[0]):
-            fields = {"subject": subject, "session": session, "recording": recording, "camera": camera, "light": found[6]}
+            fields = {
+                "subject": subject,
+                "session": session,
+                "recording": recording,
+                "camera": camera,
+                "light": found[6],
+            }
             pose = {"yaw": float(CAMERA_YAW[camera]), "pitch": 0.0, "roll": 0.0} if camera in CAMERA_YAW else {}
             face = FaceRecord(points, scheme=_SCHEMES[len(points)], fields=fields | pose)
             yield PhotoRecord(found.string, listing.root / found.string, [face], subject)

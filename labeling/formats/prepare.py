@@ -12,7 +12,7 @@ from labeling.formats.tables import BoxTable
 from landmarks.arrays import Array
 from landmarks.detector_boxes import fit_mapping, mapped
 from landmarks.errors import CuratorError
-from landmarks.geometry import bounding_box, box_around, box_centre, box_sides, overlap, present
+from landmarks.geometry import bounding_box, box_sides, overlap, present
 from landmarks.images import Picture
 from landmarks.pose import face_box
 from landmarks.schemes import EYE_CENTRES, Scheme, Schemes
@@ -21,12 +21,16 @@ _SAME_CONVENTION = 0.06  # in box sides
 _FEWEST_SUBJECTS = 3
 
 
-def settle_schemes(photos: list[PhotoRecord], schemes: Schemes, named: str | None, dataset: str) -> tuple[dict[str, Scheme], list[Problem]]:
+def settle_schemes(
+    photos: list[PhotoRecord], schemes: Schemes, named: str | None, dataset: str
+) -> tuple[dict[str, Scheme], list[Problem]]:
     """Name every face's scheme, and drop the labels with a wrong point count. Returns the schemes in use.
 
     Points that no scheme fits get a plain one of their own, named after the dataset.
     """
-    counts = Counter(len(face.points) for photo in photos for face in photo.faces if face.points is not None and not face.scheme)
+    counts = Counter(
+        len(face.points) for photo in photos for face in photo.faces if face.points is not None and not face.scheme
+    )
     usual = len(schemes[named]) if named else max(counts, key=lambda count: (counts[count], count), default=0)
     used: dict[str, Scheme] = {}
 
@@ -62,7 +66,12 @@ def settle_subjects(photos: list[PhotoRecord]) -> None:
     sets = {"trainset", "testset", "train", "test", "images"}
     by_folder = len({folder for folder in folders if folder.rpartition("/")[2].lower() not in sets}) >= _FEWEST_SUBJECTS
     for photo in photos:
-        photo.subject = photo.subject or (by_folder and photo.name.rpartition("/")[0]) or photo.name.rpartition(".")[0] or photo.name
+        photo.subject = (
+            photo.subject
+            or (by_folder and photo.name.rpartition("/")[0])
+            or photo.name.rpartition(".")[0]
+            or photo.name
+        )
 
 
 def apply_box_table(photos: list[PhotoRecord], table: BoxTable) -> int:
@@ -83,7 +92,12 @@ def apply_box_table(photos: list[PhotoRecord], table: BoxTable) -> int:
 
 def box_mapping(photos: list[PhotoRecord], schemes: dict[str, Scheme]) -> Callable[[Array], Array]:
     """The shift and stretch that takes this dataset's boxes, on the whole, to 300-W's. Their own scatter stays."""
-    faces = [f for photo in photos for f in photo.faces if f.scheme and f.points is not None and has_box(f) and not f.box_is_ours]
+    faces = [
+        f
+        for photo in photos
+        for f in photo.faces
+        if f.scheme and f.points is not None and has_box(f) and not f.box_is_ours
+    ]
     faces = faces[:: 1 + len(faces) // 1000]
     if not faces:
         return lambda box: box

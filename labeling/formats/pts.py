@@ -15,7 +15,13 @@ from landmarks.arrays import Array
 from landmarks.errors import CuratorError
 
 BOXES = "boxes.csv"
-_TEST_SETS = {"helen/testset": "common", "lfpw/testset": "common", "ibug": "challenging", "01_indoor": "private", "02_outdoor": "private"}
+_TEST_SETS = {
+    "helen/testset": "common",
+    "lfpw/testset": "common",
+    "ibug": "challenging",
+    "01_indoor": "private",
+    "02_outdoor": "private",
+}
 _PHOTO_SETS = ("afw", "helen", "ibug")  # which store a photo once for each face, as name_1, name_2, ...
 
 
@@ -51,7 +57,9 @@ def _official_boxes(path: Path, changed: float) -> dict[str, Array]:
 def _beside(listing: Listing) -> dict[str, str]:
     """Box files by their set's name, and videos by their folder."""
     boxes = {Path(name).stem.lower(): name for name in listing.names if "bounding_boxes_" in name.lower()}
-    return boxes | {str(PurePosixPath(name).parent): name for name in listing.names if name.lower().endswith(VIDEO_SUFFIXES)}
+    return boxes | {
+        str(PurePosixPath(name).parent): name for name in listing.names if name.lower().endswith(VIDEO_SUFFIXES)
+    }
 
 
 def read(listing: Listing, name: str) -> Records:
@@ -66,7 +74,9 @@ def read(listing: Listing, name: str) -> Records:
     video = _beside(listing).get(str(label.parent.parent)) if in_video else None
     path = listing.find_picture(label.stem, name, anywhere=not video)
     if not path and video:
-        yield PhotoRecord(f"{video}/{label.stem}.jpg", None, [face], video, data=frame_at(listing.root / video, int(label.stem) - 1))
+        yield PhotoRecord(
+            f"{video}/{label.stem}.jpg", None, [face], video, data=frame_at(listing.root / video, int(label.stem) - 1)
+        )
         return
     for key in ("_".join(folders[-2:]), folders[-1]):
         if path and (boxes := _beside(listing).get(f"bounding_boxes_{key}")):
@@ -88,7 +98,9 @@ def write(photos: list[PhotoRecord], folder: Path) -> None:
             table.append([photo.name, *np.asarray(face.box), *(face.extras().get(name, "") for name in EXTRAS)])
             if face.points is not None:
                 lines = "".join(f"{x:.4f} {y:.4f}\n" for x, y in _stored(face.points))
-                (folder / photo.name).with_suffix(".pts").write_text(f"version: 1\nn_points: {len(face.points)}\n{{\n{lines}}}\n")
+                (folder / photo.name).with_suffix(".pts").write_text(
+                    f"version: 1\nn_points: {len(face.points)}\n{{\n{lines}}}\n"
+                )
     (folder / BOXES).write_text(write_rows(table), "utf-8")
 
 

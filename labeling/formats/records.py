@@ -46,7 +46,11 @@ class FaceRecord:
         if values["split"].lower() in ("train", "validation", "test"):
             self.split = values["split"].lower()
         if values["scheme"] and values["source"] in ("imported", "teacher", "edited"):
-            self.source, self.domain, self.rejected = values["source"], values["domain"] or None, values["rejected"] == "1"
+            self.source, self.domain, self.rejected = (
+                values["source"],
+                values["domain"] or None,
+                values["rejected"] == "1",
+            )
             self.confidence = float(values["confidence"].replace(",", ".")) if values["confidence"] else None
             self.box_is_ours = True
         return self

@@ -82,7 +82,9 @@ class BoxTable:
             header, rows = ["file", *CORNERS], [(0, []), *rows]
         file = next((name for name in FILE_COLUMNS if name in header), None)
         if not file or not set(CORNERS) <= set(header):
-            raise CuratorError(f"{path.name} needs the columns file, x0, y0, x1, y1, but has {', '.join(header[:8]) or 'none'}")
+            raise CuratorError(
+                f"{path.name} needs the columns file, x0, y0, x1, y1, but has {', '.join(header[:8]) or 'none'}"
+            )
         for line, row in rows[1:]:
             cells = {name: as_text(cell) for name, cell in zip(header, row, strict=False)}
             if [column_name(cell) for cell in row] == header or not any(cells.get(name) for name in CORNERS):

@@ -26,7 +26,11 @@ def opened(source: Path | int) -> Iterator[cv2.VideoCapture]:
     capture = cv2.VideoCapture(str(source.absolute())) if isinstance(source, Path) else cv2.VideoCapture(source)
     try:
         if not capture.isOpened():
-            raise CuratorError(f"{source.name} is not a video that can be decoded" if isinstance(source, Path) else f"camera {source} cannot be opened")
+            raise CuratorError(
+                f"{source.name} is not a video that can be decoded"
+                if isinstance(source, Path)
+                else f"camera {source} cannot be opened"
+            )
         yield capture
     finally:
         capture.release()
@@ -64,6 +68,8 @@ def read(listing: Listing, name: str) -> Records:
             small = (small - small.mean()) / (small.std() + 2)
             if last is None or np.sort(np.abs(small - last), None)[-small.size // 20 :].mean() > _CHANGE:
                 last = small
-                yield PhotoRecord(f"{name}/{index + 1:06}.jpg", None, subject=name, data=encode_image(frame, quality=95))
+                yield PhotoRecord(
+                    f"{name}/{index + 1:06}.jpg", None, subject=name, data=encode_image(frame, quality=95)
+                )
         if last is None:
             raise CuratorError("it holds no frame that can be decoded")

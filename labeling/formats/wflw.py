@@ -26,7 +26,12 @@ def read(listing: Listing, name: str) -> Records:
             if len(cells) not in (196, 206):
                 raise CuratorError(f"{len(cells)} numbers, where WFLW has 196 or 206")
             values = np.array(cells, float)
-            face = FaceRecord(values[:196], values[196:200] if len(cells) > 196 else None, "wflw", split=split_named_by(name.rpartition("/")[2]))
+            face = FaceRecord(
+                values[:196],
+                values[196:200] if len(cells) > 196 else None,
+                "wflw",
+                split=split_named_by(name.rpartition("/")[2]),
+            )
             face.fields = dict(zip(_FLAGS, cells[200:], strict=False))
             yield PhotoRecord(file, listing.find_picture(file, name), [face])
         except ValueError as error:

@@ -79,7 +79,11 @@ def fit_network(
     """Train in place, from the checkpoint if there is one. Returns the training and validation curves."""
     device = best_device()
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    fast_half = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu.get_capabilities().get("avx512_bf16", False)
+    fast_half = (
+        torch.cuda.is_bf16_supported()
+        if device.type == "cuda"
+        else torch.cpu.get_capabilities().get("avx512_bf16", False)
+    )
     groups = [
         {"params": [p for p in network.parameters() if (p.ndim > 1) == decays], "weight_decay": 0.1 * decays}
         for decays in (True, False)

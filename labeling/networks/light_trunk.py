@@ -17,7 +17,9 @@ class _Attention(nn.Module):
         self.heads = heads
         self.project = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
         self.merge = nn.Linear(width, width)
-        self.mix = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width))
+        self.mix = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
+        )
 
     def forward(self, tokens: Tensor) -> Tensor:
         query, key, value = self.project(tokens).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
@@ -70,7 +72,11 @@ class LightTrunk(Trunk):
         return 4 * torch.tanh((levels - mean) / (4 * deviation + 0.02))
 
     def forward(self, image: Tensor, hints: Tensor | None, shape: Tensor) -> Estimate:
-        added = self.hints(hints.contiguous(memory_format=torch.channels_last)) if self.hints and hints is not None else None
+        added = (
+            self.hints(hints.contiguous(memory_format=torch.channels_last))
+            if self.hints and hints is not None
+            else None
+        )
         fine, middle, coarse = self.resnet(image.contiguous(memory_format=torch.channels_last), added)
         tokens = self.context(coarse.flatten(2).mT + self.places.to(coarse.dtype))
         coarse = self.lateral(tokens.unflatten(1, coarse.shape[2:]).permute(0, 3, 1, 2))

@@ -39,7 +39,9 @@ class PaperTrunk(Trunk):
 
     def forward(self, image: Tensor, hints: Tensor | None, shape: Tensor) -> Estimate:
         features = self.body(image if hints is None else torch.cat([image, hints], 1))
-        return Estimate(shape + self.update(features).float().view_as(shape), self.log_spread(features).float(), features)
+        return Estimate(
+            shape + self.update(features).float().view_as(shape), self.log_spread(features).float(), features
+        )
 
 
 def _fill(layer: nn.Module, arrays: list[Tensor]) -> None:

@@ -32,7 +32,9 @@ class ResNet(nn.Module):
         self.conv1, self.bn1 = nn.Conv2d(1, 64, 7, 2, 3, bias=False), nn.BatchNorm2d(64)
         self.blocks = blocks
         for block, width in enumerate((64, 128, 256)[:blocks], 1):
-            self.add_module(f"layer{block}", nn.Sequential(_Residual(max(64, width // 2), width), _Residual(width, width)))
+            self.add_module(
+                f"layer{block}", nn.Sequential(_Residual(max(64, width // 2), width), _Residual(width, width))
+            )
 
     def forward(self, image: Tensor, added: Tensor | None = None) -> list[Tensor]:
         """Each block's features, at strides 4, 8 and 16. `added` joins them at stride 4."""
@@ -52,6 +54,8 @@ def start_from_imagenet(network: nn.Module) -> None:
             try:
                 weights = load_file(hf_hub_download(IMAGENET_MODEL, "model.safetensors"))
             except Exception as error:
-                raise CuratorError(f"cannot download {IMAGENET_MODEL} ({error}); pass --no-imagenet or --from") from error
+                raise CuratorError(
+                    f"cannot download {IMAGENET_MODEL} ({error}); pass --no-imagenet or --from"
+                ) from error
             weights["conv1.weight"] = weights["conv1.weight"].sum(1, keepdim=True)
             trunk.load_state_dict({name: weights[name] for name in trunk.state_dict()})

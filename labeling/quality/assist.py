@@ -44,5 +44,9 @@ def refit(start: Array, pinned: Array, scheme: Scheme) -> Array:
     else:
         frame, covariance = np.eye(2, 3) / max(box_size(bounding_box(start)), 1), np.zeros((2 * len(scheme),) * 2)
     shape = transform(frame, filled)
-    moved = shape + conditional(covariance + _neighbourly(shape, scheme), known, transform(frame, pinned) - shape, noise=0.006**2)
-    return np.where(present(pinned)[:, None], pinned, np.where(there[:, None], transform(invert(frame), moved), np.nan)).astype(np.float32)
+    moved = shape + conditional(
+        covariance + _neighbourly(shape, scheme), known, transform(frame, pinned) - shape, noise=0.006**2
+    )
+    return np.where(
+        present(pinned)[:, None], pinned, np.where(there[:, None], transform(invert(frame), moved), np.nan)
+    ).astype(np.float32)

@@ -55,7 +55,11 @@ class Norms:
 def scaled_residual(case: Case, mean: Array) -> tuple[Array, Array, Array]:
     """The label and the teacher's points on the upright face of size 1, and the uncertainty there."""
     frame = fit_similarity(case.teacher, mean)
-    return transform(frame, case.points), transform(frame, case.teacher), case.uncertainty * np.hypot(*frame[:, 0]) + 1e-3
+    return (
+        transform(frame, case.points),
+        transform(frame, case.teacher),
+        case.uncertainty * np.hypot(*frame[:, 0]) + 1e-3,
+    )
 
 
 def pose_terms(shapes: Array) -> Array:
@@ -64,7 +68,11 @@ def pose_terms(shapes: Array) -> Array:
 
 
 def _direction(offset: Array, eyes: float) -> str:
-    side = ("far left", "far right")[int(offset[0] > 0)] if abs(offset[0]) > abs(offset[1]) else ("high", "low")[int(offset[1] > 0)]
+    side = (
+        ("far left", "far right")[int(offset[0] > 0)]
+        if abs(offset[0]) > abs(offset[1])
+        else ("high", "low")[int(offset[1] > 0)]
+    )
     return f"{100 * np.hypot(*offset) / eyes:.0f}% too {side}"
 
 
@@ -99,7 +107,11 @@ class Weigher:
             """Of a fault that adds a standard normal mix of these (136, k) directions."""
             directions = directions / units[:, None]
             system, seen = directions.T @ self.precision @ directions + np.eye(directions.shape[1]), directions.T @ pull
-            return float(self._likelihood(misfit - seen @ np.linalg.solve(system, seen)) - null - np.linalg.slogdet(system)[1] / 2)
+            return float(
+                self._likelihood(misfit - seen @ np.linalg.solve(system, seen))
+                - null
+                - np.linalg.slogdet(system)[1] / 2
+            )
 
         def moving(members: Array, distance: float) -> Array:
             return distance * np.kron(np.isin(np.arange(len(IBUG)), members)[:, None], np.eye(2))
@@ -128,7 +140,9 @@ class Weigher:
             return max(options, key=lambda option: option.strength)
 
         found = [
-            Explanation(strength(0.06 * shift), f"all points are {_direction(gap[everyone].mean(0), case.eyes)}", everyone),
+            Explanation(
+                strength(0.06 * shift), f"all points are {_direction(gap[everyone].mean(0), case.eyes)}", everyone
+            ),
             Explanation(
                 strength(np.hstack([0.15 * outward, 0.015 * shift])),
                 f"the whole shape is {abs(growth):.0f}% too {'large' if growth > 0 else 'small'}",
@@ -136,7 +150,11 @@ class Weigher:
             ),
             reordered(np.asarray(IBUG.mirror), "left and right are swapped"),
             best([reordered(order, reason) for reason, order in REORDERINGS.items()]),
-            Explanation(float(strays[stray]), f"one stray point: {IBUG.points[stray].replace('_', ' ')} is {_direction(gap[stray], case.eyes)}", [stray]),
+            Explanation(
+                float(strays[stray]),
+                f"one stray point: {IBUG.points[stray].replace('_', ' ')} is {_direction(gap[stray], case.eyes)}",
+                [stray],
+            ),
             best([displaced(name, members) for name, members in FEATURES.items() if self.known[members].any()]),
             Explanation(strength(anyone), "the points fit another face, not this one", everyone),
         ]

@@ -33,7 +33,12 @@ class Ranker:
 
     def __init__(self, arrays: dict[str, Array]) -> None:
         self.arrays = arrays
-        self.norms = Norms(ShapeModel(arrays["mean"], arrays["covariance"]), arrays["residual"], arrays["by_pose"], arrays["around_pose"])
+        self.norms = Norms(
+            ShapeModel(arrays["mean"], arrays["covariance"]),
+            arrays["residual"],
+            arrays["by_pose"],
+            arrays["around_pose"],
+        )
         self._weighers: dict[bytes, Weigher] = {}
 
     @classmethod
@@ -52,7 +57,9 @@ class Ranker:
     def judge(self, case: Case) -> Finding:
         features, explanations = self.weigher(case.points).weigh(case)
         arrays = self.arrays
-        hidden = np.maximum((features - arrays["centre"]) / arrays["scale"] @ arrays["hidden"] + arrays["hidden_bias"], 0)
+        hidden = np.maximum(
+            (features - arrays["centre"]) / arrays["scale"] @ arrays["hidden"] + arrays["hidden_bias"], 0
+        )
         logits = (np.einsum("nh,nhc->nc", hidden, arrays["output"]) + arrays["output_bias"]).mean(0)
         odds = np.logaddexp.reduce(logits[1:]) - logits[0] + np.log(_PRIOR / (1 - _PRIOR))
         score, found = float(np.exp(-np.logaddexp(0, -odds))), explanations[FAULTS[int(np.argmax(logits[1:]))]]
@@ -78,7 +85,9 @@ def fit_ranker(cases: Sequence[Case], shapes: Array, seed: int = 0) -> Ranker:
     by_pose = Ridge(1e-3, fit_intercept=False).fit(poses, aligned)
     parts = [scaled_residual(case, model.mean) for case in cases]
     residuals = np.array([((label - teacher) / spread[:, None]).ravel() for label, teacher, spread in parts])
-    residuals /= np.maximum(1, residuals.std(1, keepdims=True))  # a face that the teacher fails on must not set the norm
+    residuals /= np.maximum(
+        1, residuals.std(1, keepdims=True)
+    )  # a face that the teacher fails on must not set the norm
     covariance = LedoitWolf(assume_centered=True).fit(residuals).covariance_
     arrays = {
         "mean": model.mean,
@@ -101,7 +110,9 @@ def fit_ranker(cases: Sequence[Case], shapes: Array, seed: int = 0) -> Ranker:
     features = np.array(examples)
     centre, scale = features.mean(0), features.std(0) + 1e-2
     networks = [
-        MLPClassifier((32,), alpha=0.1, learning_rate_init=3e-3, tol=1e-3, random_state=seed + index).fit((features - centre) / scale, classes)
+        MLPClassifier((32,), alpha=0.1, learning_rate_init=3e-3, tol=1e-3, random_state=seed + index).fit(
+            (features - centre) / scale, classes
+        )
         for index in range(_NETWORKS)
     ]
     for layer, name in enumerate(("hidden", "output")):

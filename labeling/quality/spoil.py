@@ -33,7 +33,13 @@ def _reorderings() -> dict[str, Array]:
         moves.append((f"the points of the {name.replace('_', ' ')} run backwards", run, run[::-1]))
     for name in ("mouth", "outer_lip", "inner_lip"):
         run = FEATURES.get(name, _PARTS.get(name))
-        moves.append((f"the two sides of the {name.replace('_', ' ')} are swapped", np.asarray(run), np.asarray(IBUG.mirror)[run]))
+        moves.append(
+            (
+                f"the two sides of the {name.replace('_', ' ')} are swapped",
+                np.asarray(run),
+                np.asarray(IBUG.mirror)[run],
+            )
+        )
     orders = {}
     for description, where, source in moves:
         orders[description] = np.arange(len(IBUG))
@@ -56,7 +62,9 @@ def spoil(points: Array, fault: str, other: Array, rng: np.random.Generator) -> 
     if fault == "shift":
         spoiled += offset(0.06, 0.4)
     elif fault == "scale":
-        spoiled = points.mean(0) + (points - points.mean(0)) * (1 + 0.07 * 4 ** (rng.random() ** 1.5)) ** rng.choice([-1, 1])
+        spoiled = points.mean(0) + (points - points.mean(0)) * (1 + 0.07 * 4 ** (rng.random() ** 1.5)) ** rng.choice(
+            [-1, 1]
+        )
     elif fault == "mirror":
         spoiled = points[IBUG.mirror]
     elif fault == "order":

@@ -80,9 +80,13 @@ load, store, splat, above = map(intrinsic, (_load, _store, _splat, _above))
 def _define(operation: Callable[..., Any], instruction: str) -> None:
     @intrinsic
     def apply(typing: Any, left: Any, right: Any) -> Any:
-        return _LANES(_LANES, _LANES), lambda context, builder, signature, arguments: getattr(builder, instruction)(*arguments)
+        return _LANES(_LANES, _LANES), lambda context, builder, signature, arguments: getattr(builder, instruction)(
+            *arguments
+        )
 
-    overload(operation)(lambda left, right: (lambda left, right: apply(left, right)) if left == right == _LANES else None)
+    overload(operation)(
+        lambda left, right: (lambda left, right: apply(left, right)) if left == right == _LANES else None
+    )
 
 
 for _operation, _instruction in ((operator.add, "fadd"), (operator.sub, "fsub"), (operator.mul, "fmul")):

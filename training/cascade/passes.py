@@ -37,7 +37,9 @@ def residuals(truth: Array, frames: Array, shapes: Array, centred_mean: Array, r
 
 
 @kernel
-def read_pixels(pictures: Array, frames: Array, shapes: Array, centred_mean: Array, rules: int, offsets: Array) -> Array:
+def read_pixels(
+    pictures: Array, frames: Array, shapes: Array, centred_mean: Array, rules: int, offsets: Array
+) -> Array:
     per_view, pool = len(shapes) // len(pictures), offsets.shape[1] * offsets.shape[2]
     places, pixels = np.empty(2 * (pool + WIDTH), f32), np.empty((len(shapes), pool), pictures.dtype)
     for i in range(len(shapes)):
@@ -57,7 +59,9 @@ def find_leaves(pixels: Array, tests: Array, depth: int, found: Array) -> None:
 
 
 @kernel
-def take_steps(shapes: Array, found: Array, depth: int, centred_mean: Array, rules: int, leaves: Array, basis: Array) -> None:
+def take_steps(
+    shapes: Array, found: Array, depth: int, centred_mean: Array, rules: int, leaves: Array, basis: Array
+) -> None:
     rows, room = np.empty(found.shape[1], u32), np.empty(basis.shape[0] + basis.shape[1], f32)
     for i in range(len(shapes)):
         own = found[i]

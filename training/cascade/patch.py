@@ -23,7 +23,11 @@ def _taps(centre: float, step: float, size: int, limit: int) -> Array:
             first = int(np.floor(position))
             second, weight = first + 1, int((position - first) * 16 + 0.5)
         else:
-            first, second, weight = int(np.floor(position - step / 4 + 0.5)), int(np.floor(position + step / 4 + 0.5)), 8
+            first, second, weight = (
+                int(np.floor(position - step / 4 + 0.5)),
+                int(np.floor(position + step / 4 + 0.5)),
+                8,
+            )
         taps[0, i], taps[1, i] = min(max(first, 0), limit - 1), min(max(second, 0), limit - 1)
         taps[2, i], taps[3, i] = (16 - weight) * (0 <= first < limit), weight * (0 <= second < limit)
     return taps
@@ -39,7 +43,10 @@ def cut(image: Array, x: float, y: float, step: float, size: int) -> Array:
     flat, line, levels = image.reshape(-1), np.empty(span, u16), np.empty(size * size, u16)
     firsts, seconds, first_weights, second_weights = columns[0], columns[1], columns[2], columns[3]
     for row in range(size):
-        upper, lower = flat[(rows[0, row] * width + left) * channels :], flat[(rows[1, row] * width + left) * channels :]
+        upper, lower = (
+            flat[(rows[0, row] * width + left) * channels :],
+            flat[(rows[1, row] * width + left) * channels :],
+        )
         a, b = u16(rows[2, row]), u16(rows[3, row])
         if channels == 1:
             for i in range(span):

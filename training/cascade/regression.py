@@ -27,7 +27,9 @@ def _descend(found: Array, targets: Array, column: int, order: Array, rates: Arr
             store(leaves, at, load(leaves, at) + change)
 
 
-def fit_leaves(found: Array, targets: Array, weights: Array, start: Array, epochs: int, rate: float, rng: np.random.Generator) -> Array:
+def fit_leaves(
+    found: Array, targets: Array, weights: Array, start: Array, epochs: int, rate: float, rng: np.random.Generator
+) -> Array:
     """Weighted least squares by stochastic descent, whose early end does the work of a ridge penalty.
 
     `start` is (K / 32, rows, 32). Each block of components is a problem of its own, and gets a thread.
@@ -50,4 +52,6 @@ def quantise(leaves: Array, basis: Array, dtype: str) -> tuple[Array, Array]:
         scales = np.maximum(np.abs(leaves).max(0), 1e-20) / np.iinfo(dtype).max
         leaves = np.rint(leaves / scales)
     length = basis.shape[1]
-    return aligned(leaves.astype(dtype)), np.pad(basis * scales[:, None], ((0, 0), (0, padded(length) - length))).astype(np.float32)
+    return aligned(leaves.astype(dtype)), np.pad(
+        basis * scales[:, None], ((0, 0), (0, padded(length) - length))
+    ).astype(np.float32)

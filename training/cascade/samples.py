@@ -41,7 +41,10 @@ def _render(faces: Faces, points: list[int], settings: StudentSettings, progress
     counts = 1 + np.diff(np.rint(np.cumsum(face_weights(faces, gtx)) * (wanted - len(faces))), prepend=0).astype(int)
     # Views are stored shuffled, so that any run of them is a fair sample.
     slots = np.split(np.random.default_rng(settings.seed).permutation(counts.sum()), np.cumsum(counts)[:-1])
-    patches, truth = np.empty((counts.sum(), size * size), np.uint8), np.empty((counts.sum(), len(points), 2), np.float32)
+    patches, truth = (
+        np.empty((counts.sum(), size * size), np.uint8),
+        np.empty((counts.sum(), len(points), 2), np.float32),
+    )
     boxes, face = np.empty((counts.sum(), 4), np.float32), np.empty(counts.sum(), int)
 
     mirrored = np.empty(counts.sum(), bool)
@@ -81,4 +84,6 @@ def make_samples(faces: Faces, points: list[int], settings: StudentSettings, pro
 
     in_slices(begin, count, 8192)
     # OpenCV truncates where the others round.
-    return Samples(patches, flat(truth + (0 if settings.target == "opencv" else 0.5)), face, mirrored, frames, shapes, mean)
+    return Samples(
+        patches, flat(truth + (0 if settings.target == "opencv" else 0.5)), face, mirrored, frames, shapes, mean
+    )

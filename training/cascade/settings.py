@@ -20,20 +20,20 @@ _LIMITS = {
 class StudentSettings:
     method: str = "lbf"
     target: str = "native"
-    stages: int = 8
-    trees: int = 544  # a stage; shared out evenly among the points
+    stages: int = 11
+    trees: int = 748  # a stage; shared out evenly among the points
     trees_per_point: int | None = None  # in place of `trees`, as the paper counts them
     depth: int = 5  # tests from the root to a leaf
     features: int = 128  # candidate tests tried at each node
     radii: tuple[float, ...] = (0.25, 0.05)  # in box sizes: one a stage, or the first and the last
     pool: int = 16  # pixels sampled around each point
-    components: int = 64
+    components: int = 32
     weights: str = "int8"
-    views: int = 40_000  # augmented pictures
-    samples: int = 320_000  # initial shapes, over all views
+    views: int = 32_000  # augmented pictures
+    samples: int = 224_000  # initial shapes, over all views
     tree_samples: int = 6000  # on which one tree chooses its tests
     epochs: int = 1
-    rate: float = 0.3
+    rate: float = 0.08
     starts: int = 1  # initial shapes at prediction
     patch: int = 128
     seed: int = 0
@@ -48,8 +48,11 @@ class StudentSettings:
                 raise CuratorError(f"{name} must be from {low} to {high}, not {getattr(self, name)}")
         if self.trees_per_point is not None and not 1 <= self.trees_per_point <= 64:
             raise CuratorError(f"trees per point must be from 1 to 64, not {self.trees_per_point}")
+        object.__setattr__(self, "radii", tuple(self.radii))
         if len(self.radii) not in (1, 2, self.stages) or not all(0 < radius <= 1 for radius in self.radii):
-            raise CuratorError(f"radii lie between 0 and 1: give the first and the last, or one for each of {self.stages} stages")
+            raise CuratorError(
+                f"radii lie between 0 and 1: give the first and the last, or one for each of {self.stages} stages"
+            )
         if self.target != "native" and self.starts > 1:
             raise CuratorError(f"{self.target} runs one start only")
 
@@ -68,13 +71,13 @@ class StudentSettings:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "StudentSettings":
-        return cls(**stored | {"radii": tuple(stored["radii"]), "gtx": Gtx(**stored["gtx"])})
+        return cls(**stored | {"gtx": Gtx(**stored["gtx"])})
 
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "fast": {"stages": 7, "trees": 272, "components": 32, "views": 16_000, "samples": 128_000, "patch": 96},
+    "fast": {"stages": 8, "trees": 272, "views": 14_000, "samples": 112_000, "patch": 96},
     "default": {},
-    "accurate": {"stages": 12, "trees": 680, "depth": 6, "views": 100_000, "samples": 1_000_000, "starts": 5},
+    "accurate": {"stages": 14, "trees": 1224, "components": 64, "views": 100_000, "samples": 600_000, "starts": 3},
 }
 
 

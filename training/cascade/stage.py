@@ -37,7 +37,9 @@ def turn_of(shape: Array, centred_mean: Array, rules: int) -> tuple[np.float32, 
 
 
 @kernel
-def sample(picture: Array, frame: Array, shape: Array, a: float, b: float, offsets: Array, places: Array, pixels: Array) -> None:
+def sample(
+    picture: Array, frame: Array, shape: Array, a: float, b: float, offsets: Array, places: Array, pixels: Array
+) -> None:
     """Read the pixels at (2, L, Q) offsets from the shape's points."""
     height, width = picture.shape
     _, count, each = offsets.shape
@@ -52,7 +54,9 @@ def sample(picture: Array, frame: Array, shape: Array, a: float, b: float, offse
     indices, flat = xs.view(np.uint32), picture.reshape(-1)
     for i in range(count * each):
         column, row = xs[i] if xs[i] > 0 else f32(0), ys[i] if ys[i] > 0 else f32(0)
-        indices[i] = np.int32(row if row < bottom else bottom) * np.int32(width) + np.int32(column if column < right else right)
+        indices[i] = np.int32(row if row < bottom else bottom) * np.int32(width) + np.int32(
+            column if column < right else right
+        )
     for i in range(count * each):
         pixels[i] = flat[indices[i]]
 
@@ -75,7 +79,9 @@ def walk(pixels: Array, tests: Array, rows: Array) -> None:
 
 
 @kernel
-def advance(shape: Array, a: float, b: float, rules: int, rows: Array, leaves: Array, basis: Array, room: Array) -> None:
+def advance(
+    shape: Array, a: float, b: float, rules: int, rows: Array, leaves: Array, basis: Array, room: Array
+) -> None:
     """Add up the leaves, expand their principal components into a step, and take it."""
     components, length = basis.shape
     for column in range(0, components, WIDTH):
@@ -97,7 +103,15 @@ def advance(shape: Array, a: float, b: float, rules: int, rows: Array, leaves: A
 
 @kernel
 def run(
-    picture: Array, frame: Array, shapes: Array, rules: int, centred_mean: Array, offsets: Array, tests: Array, leaves: Array, basis: Array
+    picture: Array,
+    frame: Array,
+    shapes: Array,
+    rules: int,
+    centred_mean: Array,
+    offsets: Array,
+    tests: Array,
+    leaves: Array,
+    basis: Array,
 ) -> None:
     """Take (M, 2L) shapes through the stages, in place."""
     pool = offsets.shape[2] * offsets.shape[3]

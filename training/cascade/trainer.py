@@ -50,12 +50,16 @@ class _Cascade:
     def _steps(self, views: slice) -> tuple[Array, Array]:
         """The steps still to take, and their mean lengths."""
         samples, own = self.samples, self._on(views)
-        steps = passes.residuals(samples.truth[views], samples.frames[own], samples.shapes[own], self.centred, self.rules)
+        steps = passes.residuals(
+            samples.truth[views], samples.frames[own], samples.shapes[own], self.centred, self.rules
+        )
         return steps, np.sqrt(steps[:, : self.points] ** 2 + steps[:, self.points :] ** 2).mean(1)
 
     def _offsets(self, stage: int, rng: np.random.Generator) -> Array:
         least = 2 * WIDTH if self.settings.target != "native" and self.points < 8 else self.settings.pool
-        each = min(max(least, 512 // self.points, WIDTH + 8 if self.settings.target == "opencv" else 0), 16384 // self.points)
+        each = min(
+            max(least, 512 // self.points, WIDTH + 8 if self.settings.target == "opencv" else 0), 16384 // self.points
+        )
         radius = self.settings.radius(stage) * rng.random((self.points, each)) ** 0.75
         angle = rng.uniform(0, 2 * np.pi, radius.shape)
         return spacious(np.stack([radius * np.cos(angle), radius * np.sin(angle)]).astype(np.float32))
@@ -85,7 +89,10 @@ class _Cascade:
         if settings.method == "ert":
             tests, start = grower.boosted(steps @ basis.T, basis)
         else:
-            tests, start = grower.forests(steps), np.zeros((len(basis) // WIDTH, trees << settings.depth, WIDTH), np.float32)
+            tests, start = (
+                grower.forests(steps),
+                np.zeros((len(basis) // WIDTH, trees << settings.depth, WIDTH), np.float32),
+            )
         del grower, pixels
 
         found = np.empty((len(samples.shapes), trees), np.uint8)
@@ -98,7 +105,9 @@ class _Cascade:
 
         in_slices(describe, views, 32)
         weights = 2 * typical / (self.lengths + typical) * self.kept.repeat(samples.per_view)
-        leaves, basis = quantise(fit_leaves(found, targets, weights, start, settings.epochs, settings.rate, rng), basis, settings.weights)
+        leaves, basis = quantise(
+            fit_leaves(found, targets, weights, start, settings.epochs, settings.rate, rng), basis, settings.weights
+        )
 
         def move(own: slice) -> None:
             passes.take_steps(samples.shapes[own], found[own], settings.depth, self.centred, self.rules, leaves, basis)
@@ -115,7 +124,9 @@ class _Cascade:
         samples = self.samples
         if min(samples.mirrored.sum(), (~samples.mirrored).sum()) < 1000:
             return
-        steps = np.concatenate(in_slices(lambda run: self._steps(run)[0][:: samples.per_view].copy(), len(samples.patches), 512))
+        steps = np.concatenate(
+            in_slices(lambda run: self._steps(run)[0][:: samples.per_view].copy(), len(samples.patches), 512)
+        )
         gap = np.median(steps[~samples.mirrored], 0) - np.median(steps[samples.mirrored], 0)
         truth = samples.truth[samples.mirrored].reshape(-1, 2, self.points).swapaxes(1, 2)
         turned = gap.reshape(2, -1).T @ fit_similarity(samples.mean, truth)[..., :2].swapaxes(1, 2)
@@ -131,7 +142,9 @@ class _Cascade:
         return outliers
 
 
-def train_student(faces: Faces, settings: StudentSettings, points: list[int] | None = None, progress: Progress = silent) -> Student:
+def train_student(
+    faces: Faces, settings: StudentSettings, points: list[int] | None = None, progress: Progress = silent
+) -> Student:
     """`points` picks a subset of the scheme. The result depends on the seed and not on the thread count."""
     points = points or list(range(len(faces.scheme)))
     if not 2 <= len(points) <= 400:

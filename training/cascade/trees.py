@@ -16,7 +16,9 @@ _ROUND = 34  # boosted trees grown side by side, each for another point
 
 
 @kernel
-def _grow(features: Array, stride: int, targets: Array, first: int, windows: Array, draws: Array, tests: Array, leaf: Array) -> None:
+def _grow(
+    features: Array, stride: int, targets: Array, first: int, windows: Array, draws: Array, tests: Array, leaf: Array
+) -> None:
     """One tree on the rows from `first` on, to predict their (n, 2) targets. Writes its tests in heap order, and each row's leaf.
 
     A node's candidates come 32 at a time: a window of a row's features minus a window further on.
@@ -43,7 +45,11 @@ def _grow(features: Array, stride: int, targets: Array, first: int, windows: Arr
             for i in members:
                 at = (first + i) * length + one
                 goes = above(load(flat, at) - load(flat, at + gap * stride), limit)
-                right, right_x, right_y = right + goes, right_x + goes * splat(targets[i, 0]), right_y + goes * splat(targets[i, 1])
+                right, right_x, right_y = (
+                    right + goes,
+                    right_x + goes * splat(targets[i, 0]),
+                    right_y + goes * splat(targets[i, 1]),
+                )
             store(sums, 0, right)
             store(sums, WIDTH, right_x)
             store(sums, 2 * WIDTH, right_y)
@@ -113,7 +119,9 @@ class Grower:
     def forests(self, steps: Array) -> Array:
         """LBF: each tree on its own run of the samples, for its own point's step."""
         size = min(self.settings.tree_samples, len(steps) * 2 // 3 + 1)
-        firsts = np.random.default_rng([self.settings.seed, self.stage]).integers(len(steps) - size + 1, size=self.trees)
+        firsts = np.random.default_rng([self.settings.seed, self.stage]).integers(
+            len(steps) - size + 1, size=self.trees
+        )
 
         def one(tree: int) -> Array:
             own = steps[firsts[tree] : firsts[tree] + size, self.point_of(tree) :: self.points]
@@ -142,9 +150,13 @@ class Grower:
 
 def by_level(tests: Array) -> Array:
     """(T, nodes) tests in heap order -> flat, every tree's root first."""
-    return np.concatenate([tests[:, 2**level - 1 : 2 ** (level + 1) - 1].ravel() for level in range(tests.shape[1].bit_length())])
+    return np.concatenate(
+        [tests[:, 2**level - 1 : 2 ** (level + 1) - 1].ravel() for level in range(tests.shape[1].bit_length())]
+    )
 
 
 def by_tree(tests: Array, trees: int) -> Array:
     levels = range((len(tests) // trees).bit_length())
-    return np.hstack([tests[trees * (2**level - 1) : trees * (2 ** (level + 1) - 1)].reshape(trees, -1) for level in levels])
+    return np.hstack(
+        [tests[trees * (2**level - 1) : trees * (2 ** (level + 1) - 1)].reshape(trees, -1) for level in levels]
+    )

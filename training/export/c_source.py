@@ -22,7 +22,11 @@ def _literals(values: Array) -> str:
 
 def write(student: Student, path: Path) -> list[Path]:
     source, header, points = path.with_suffix(".c"), path.with_suffix(".h"), len(student.scheme)
-    arrays = student.arrays | {"basis": student.arrays["basis"][..., : 2 * points], "centred": student.centred, "starts": student.starts}
+    arrays = student.arrays | {
+        "basis": student.arrays["basis"][..., : 2 * points],
+        "centred": student.centred,
+        "starts": student.starts,
+    }
     values = {
         "name": c_name(path),
         "header": header.name,
@@ -35,5 +39,7 @@ def write(student: Student, path: Path) -> list[Path]:
         "face_share": FACE_SHARE,
     }
     header.write_text(render("student.h.jinja", **values))
-    source.write_text(render("student.c.jinja", **values, arrays={name: _literals(array) for name, array in arrays.items()}))
+    source.write_text(
+        render("student.c.jinja", **values, arrays={name: _literals(array) for name, array in arrays.items()})
+    )
     return [source, header]

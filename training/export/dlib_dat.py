@@ -14,7 +14,9 @@ def _integers(values: Array | list[int]) -> bytes:
     numbers = np.ravel(values).astype(np.int64)
     size = np.abs(numbers)
     lengths = 1 + (size > 0xFF).astype(np.uint8) + (size > 0xFFFF) + (size > 0xFFFFFF)
-    cells = np.column_stack([(lengths | (numbers < 0) << 7).astype(np.uint8), size.astype("<u4").view(np.uint8).reshape(-1, 4)])
+    cells = np.column_stack(
+        [(lengths | (numbers < 0) << 7).astype(np.uint8), size.astype("<u4").view(np.uint8).reshape(-1, 4)]
+    )
     return cells[np.arange(5) <= lengths[:, None]].tobytes()
 
 
@@ -32,7 +34,9 @@ def write(student: Student, path: Path) -> list[Path]:
     length, stages = 2 * len(student.scheme), student.settings.stages
     anchors, offsets = [_integers([stages])], [_integers([stages])]
     with path.open("wb") as file:
-        file.write(_integers([1, -length, -1]) + _integers(_floats(student.arrays["mean"].ravel())) + _integers([stages]))
+        file.write(
+            _integers([1, -length, -1]) + _integers(_floats(student.arrays["mean"].ravel())) + _integers([stages])
+        )
         for stage in (plain_stage(student, index) for index in range(stages)):
             trees, nodes = stage.first.shape
             used, pixels = np.unique([stage.second, stage.first], return_inverse=True)

@@ -22,7 +22,9 @@ def write(student: Student, path: Path) -> list[Path]:
     points, settings = len(student.scheme), student.settings
     each = settings.tree_count(points) // points
     with gzip.open(path, "wt", compresslevel=1) if path.suffix == ".gz" else path.open("w") as file:
-        file.write(f"%YAML:1.0\n---\nstages_n: {settings.stages}\ntree_n: {each}\ntree_depth: {settings.depth + 1}\nn_landmarks: {points}\n")
+        file.write(
+            f"%YAML:1.0\n---\nstages_n: {settings.stages}\ntree_n: {each}\ntree_depth: {settings.depth + 1}\nn_landmarks: {points}\n"
+        )
         _matrix(file, "regressor_meanshape", 2 * student.arrays["mean"].astype(float) - 1)
         for index in range(settings.stages):
             stage = plain_stage(student, index)

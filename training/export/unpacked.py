@@ -26,6 +26,15 @@ def plain_stage(student: Student, stage: int) -> PlainStage:
     points = len(student.scheme)
     trees = student.settings.tree_count(points)
     tests = by_tree(tests, trees).astype(np.int64)
-    steps = (leaves @ basis[:, : 2 * points]).reshape(trees, -1, 2, points).swapaxes(2, 3).reshape(trees, -1, 2 * points)
+    steps = (
+        (leaves @ basis[:, : 2 * points]).reshape(trees, -1, 2, points).swapaxes(2, 3).reshape(trees, -1, 2 * points)
+    )
     anchors = np.arange(points).repeat(offsets.shape[2])
-    return PlainStage(anchors, offsets.reshape(2, -1).T, tests & 0xFFFF, (tests & 0xFFFF) + (tests >> 16 & 0xFF), (tests >> 24) - 128, steps)
+    return PlainStage(
+        anchors,
+        offsets.reshape(2, -1).T,
+        tests & 0xFFFF,
+        (tests & 0xFFFF) + (tests >> 16 & 0xFF),
+        (tests >> 24) - 128,
+        steps,
+    )

@@ -17,5 +17,7 @@ def initial_state(boxes: Array, seen: Array, mean: Array, gtx: Gtx, rng: np.rand
     start = seen[rng.integers(len(seen), size=count)]
     if gtx.shapes:
         start = mean + (start - mean) * rng.uniform(-0.3, 0.8, (count, 1, 1)).clip(0).astype(np.float32)
-        start = 0.5 + as_points(as_complex(start - 0.5) * np.exp(1j * rng.normal(0, 0.06, (count, 1))).astype(np.complex64))
+        start = 0.5 + as_points(
+            as_complex(start - 0.5) * np.exp(1j * rng.normal(0, 0.06, (count, 1))).astype(np.complex64)
+        )
     return box_around(centre, sides), start

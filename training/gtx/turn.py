@@ -80,7 +80,7 @@ class Head:
         # The far jaw line is an outline: it creeps forward over the cheek instead of turning out of sight.
         far = np.flatnonzero(mean_face()[:_JAW, 0] * np.sign(self.yaw + yaw) < 0)
         creep = min(0.75, abs(self.yaw + yaw / 2) / 40)
-        vertices[far, 2] += creep * np.maximum(vertices[_JAW:-len(_RING), 2].mean() - 0.2 - vertices[far, 2], 0)
+        vertices[far, 2] += creep * np.maximum(vertices[_JAW : -len(_RING), 2].mean() - 0.2 - vertices[far, 2], 0)
         upright = rotation_matrix(self.yaw, self.pitch, self.roll).T
         nod = rotation_matrix(self.yaw, self.pitch + pitch, self.roll) @ upright
         shake = rotation_matrix(self.yaw + yaw, self.pitch, self.roll) @ upright

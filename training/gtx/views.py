@@ -93,7 +93,12 @@ class Source:
         if gtx.geometry and rng.random() < 0.06:
             _crop(image, centre, face_size, rng)
         points = transform(matrix, points)
-        return View(image, points[self.scheme.mirror] if flipped else points, box_around(centre, box_sides(box) * scale), flipped)
+        return View(
+            image,
+            points[self.scheme.mirror] if flipped else points,
+            box_around(centre, box_sides(box) * scale),
+            flipped,
+        )
 
 
 def _crop(image: Array, centre: Array, face_size: float, rng: np.random.Generator) -> None:
@@ -116,5 +121,7 @@ def face_weights(faces: Faces, gtx: Gtx) -> Array:
     taught = faces.by_teacher
     if gtx.teacher and taught.any() and not taught.all():
         share = min(gtx.teacher_share, 3 * taught.mean())  # a handful of faces must not fill the whole share
-        weights = np.where(taught, weights * share / weights[taught].sum(), weights * (1 - share) / weights[~taught].sum())
+        weights = np.where(
+            taught, weights * share / weights[taught].sum(), weights * (1 - share) / weights[~taught].sum()
+        )
     return weights / weights.sum()

@@ -16,7 +16,14 @@ _LIMITS = (1.25, 1.1)  # of yaw and pitch: beyond them the seven points are not 
 @kernel
 def project(model: Array, pose: Array, camera: Array) -> tuple[Array, Array]:
     """Equations 2 and 7: the (N, 2) pixels, and their (N, 2, 6) derivatives by the pose."""
-    cy, sy, cp, sp, cr, sr = np.cos(pose[0]), np.sin(pose[0]), np.cos(pose[1]), np.sin(pose[1]), np.cos(pose[2]), np.sin(pose[2])
+    cy, sy, cp, sp, cr, sr = (
+        np.cos(pose[0]),
+        np.sin(pose[0]),
+        np.cos(pose[1]),
+        np.sin(pose[1]),
+        np.cos(pose[2]),
+        np.sin(pose[2]),
+    )
     points, jacobian = np.empty((len(model), 2)), np.zeros((len(model), 2, 6))
     for i in range(len(model)):
         x, y, z = model[i]
@@ -40,7 +47,9 @@ def project(model: Array, pose: Array, camera: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _smoothed(codes: Array, weights: Array, offsets: Array, known: Array, x: float, y: float, sigma: float) -> tuple[float, float, float]:
+def _smoothed(
+    codes: Array, weights: Array, offsets: Array, known: Array, x: float, y: float, sigma: float
+) -> tuple[float, float, float]:
     """Equation 6: a classifier's response under a Gaussian, and its gradient. `known` remembers the scores read so far."""
     stride = 2 if sigma > 1.5 else 1
     x, y = min(max(x, 8.0), SIZE - 9.0), min(max(y, 8.0), SIZE - 9.0)
@@ -57,11 +66,17 @@ def _smoothed(codes: Array, weights: Array, offsets: Array, known: Array, x: flo
                 mass, total, mean_x, mean_y = mass + weight, total + value, mean_x + weight * dx, mean_y + weight * dy
                 slope_x, slope_y = slope_x + value * dx, slope_y + value * dy
     level = total / mass
-    return level, (slope_x - level * mean_x) / (mass * sigma * sigma), (slope_y - level * mean_y) / (mass * sigma * sigma)
+    return (
+        level,
+        (slope_x - level * mean_x) / (mass * sigma * sigma),
+        (slope_y - level * mean_y) / (mass * sigma * sigma),
+    )
 
 
 @kernel
-def _criterion(codes: Array, weights: Array, offsets: Array, known: Array, model: Array, pose: Array, camera: Array, sigma: float) -> tuple[float, Array]:
+def _criterion(
+    codes: Array, weights: Array, offsets: Array, known: Array, model: Array, pose: Array, camera: Array, sigma: float
+) -> tuple[float, Array]:
     """Equations 4 and 5: the summed scores, and the step in pose that moves the points one pixel up their gradient."""
     points, jacobian = project(model, pose, camera)
     value, system = 0.0, np.zeros((6, 7))
@@ -89,7 +104,9 @@ def _criterion(codes: Array, weights: Array, offsets: Array, known: Array, model
 
 
 @kernel
-def climb(codes: Array, weights: Array, offsets: Array, known: Array, model: Array, start: Array, camera: Array, sigma: float) -> tuple[float, Array]:
+def climb(
+    codes: Array, weights: Array, offsets: Array, known: Array, model: Array, start: Array, camera: Array, sigma: float
+) -> tuple[float, Array]:
     """The nearest maximum from a start, and its score."""
     pose, stride = start, sigma
     value, step = _criterion(codes, weights, offsets, known, model, pose, camera, sigma)

@@ -19,13 +19,26 @@ from training.pose3d.joint_fit import climb, project
 
 SEVEN = Scheme(
     "pose3d",
-    "left_eye_outer left_eye_inner right_eye_inner right_eye_outer nose_tip left_mouth_corner right_mouth_corner".split(),
+    [
+        "left_eye_outer",
+        "left_eye_inner",
+        "right_eye_inner",
+        "right_eye_outer",
+        "nose_tip",
+        "left_mouth_corner",
+        "right_mouth_corner",
+    ],
     "Eye corners, nose tip and mouth corners",
     parts={"left_eye": [0, 1], "right_eye": [2, 3], "mouth": [5, 6]},
     means={"left_eye_centre": [0, 1], "right_eye_centre": [2, 3]},
 )
 _SIGMAS = (2.0, 1.0)  # the paper's 3 px in a 100 px box, then a finer one to finish
-_STARTS = [(yaw, pitch, 0) for yaw in (0, -30, 30) for pitch in (-5, -30, 20)] + [(0, -5, -22), (0, -5, 22), (-50, -5, 0), (50, -5, 0)]
+_STARTS = [(yaw, pitch, 0) for yaw in (0, -30, 30) for pitch in (-5, -30, 20)] + [
+    (0, -5, -22),
+    (0, -5, 22),
+    (-50, -5, 0),
+    (50, -5, 0),
+]
 _SEARCHED = (SIZE - FACE) // 2 - 6, (SIZE + FACE) // 2 + 6
 
 
@@ -51,8 +64,12 @@ class _Search:
     def __init__(self, image: Array, box: BoxLike, camera: Array | None) -> None:
         corners = np.array(checked_face(image, box))
         self.camera = default_camera(image.shape[1], len(image)) if camera is None else camera
-        self.frame = similarity(FACE / box_size(corners) + 0j, as_complex(box_centre(corners)), (SIZE - 1) / 2 * (1 + 1j))
-        self.lens = np.array([self.camera[0, 0] * self.frame[0, 0], *transform(self.frame, self.camera[None, :2, 2])[0]])
+        self.frame = similarity(
+            FACE / box_size(corners) + 0j, as_complex(box_centre(corners)), (SIZE - 1) / 2 * (1 + 1j)
+        )
+        self.lens = np.array(
+            [self.camera[0, 0] * self.frame[0, 0], *transform(self.frame, self.camera[None, :2, 2])[0]]
+        )
         self.codes = lbp_codes(to_grey(warp(image, self.frame, SIZE)))
         self.known = np.full((len(SEVEN), SIZE, SIZE), np.nan, np.float32)
 
@@ -85,7 +102,9 @@ class Pose3d:
         yaw, pitch, roll = np.degrees(pose[:3]).tolist()
         return Fit(points, Pose(yaw, pitch, roll, tuple(pose[3:].tolist())), score)
 
-    def predict(self, image: Array, box: BoxLike, start: Pose | None = None, from_box: bool = True, camera: Array | None = None) -> Fit:
+    def predict(
+        self, image: Array, box: BoxLike, start: Pose | None = None, from_box: bool = True, camera: Array | None = None
+    ) -> Fit:
         """The joint fit, from the box, from a pose that other landmarks gave, or from both with the better score kept."""
         search = _Search(image, box, camera)
         starts = [*self._from_box(search)] if from_box or not start else []

@@ -1,0 +1,1 @@
+"""The Streamlit pages, and the gallery and the editor that they embed."""

@@ -1,0 +1,74 @@
+"""A job's progress, time left, log and buttons."""
+
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+
+from curator_app import jobs
+from curator_app.ui.widgets import Visit, plain
+from db.tables import Job
+
+
+def _time_left(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return f" · about {seconds / 60:.0f} min left" if seconds > 90 else f" · about {seconds:.0f} s left"
+
+
+def title_of(job: Job) -> str:
+    subject = job.parameters.get("name") or job.parameters.get("kind") or ", ".join(job.parameters.get("names") or [])
+    return f"{job.kind.capitalize()} {subject}".strip()
+
+
+def _log(visit: Visit, job: Job) -> None:
+    if visit.is_admin:  # a log names the server's folders
+        with st.popover("Log"):
+            path = jobs.log_path(visit.workspace, job.id)
+            st.code(path.read_text(errors="replace")[-6000:] if path.exists() else "", language=None)
+
+
+@st.fragment(run_every=0.7)
+def _running(visit: Visit, job_id: int) -> None:
+    job = jobs.get(visit.workspace, job_id)
+    if job.state not in jobs.ACTIVE:
+        st.rerun()
+    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+        st.progress(
+            min(job.progress, 1.0),
+            plain(f"{title_of(job)}: {job.message or 'Starting'}") + _time_left(job.seconds_left),
+        )
+        _log(visit, job)
+        if visit.is_admin and st.button("Cancel", key=f"cancel-{job.id}", disabled=job.cancel):
+            jobs.cancel(visit.workspace, job.id)
+
+
+def show_job(visit: Visit, job: Job, done: Callable[[dict[str, Any]], object] | None = None) -> None:
+    if job.state in jobs.ACTIVE:
+        _running(visit, job.id)
+    elif job.state != "done":
+        with st.container(border=True, horizontal=True, vertical_alignment="center"):
+            cause = f": {job.message}" * (visit.is_admin and job.state == "failed")
+            (st.error if job.state == "failed" else st.warning)(plain(f"{title_of(job)} {job.state}{cause}"))
+            _log(visit, job)
+            if visit.is_admin and st.button("Run again", key=f"again-{job.id}"):
+                start(visit, job.kind, **job.parameters)
+    elif done:
+        done(job.result)
+
+
+def show_latest(visit: Visit, *kinds: str, done: Callable[[dict[str, Any]], object] | None = None) -> Job | None:
+    """Every running job of these kinds, or else how the last one ended."""
+    found = jobs.recent(visit.workspace, *kinds, limit=5)
+    for job in [job for job in found if job.state in jobs.ACTIVE] or found[:1]:
+        show_job(visit, job, done)
+    return found[0] if found else None
+
+
+def start(visit: Visit, kind: str, /, **parameters: Any) -> None:
+    jobs.submit(visit.workspace, kind, **parameters)
+    st.rerun()
+
+
+def newest_id(visit: Visit) -> int:
+    return next((job.id for job in jobs.recent(visit.workspace, limit=1)), 0)

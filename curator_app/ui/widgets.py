@@ -1,0 +1,96 @@
+"""What several pages share."""
+
+import re
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from curator_app.workflows import models
+from curator_app.workflows.overview import status
+from db.workspace import Workspace
+
+
+@dataclass
+class Visit:
+    """One run of a page, for one person."""
+
+    workspace: Workspace
+    name: str
+    is_admin: bool
+    pages: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def state(self) -> dict[str, Any]:
+        return status(self.workspace)
+
+    @property
+    def datasets(self) -> dict[str, dict[str, Any]]:
+        return self.state["datasets"]
+
+    def total(self, what: str, datasets: Sequence[str] = ()) -> int:
+        return sum(counts[what] for name, counts in self.datasets.items() if not datasets or name in datasets)
+
+    def link(self, page: str, label: str) -> None:
+        if page in self.pages:
+            st.page_link(self.pages[page], label=label, icon=":material/arrow_forward:")
+
+    def needs_data(self) -> bool:
+        """Say so, if there is nothing to work on yet."""
+        if not self.datasets:
+            st.info("There are no faces here yet.")
+            self.link("import", "Import a dataset or photos")
+        return not self.datasets
+
+    def pick_datasets(self, key: str) -> list[str]:
+        return st.multiselect("Datasets", list(self.datasets), placeholder="All", key=key, select_all=False)
+
+    def model_names(self, *shipped: str) -> list[str]:
+        """Students and fitters here, the champion first, then the named shipped models."""
+        own = [model.name for model in models.list_models(self.workspace, *models.STUDENTS, "pose3d")]
+        return [*sorted(own, key=lambda name: name != self.state["champion"]), *shipped]
+
+    def free_name(self, stem: str) -> str:
+        return next(name for number in range(1, 10**6) if (name := f"{stem}-{number}") not in self.state["models"])
+
+    def download_path(self, name: str) -> Path:
+        return self.workspace.folder("downloads") / uuid.uuid4().hex / re.sub(r"[^\w.-]+", "_", name).lstrip(".")
+
+
+def plain(text: object) -> str:
+    """Text that Streamlit's Markdown shows as it is. The word joiner keeps it from making links and emoji."""
+    return (
+        re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", str(text))
+        .replace(r"\:", "\\:\u2060")
+        .replace(r"\@", "\\@\u2060")
+        .replace("www", "w\u2060ww")
+    )
+
+
+def table(rows: Sequence[dict[str, Any]], **options: Any) -> None:
+    shown = [
+        {key.replace("_", " "): round(value, 3) if isinstance(value, float) else value for key, value in row.items()}
+        for row in rows
+    ]
+    st.dataframe(shown, hide_index=True, placeholder="", **options)
+
+
+def download(label: str, data: Callable[[], bytes | str], name: str, key: str | None = None) -> None:
+    """The file is made when the button is pressed."""
+    st.download_button(label, data, name, icon=":material/download:", on_click="ignore", key=key)
+
+
+def download_files(paths: Sequence[str], key: str) -> None:
+    with st.container(horizontal=True):
+        for path in filter(Path.exists, map(Path, paths)):
+            download(plain(path.name), path.read_bytes, path.name, f"{key}-{path.name}")
+
+
+def pictures(items: Sequence[tuple[str, bytes]], width: int = 150) -> None:
+    with st.container(horizontal=True, gap="small"):
+        for caption, picture in items:
+            st.image(picture, plain(caption) or None, width=width)
