@@ -11,7 +11,8 @@ import torch
 
 from labeling import WEIGHTS
 from labeling.networks.finder import LARGEST, SMALLEST, STRIDE, TYPICAL, Finder, local_contrast
-from labeling.networks.fitting import best_device, load_weights
+from labeling.networks.fitting import load_weights
+from labeling.networks.running import best_device, fused, half_precision
 from labeling.teacher import Label, Teacher
 from landmarks.arrays import Array
 from landmarks.detector_boxes import MAPPINGS, mapped
@@ -22,6 +23,8 @@ from training.model_file import read_model
 
 _MIN_SCORE = 0.12
 _MAX_CANDIDATES = 300
+_SMALLEST_FACE = 14  # pixels
+_SETTLED = 3.5
 _SEARCHED_SIDE = 1400  # by default a larger photo is searched at this size
 _GAP = 16  # between the pyramid's levels on their sheet
 
@@ -50,7 +53,7 @@ class OwnDetector:
     def __init__(self, path: Path | None = None, min_face: float | None = None) -> None:
         self.network, self.min_face = Finder(), min_face
         load_weights(self.network, read_model(path or WEIGHTS / "detector.lcm", "detector").arrays)
-        self.network.to(best_device(), memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self.network = fused(self.network)
 
     def _levels(self, grey: Array) -> Iterator[Array]:
         scale = min(2, (SMALLEST + 2) / self.min_face) if self.min_face else min(1, _SEARCHED_SIDE / max(grey.shape))
@@ -75,7 +78,8 @@ class OwnDetector:
         )  # few distinct sizes keep torch's caches warm
         for (x, y), level in zip(corners, levels, strict=True):
             sheet[y : y + len(level), x : x + level.shape[1]] = local_contrast(level)
-        maps = self.network(torch.from_numpy(sheet)[None, None].to(best_device()))[0].cpu().numpy()
+        with half_precision():
+            maps = self.network(torch.from_numpy(sheet)[None, None].to(best_device()))[0].cpu().numpy()
 
         scores, finds = 1 / (1 + np.exp(-maps[0].clip(-30))), []
         for row, cell in np.argwhere((scores > _MIN_SCORE) & (scores == cv2.dilate(scores, np.ones((3, 3))))):
@@ -121,30 +125,39 @@ def load_detector(path: Path | None = None, min_face: float | None = None) -> De
     return YuNet(path) if path and path.suffix.lower() == ".onnx" else OwnDetector(path, min_face)
 
 
-def _believed(find: Find, is_face: float) -> bool:
-    """The less sure the detector is, the surer the teacher has to be."""
-    return is_face > 0.5 and find.score * is_face / (1.02 - is_face) > 5
+def _doubt(label: Label) -> float:
+    """The points' uncertainty in % of the face's size: 2 to 5 on a face, 10 and more on anything else."""
+    return float(100 * label.uncertainty.mean() / box_size(label.box))
 
 
-def label_photos(
-    images: Sequence[Array], detector: Detector, teacher: Teacher, best: bool = False
-) -> list[list[Label]]:
+def is_face(label: Label) -> bool:
+    """The less sure the teacher is of the points, the surer it has to be that there is a face at all."""
+    return bool(box_size(label.box) >= _SMALLEST_FACE and label.face_logit > 2.5 + 0.6 * _doubt(label))
+
+
+def label_photos(images: Sequence[Array], detector: Detector, teacher: Teacher, best: bool = False) -> list[list[Label]]:
     """Each photo's faces, the best first."""
     finds = [(index, find) for index, image in enumerate(images) for find in detector.find(image)]
     labels: list[list[Label]] = [[] for _ in images]
     if not finds:
         return labels
-    first = teacher.look(
-        [teacher.cut(images[index], teacher.frame_of_box(find.box, find.roll)) for index, find in finds]
-    )
-    likely = np.flatnonzero((first.face_logit > -1) & (box_size(bounding_box(first.points)) > 4))
-    for at, label in zip(
-        likely, teacher.refine([images[finds[at][0]] for at in likely], first.points[likely], best), strict=True
-    ):
-        index, find = finds[at]
-        if _believed(find, label.is_face) and overlap(label.box, find.box) > 0.25:
-            labels[index].append(label)
-    for found in labels:
-        found.sort(key=lambda label: -(0.2 + label.confidence) * box_size(label.box))
-        found[:] = [found[index] for index in _distinct([label.box for label in found], 0.6, of_smaller=True)]
+    # The first stage alone turns most false finds away, at a quarter of the cost of a whole look.
+    first = teacher.look([teacher.cut(images[index], teacher.frame_of_box(find.box, find.roll)) for index, find in finds], 1)
+    owners, merit = np.array([index for index, _ in finds]), first.face_logit + 4 * np.array([f.score for _, f in finds])
+    likely = []
+    for index in range(len(images)):
+        own = [at for at in np.argsort(-merit) if owners[at] == index and merit[at] > 0]
+        likely += [own[at] for at in _distinct(list(bounding_box(first.points[own])), 0.4)]
+    found = teacher.refine([images[owners[at]] for at in likely], first.points[likely], best)
+    # A hard face is often found askew, and settles once it is looked at from its own points.
+    unsettled = [at for at, label in enumerate(found) if label.face_logit > 0 and _doubt(label) > _SETTLED]
+    again = teacher.refine([images[owners[likely[at]]] for at in unsettled], [found[at].points for at in unsettled], best)
+    for at, label in zip(unsettled, again, strict=True):
+        found[at] = min(found[at], label, key=_doubt)
+
+    for at, label in zip(likely, found, strict=True):
+        labels[owners[at]] += [label] * is_face(label)
+    for own_labels in labels:
+        own_labels.sort(key=lambda label: -box_size(label.box) / _doubt(label))
+        own_labels[:] = [own_labels[at] for at in _distinct([label.box for label in own_labels], 0.6, of_smaller=True)]
     return labels

@@ -11,8 +11,9 @@ from torch.nn import functional
 
 from labeling.backgrounds import background
 from labeling.networks.finder import LARGEST, SMALLEST, STRIDE, TYPICAL, Finder, local_contrast
-from labeling.networks.fitting import Schedule, best_device, fit_network, stored_weights
+from labeling.networks.fitting import Schedule, fit_network, stored_weights
 from labeling.networks.resnet import start_from_imagenet
+from labeling.networks.running import best_device
 from labeling.teacher_training import cut_sources
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError

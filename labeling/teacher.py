@@ -10,9 +10,10 @@ import torch
 
 from labeling.confidence import Calibration
 from labeling.networks.dan import Dan, Trunk
-from labeling.networks.fitting import best_device, load_weights, stored_weights
+from labeling.networks.fitting import load_weights, stored_weights
 from labeling.networks.light_trunk import LightTrunk
 from labeling.networks.paper_trunk import PaperTrunk, read_dan_npz
+from labeling.networks.running import fused, half_precision, placed
 from landmarks.arrays import Array, BoxLike
 from landmarks.geometry import (
     align,
@@ -45,7 +46,7 @@ class Label:
     points: Array  # (68, 2)
     confidence: float  # the chance that the error is at most 8
     uncertainty: Array  # (68,) each point's expected distance from the truth, in pixels
-    is_face: float  # the chance that there is a face here at all
+    face_logit: float  # the log odds that there is a face here at all
     evidence: Array  # what the confidence was made from
 
     @property
@@ -80,6 +81,13 @@ class Teacher:
     # How its training labels lean to one side, on the mean shape. A network trained with mirroring cannot learn that.
     lean: Array = field(default_factory=lambda: np.zeros((len(IBUG), 2)))
 
+    def __post_init__(self) -> None:
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Take up the network's weights as they are now."""
+        self._runner = fused(self.network)
+
     def save(self, path: Path) -> None:
         arrays = stored_weights(self.network) | {
             "lean": self.lean,
@@ -97,7 +105,6 @@ class Teacher:
         shapes = ShapeModel(file.arrays["shapes/mean"], file.arrays["shapes/covariance"])
         network = Dan(TRUNKS[file.info["trunk"]], torch.tensor(shapes.mean))
         load_weights(network, file.arrays)
-        network.to(best_device(), memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
         return cls(
             network,
             file.info["trunk"],
@@ -109,7 +116,7 @@ class Teacher:
 
     @classmethod
     def from_dan_npz(cls, path: Path, shapes: ShapeModel) -> "Teacher":
-        return cls(read_dan_npz(path).to(best_device()), "paper", shapes)
+        return cls(placed(read_dan_npz(path)), "paper", shapes)
 
     def frame_of_box(self, box: Array, roll: float = 0) -> Array:
         """The transform that puts a box, with the face in it rolled so, upright on the canvas."""
@@ -128,12 +135,13 @@ class Teacher:
         return Cut(to_grey(warp(image, frame, self.network.canvas)), frame)
 
     @torch.inference_mode()
-    def look(self, cuts: Sequence[Cut]) -> Looks:
-        """One pass of the network over each cut."""
+    def look(self, cuts: Sequence[Cut], stages: int | None = None, exact: bool = False) -> Looks:
+        """One pass over each cut, of all stages or the first few. `exact` keeps to full precision."""
         canvases = torch.from_numpy(np.stack([cut.canvas for cut in cuts])[:, None])
         parts = []
         for batch in canvases.split(_BATCH):
-            results = self.network(batch.to(self.network.initial.device).float())
+            with half_precision(not exact):
+                results = self._runner(batch.to(self._runner.initial.device).float(), stages)
             parts.append((results[-1].points, results[-1].spread, results[-1].face_logit))
         points, spread, face_logit = (torch.cat(column).cpu().numpy() for column in zip(*parts, strict=True))
         frames = np.stack([cut.frame for cut in cuts])
@@ -156,7 +164,7 @@ class Teacher:
         ]
         if not cuts:
             return []
-        looks = self.look(cuts)
+        looks = self.look(cuts, exact=best)
         return [self._merge(looks, slice(start, start + len(views))) for start in range(0, len(cuts), len(views))]
 
     def _merge(self, looks: Looks, own: slice) -> Label:
@@ -175,7 +183,7 @@ class Teacher:
             points,
             self.calibration.confidence(evidence),
             uncertainty,
-            float(np.exp(-np.logaddexp(0, -face_logit))),
+            face_logit,
             evidence,
         )
 
@@ -183,7 +191,9 @@ class Teacher:
         self, images: Sequence[Array], boxes: Sequence[BoxLike] | Array, best: bool = True
     ) -> list[Label]:
         frames = [self.frame_of_box(np.array(checked_face(*face))) for face in zip(images, boxes, strict=True)]
-        return self.refine(images, self.look(list(map(self.cut, images, frames))).points, best) if frames else []
+        if not frames:
+            return []
+        return self.refine(images, self.look(list(map(self.cut, images, frames)), None if best else 1, best).points, best)
 
     def predict(self, image: Array, box: BoxLike) -> Label:
         """uint8 grey or RGB and `x0 y0 x1 y1` -> the label at the best quality."""
@@ -199,5 +209,5 @@ class Teacher:
             label = self.predict(image, box)
         merged = self.shapes.complete(given, label.points)
         return Label(
-            merged, label.confidence, np.where(kept, 0, label.uncertainty), label.is_face, label.evidence
+            merged, label.confidence, np.where(kept, 0, label.uncertainty), label.face_logit, label.evidence
         ), kept

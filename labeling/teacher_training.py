@@ -33,7 +33,7 @@ _NOT_FACES = 2  # in each batch
 @dataclass(frozen=True)
 class TeacherSettings:
     trunk: str = "light"
-    steps: int = 8500
+    steps: int = 7500
     batch: int = 32
     rate: float = 1.2e-3
     imagenet: bool = True
@@ -126,14 +126,16 @@ def train_teacher(
         return sum(map(_stage_loss, network(images.float()), [truth] * len(sizes), sizes), torch.zeros(()))
 
     def validate() -> dict[str, float]:
+        teacher.refresh()
         looks = [teacher.cut(validation.image(i), teacher.frame_of_box(box)) for i, box in enumerate(validation.boxes)]
-        found = np.concatenate([teacher.look(looks[i : i + 32]).points for i in range(0, len(looks), 32)])
+        found = np.concatenate([teacher.look(looks[i : i + 32], exact=True).points for i in range(0, len(looks), 32)])
         return {
             "validation_error": float(np.nanmean(face_errors(found, validation.points, validation.boxes, faces.scheme)))
         }
 
     schedule = Schedule(settings.steps, settings.rate, settings.seed)
     curve = fit_network(network, batch, loss, validate, schedule, checkpoint, part(progress, 0.003, 1))
+    teacher.refresh()
     _measure_lean(teacher, faces)
     teacher.info = {"settings": asdict(settings), "curve": curve}
     return teacher

@@ -35,7 +35,7 @@ def _show(module: str, visit: Visit) -> None:
 
 
 def main(site: Site) -> None:
-    st.set_page_config("Landmark Curator", layout="wide")
+    st.set_page_config("Landmark Curator", "🙂", layout="wide")  # without an icon of ours, one is fetched from Google
     st.html("<style>.stMainBlockContainer { padding: 3rem 3rem 4rem; }</style>")
     try:
         if not (user := site.user(st.context.cookies)):

@@ -72,8 +72,11 @@ class Found:
             elif not face.box_is_ours:
                 face.box = self._map_box(np.asarray(face.box))
         frame = np.array([-1, -1, *picture.pixels.shape[1::-1]])
-        if any(overlap(np.asarray(face.box), frame) == 0 for face in photo.faces):
-            raise CuratorError("a face's label lies wholly outside the picture; is it this picture's label?")
+        inside = [face for face in photo.faces if overlap(np.asarray(face.box), frame) > 0]
+        if len(inside) < len(photo.faces):
+            doubt, photo.faces = "a face's label lies wholly outside the picture, and was left out", inside
+            if not inside:
+                raise CuratorError("its label lies wholly outside the picture; is it this picture's label?")
         return data, picture, doubt
 
 

@@ -22,6 +22,7 @@ from db.tables import IMPORTED, TEACHER, TRAIN, UNREVIEWED, Annotation, Face, Ph
 from db.tally import dataset_ids
 from db.workspace import Workspace
 from labeling.detection import label_photos, load_detector
+from labeling.networks.running import keep_freed_memory
 from labeling.tags import measure
 from labeling.teacher import Label, Teacher
 from landmarks.arrays import Array
@@ -71,6 +72,7 @@ class _Task:
         return pictures
 
     def run(self) -> "_Task":
+        keep_freed_memory()
         tools, teacher = self.tools, cast(Teacher, models.load_file(self.tools.teacher))
         if pictures := self._pictures(self.photos):
             labels = label_photos(

@@ -1,8 +1,6 @@
 """Training teachers and detectors. A stopped training goes on from its checkpoint when it is run again."""
 
-import ctypes
 import json
-import sys
 import time
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -26,13 +24,6 @@ from training.model_file import write_model
 from training.progress import Progress, part
 
 _FINE_TUNING = {"steps": 600, "rate": 1.5e-4}
-
-
-def _keep_freed_memory() -> None:
-    """By default glibc returns each step's large tensors to the system, and faulting them in again costs a fifth of the time."""
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
-        for trim_or_mmap_threshold in (-1, -3):
-            libc.mallopt(trim_or_mmap_threshold, 2**31 - 1)
 
 
 def _validation(workspace: Workspace, datasets: list[str] | None = None) -> Faces:
@@ -66,7 +57,6 @@ def train_teacher(
     )
     stored = asdict(settings) | {"start": start}
     if not (model := models.already_trained(workspace, name, frozen.snapshot.id, stored)):
-        _keep_freed_memory()
         checkpoint = _checkpoint(workspace, frozen, stored)
         teacher = teacher_training.train_teacher(
             frozen.faces, validation, settings, first, checkpoint, part(progress, 0, 0.97)
@@ -109,7 +99,6 @@ def train_detector(
     began, settings = time.monotonic(), detector_training.DetectorSettings(**changes or {})
     frozen = freeze(workspace, snapshot_rule(workspace, datasets, IBUG.name, 1))
     if not (model := models.already_trained(workspace, name, frozen.snapshot.id, asdict(settings))):
-        _keep_freed_memory()
         checkpoint = _checkpoint(workspace, frozen, asdict(settings))
         file = detector_training.train_detector(
             frozen.faces, _validation(workspace, datasets), settings, checkpoint, progress

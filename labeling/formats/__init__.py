@@ -69,6 +69,7 @@ def read_dataset(
                 if isinstance(record, Problem):
                     problems.append(record)
                 else:
+                    record.listed_in = "" if name in _SIDECARS else file
                     photos.append(record)
         except MALFORMED as error:
             problems.append(problem(file, error))

@@ -1,7 +1,7 @@
 """From what a format says to what a workspace stores: schemes, subjects, boxes and the upright frame."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -28,14 +28,14 @@ def settle_schemes(
 
     Points that no scheme fits get a plain one of their own, named after the dataset.
     """
-    counts = Counter(
-        len(face.points) for photo in photos for face in photo.faces if face.points is not None and not face.scheme
-    )
-    usual = len(schemes[named]) if named else max(counts, key=lambda count: (counts[count], count), default=0)
+    counts: dict[str, Counter[int]] = defaultdict(Counter)
+    for photo in photos:
+        counts[photo.listed_in].update(len(f.points) for f in photo.faces if f.points is not None and not f.scheme)
     used: dict[str, Scheme] = {}
 
-    def scheme_of(points: Array, own: str | None) -> Scheme:
+    def scheme_of(points: Array, own: str | None, others: Counter[int]) -> Scheme:
         count = len(points)
+        usual = len(schemes[named]) if named else max(others, key=lambda n: (others[n], n), default=0)
         if named and count == usual:
             return schemes[named]
         if not own and count != usual:
@@ -49,7 +49,7 @@ def settle_schemes(
     for photo in photos:
         for face in [face for face in photo.faces if face.points is not None]:
             try:
-                scheme = scheme_of(np.asarray(face.points), face.scheme)
+                scheme = scheme_of(np.asarray(face.points), face.scheme, counts[photo.listed_in])
                 face.scheme, used[scheme.name] = scheme.name, scheme
             except CuratorError as error:
                 problems.append(Problem(photo.name, str(error)))

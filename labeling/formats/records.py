@@ -67,6 +67,7 @@ class PhotoRecord:
     subject: str | None = None  # a person or a video, kept on one side of every split
     size: tuple[int, int] | None = None  # as the label file states it
     data: bytes | None = None
+    listed_in: str = ""  # the label file, if it lists many photos
 
 
 @dataclass(frozen=True)

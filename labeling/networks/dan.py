@@ -119,14 +119,14 @@ class Dan(nn.Module):
         self.register_buffer("initial", mean.float() * self.canvas_face + (self.canvas - 1) / 2)
         self.stages = nn.ModuleList(_Stage(trunk(len(mean), index == 0), index == 0) for index in range(stages))
 
-    def forward(self, canvas: Tensor) -> list[StageResult]:
-        """(B, 1, canvas, canvas) grey levels -> each stage's result."""
+    def forward(self, canvas: Tensor, count: int | None = None) -> list[StageResult]:
+        """(B, 1, canvas, canvas) grey levels -> the results of the first `count` stages, or of all."""
         stages = [stage for stage in self.stages if isinstance(stage, _Stage)]
         canvas = stages[0].trunk.normalise(canvas)
         shape, features = self.initial.expand(len(canvas), -1, -1), None
         unit = (self.initial - (self.canvas - 1) / 2) / self.canvas_face
         results = []
-        for stage in stages:
+        for stage in stages[:count]:
             result = stage(canvas, shape, unit * stage.trunk.face + (stage.trunk.size - 1) / 2, features)
             results.append(result)
             shape, features = result.points.detach(), result.estimate.features.detach()

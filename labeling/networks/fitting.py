@@ -9,16 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from labeling.networks.running import best_device, half_precision, keep_freed_memory, placed
 from landmarks.arrays import Array
 from training.model_file import ModelFile, read_model, write_model
 from training.progress import Progress
 
 Curve = list[dict[str, float]]
 _CHECKPOINT_SECONDS = 120
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def stored_weights(network: nn.Module, half: bool = True) -> dict[str, Array]:
@@ -78,12 +75,8 @@ def fit_network(
 ) -> Curve:
     """Train in place, from the checkpoint if there is one. Returns the training and validation curves."""
     device = best_device()
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    fast_half = (
-        torch.cuda.is_bf16_supported()
-        if device.type == "cuda"
-        else torch.cpu.get_capabilities().get("avx512_bf16", False)
-    )
+    placed(network)
+    keep_freed_memory()
     groups = [
         {"params": [p for p in network.parameters() if (p.ndim > 1) == decays], "weight_decay": 0.1 * decays}
         for decays in (True, False)
@@ -96,7 +89,7 @@ def fit_network(
         torch.manual_seed(int(rng.integers(2**31)))
         inputs = [torch.from_numpy(array).to(device) for array in batch(rng)]
         network.train()
-        with torch.autocast(device.type, torch.bfloat16, enabled=bool(fast_half)):
+        with half_precision():
             value = loss(*inputs)
         optimiser.zero_grad()
         value.backward()

@@ -26,6 +26,17 @@ class _Residual(nn.Module):
         return self.bn2(self.conv2(self.bn1(self.conv1(x)).relu_())).add_(self.downsample(x)).relu_()
 
 
+def _pooled(x: Tensor) -> Tensor:
+    """3x3 max pooling at stride 2. Torch's own also finds the maxima's places, which only training needs."""
+    if x.requires_grad:
+        return nn.functional.max_pool2d(x, 3, 2, 1)
+    rows = x[:, :, 0::2].maximum(x[:, :, 1::2])
+    rows[:, :, 1:].clamp_(min=x[:, :, 1:-1:2])
+    pooled = rows[..., 0::2].maximum(rows[..., 1::2])
+    pooled[..., 1:].clamp_(min=rows[..., 1:-1:2])
+    return pooled
+
+
 class ResNet(nn.Module):
     def __init__(self, blocks: int) -> None:
         super().__init__()
@@ -38,7 +49,7 @@ class ResNet(nn.Module):
 
     def forward(self, image: Tensor, added: Tensor | None = None) -> list[Tensor]:
         """Each block's features, at strides 4, 8 and 16. `added` joins them at stride 4."""
-        x = nn.functional.max_pool2d(self.bn1(self.conv1(image)), 3, 2, 1).relu()
+        x = _pooled(self.bn1(self.conv1(image))).relu()
         features = [x if added is None else x + added]
         for block in range(1, self.blocks + 1):
             features.append(self.get_submodule(f"layer{block}")(features[-1]))

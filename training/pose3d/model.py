@@ -39,6 +39,7 @@ _STARTS = [(yaw, pitch, 0) for yaw in (0, -30, 30) for pitch in (-5, -30, 20)] +
     (-50, -5, 0),
     (50, -5, 0),
 ]
+_FINISHED = 4  # of the best rough fits
 _SEARCHED = (SIZE - FACE) // 2 - 6, (SIZE + FACE) // 2 + 6
 
 
@@ -107,10 +108,13 @@ class Pose3d:
     ) -> Fit:
         """The joint fit, from the box, from a pose that other landmarks gave, or from both with the better score kept."""
         search = _Search(image, box, camera)
-        starts = [*self._from_box(search)] if from_box or not start else []
-        starts += [np.array([*np.radians([start.yaw, start.pitch, start.roll]), *start.position])] if start else []
-        pose = max((self._climb(search, own, _SIGMAS[0]) for own in starts), key=lambda found: found[0])[1]
-        return self._result(search, *self._climb(search, pose, _SIGMAS[1]))
+        groups = [self._from_box(search)] if from_box or not start else []
+        groups += [np.array([[*np.radians([start.yaw, start.pitch, start.roll]), *start.position]])] if start else []
+        finished = []
+        for starts in groups:
+            rough = sorted((self._climb(search, own, _SIGMAS[0]) for own in starts), key=lambda found: -found[0])
+            finished += [self._climb(search, pose, _SIGMAS[1]) for _, pose in rough[:_FINISHED]]
+        return self._result(search, *max(finished, key=lambda found: found[0]))
 
     def follow(self, image: Array, box: BoxLike, points: Array) -> Fit:
         """A tracked frame: from the pose of the points carried over from the last one."""

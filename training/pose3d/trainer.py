@@ -26,7 +26,7 @@ _REACH = 26
 class Pose3dSettings:
     views: int = 30_000
     epochs: int = 3
-    penalties: tuple[float, ...] = (0.003, 0.03, 0.3)
+    penalties: tuple[float, ...] = (1e-4, 5e-4, 3e-3)
     seed: int = 0
 
 

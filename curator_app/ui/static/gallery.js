@@ -12,9 +12,9 @@ function pointsOver(face, scheme, context) {
   const scale = SIDE / (context * Math.max(x1 - x0, y1 - y0));
   const placed = face.points.map((point) => point && [SIDE / 2 + scale * (point[0] - (x0 + x1) / 2), SIDE / 2 + scale * (point[1] - (y0 + y1) / 2)]);
   const pen = canvas.getContext("2d");
-  drawRuns(pen, scheme.lines.map((line) => line.map((index) => placed[index])), COLOURS.label, 1.6);
-  drawDots(pen, placed, COLOURS.label, 2.2);
-  drawDots(pen, face.suspects.map((index) => placed[index]), COLOURS.suspect, 4);
+  drawRuns(pen, scheme.lines.map((line) => line.map((index) => placed[index])), COLOURS.label, 3);
+  drawDots(pen, placed, COLOURS.label, 3.4);
+  drawDots(pen, face.suspects.map((index) => placed[index]), COLOURS.suspect, 5.5);
   return canvas;
 }
 

@@ -1,0 +1,53 @@
+"""Running a network as quickly as this machine can."""
+
+import copy
+import ctypes
+import sys
+from functools import cache
+from itertools import pairwise
+from typing import TypeVar
+
+import torch
+from torch import nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def placed(network: Network) -> Network:
+    return network.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+@cache
+def _has_bfloat16() -> bool:
+    if best_device().type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16", False))
+
+
+def half_precision(wanted: bool = True) -> torch.autocast:
+    """Twice as fast where the hardware has bfloat16, and off where it would be emulated."""
+    return torch.autocast(best_device().type, torch.bfloat16, enabled=wanted and _has_bfloat16())
+
+
+def fused(network: Network) -> Network:
+    """A copy for inference, with each batch normalisation folded into the convolution before it."""
+    network = copy.deepcopy(network).eval()
+    for module in list(network.modules()):
+        for (name, conv), (following, norm) in pairwise(list(module.named_children())):
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                module.add_module(name, fuse_conv_bn_eval(conv, norm))
+                module.add_module(following, nn.Identity())
+    return placed(network)
+
+
+def keep_freed_memory() -> None:
+    """For a process that only runs networks. glibc hands large tensors back at once, and then faults them in again."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        trim_threshold, mmap_threshold = -1, -3
+        libc.mallopt(trim_threshold, 2**30)
+        libc.mallopt(mmap_threshold, 2**28)

@@ -1,0 +1,68 @@
+"""What a person does on a page."""
+
+from playwright.sync_api import expect
+
+
+def settle(page):
+    page.wait_for_timeout(150)
+    page.wait_for_selector("[data-test-script-state=notRunning]")
+    expect(page.get_by_test_id("stException")).to_have_count(0, timeout=1)
+
+
+def go(page, title):
+    page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Landmark Curator" if title == "Overview" else title)
+    settle(page)
+
+
+def fill(page, label, text):
+    page.get_by_label(label, exact=True).fill(str(text))
+    page.keyboard.press("Enter")
+    settle(page)
+
+
+def pick(page, label, option):
+    page.get_by_role("combobox", name=label).click()
+    page.get_by_role("option", name=option, exact=True).click()
+    page.keyboard.press("Escape")
+    settle(page)
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+    settle(page)
+
+
+class Editor:
+    def __init__(self, page, address=None):
+        self.page, self.canvas = page, page.locator("canvas#canvas")
+        if address:
+            page.goto(address)
+        self.wait()
+
+    def ask(self, expression):
+        return self.canvas.evaluate(f"({{editor}}) => {expression}")
+
+    def wait(self):
+        """Until the face has been painted, and everything has been saved."""
+        self.canvas.evaluate("async ({editor}) => { while (!editor.ready && !(editor.deck.exhausted && !editor.deck.current)) await new Promise((go) => setTimeout(go, 5)); }")
+        expect(self.page.locator("#saved")).to_have_text("Saved")
+
+    def keys(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+            self.wait()
+
+    def spot(self, point):
+        """Where a point of the picture is in the window."""
+        corner, (x, y) = self.canvas.bounding_box(), self.ask(f"editor.view.toScreen({[float(value) for value in point]})")
+        return corner["x"] + x, corner["y"] + y
+
+    def drag(self, start, end, release=True, button="left"):
+        start, end = self.spot(start), self.spot(end)
+        self.page.mouse.move(*start)
+        self.page.mouse.down(button=button)
+        self.page.mouse.move(*end, steps=3)
+        if release:
+            self.page.mouse.up(button=button)
+            self.wait()
