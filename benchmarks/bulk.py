@@ -26,7 +26,9 @@ def generate(folder: Path) -> None:
         matrix = similarity(factor, complex(*faces.points[own].mean(0)), complex(*rng.uniform(80, 176, 2)))
         name = f"{index // 1000}/{index}.jpg"
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(encode_image(cv2.warpAffine(faces.image(own), matrix, (256, 256), borderMode=cv2.BORDER_REFLECT)))
+        (folder / name).write_bytes(
+            encode_image(cv2.warpAffine(faces.image(own), matrix, (256, 256), borderMode=cv2.BORDER_REFLECT))
+        )
         return [name, *transform(matrix, faces.points[own]).round(1).ravel().tolist()]
 
     (folder / "labels.csv").write_text(write_rows(in_threads(make, range(COUNT))))
@@ -43,7 +45,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         root, photos = Path(scratch) / "workspace", Path(scratch) / "photos"
         run("`import` 300-W", root, "import", DATA / "300w", "--name", "300w", "--boxes", DATA / "300w/boxes.csv")
-        run("`import` the low-light pool", root, "import", DATA / "lowlight/pool", "--name", "pool", "--domain", "low light")
+        run(
+            "`import` the low-light pool",
+            root,
+            "import",
+            DATA / "lowlight/pool",
+            "--name",
+            "pool",
+            "--domain",
+            "low light",
+        )
         run("`label` it", root, "label")
         run("`train ert --preset fast`", root, "train", "ert", "--name", "first", "--preset", "fast")
         run("`evaluate`", root, "evaluate", "first")

@@ -52,7 +52,12 @@ def images_of(faces: Faces) -> list[np.ndarray]:
 def timed(root: Path, *arguments: object) -> tuple[float, float, Any]:
     """A whole command's seconds, its peak memory in MB, and its JSON."""
     began = time.perf_counter()
-    process = subprocess.Popen(["/usr/bin/time", "-f", "%M", *command(root, *arguments, "--json")], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(
+        ["/usr/bin/time", "-f", "%M", *command(root, *arguments, "--json")],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
     output, log = process.communicate()
     if process.returncode:
         raise RuntimeError(log)

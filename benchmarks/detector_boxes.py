@@ -27,7 +27,12 @@ def _yunet(image: np.ndarray) -> list[list[float]]:
 
 def found_by(detect, faces: Faces) -> tuple[Faces, np.ndarray]:
     """The faces that a detector finds, and its boxes for them."""
-    pairs = [(i, box) for i in range(len(faces)) for box in np.array(detect(faces.image(i)), float) if overlap(box, faces.boxes[i]) > 0.4]
+    pairs = [
+        (i, box)
+        for i in range(len(faces))
+        for box in np.array(detect(faces.image(i)), float)
+        if overlap(box, faces.boxes[i]) > 0.4
+    ]
     return faces.take([index for index, _ in pairs]), np.array([box for _, box in pairs])
 
 
@@ -37,7 +42,15 @@ def main() -> None:
         faces, boxes = found_by(detect, training)
         print(name, "shift and stretch:", *(values.round(2) for values in fit_mapping(boxes, faces.boxes)))
         faces, boxes = found_by(detect, validation)
-        rows.append([name, *(error_of(load_student(), Faces(faces.image, faces.points, own)) for own in (faces.boxes, boxes, mapped(boxes, *MAPPINGS[name])))])
+        rows.append(
+            [
+                name,
+                *(
+                    error_of(load_student(), Faces(faces.image, faces.points, own))
+                    for own in (faces.boxes, boxes, mapped(boxes, *MAPPINGS[name]))
+                ),
+            ]
+        )
     publish("boxes", ["faces found by", "from 300-W's boxes", "from the detector's", "from those, mapped"], rows)
 
 

@@ -22,11 +22,17 @@ def main() -> None:
         for index, (points, box) in enumerate(zip(faces.points, faces.boxes, strict=True)):
             image = to_grey(faces.image(index))
             flip = np.array([image.shape[1] - 1, 0])
-            mirrored = (image[:, ::-1].copy(), points[IBUG.mirror] * [-1, 1] + flip, (box[[2, 1, 0, 3]].reshape(2, 2) * [-1, 1] + flip).ravel())
+            mirrored = (
+                image[:, ::-1].copy(),
+                points[IBUG.mirror] * [-1, 1] + flip,
+                (box[[2, 1, 0, 3]].reshape(2, 2) * [-1, 1] + flip).ravel(),
+            )
             for picture, shape, corners in ((image, points, box), mirrored):
                 images.append(picture)
                 parts = [dlib.point(*point) for point in np.rint(shape).astype(int).tolist()]
-                labels.append([dlib.full_object_detection(dlib.rectangle(*np.rint(corners).astype(int).tolist()), parts)])
+                labels.append(
+                    [dlib.full_object_detection(dlib.rectangle(*np.rint(corners).astype(int).tolist()), parts)]
+                )
     options = dlib.shape_predictor_training_options()
     options.oversampling_amount, options.num_threads = 10, 2
     began = time.perf_counter()

@@ -23,23 +23,55 @@ def main(preset: str) -> None:
         curator(root, "label")
         print(curator(root, "snapshot"), file=sys.stderr)
         steep = {row["file"]: row for row in pitch_rows() if abs(int(row["tilt"])) >= 60}
-        rows = [row for row in rows_of(Workspace(root), "pitch") if row.name in steep and is_on_head(row.points, steep[row.name])]
+        rows = [
+            row
+            for row in rows_of(Workspace(root), "pitch")
+            if row.name in steep and is_on_head(row.points, steep[row.name])
+        ]
         images = [row.image.pixels() for row in rows]
-        sets = [faces_of("300w", "test"), faces_of("dark", "test"), Faces(images.__getitem__, np.array([r.points for r in rows]), np.array([r.box for r in rows]))]
+        sets = [
+            faces_of("300w", "test"),
+            faces_of("dark", "test"),
+            Faces(images.__getitem__, np.array([r.points for r in rows]), np.array([r.box for r in rows])),
+        ]
 
         table = []
         for method in ("ert", "lbf"):
             errors = {}
             for gtx in ("--no-gtx", "--gtx"):
                 for pools in (False, True):
-                    options = ["--name", f"{method}{gtx}{pools}", "--preset", preset, gtx, *(() if pools else ("--dataset", "300w"))]
+                    options = [
+                        "--name",
+                        f"{method}{gtx}{pools}",
+                        "--preset",
+                        preset,
+                        gtx,
+                        *(() if pools else ("--dataset", "300w")),
+                    ]
                     student = load_student(Path(curator(root, "train", method, *options)["file"]))
                     errors[gtx, pools] = own = np.array([error_of(student, faces) for faces in sets])
-                    falls = ["/".join(f"{100 * (1 - own[i] / errors[key, False][i]):.0f}%" for i in (1, 2)) for key in ("--no-gtx", gtx)]
+                    falls = [
+                        "/".join(f"{100 * (1 - own[i] / errors[key, False][i]):.0f}%" for i in (1, 2))
+                        for key in ("--no-gtx", gtx)
+                    ]
                     name = f"{method.upper()} {'GTX' if gtx == '--gtx' else 'base'}{' + pools' * pools}"
-                    table.append([name, *own, falls[0] if pools or gtx == "--gtx" else "", falls[1] if pools and gtx == "--gtx" else ""])
+                    table.append(
+                        [
+                            name,
+                            *own,
+                            falls[0] if pools or gtx == "--gtx" else "",
+                            falls[1] if pools and gtx == "--gtx" else "",
+                        ]
+                    )
                     print(table[-1], file=sys.stderr)
-    header = ["model", "300-W error", "low-light error", f"pitch: disagreement on {len(rows)} faces", "fall from base (dark/pitch)", "fall from GTX"]
+    header = [
+        "model",
+        "300-W error",
+        "low-light error",
+        f"pitch: disagreement on {len(rows)} faces",
+        "fall from base (dark/pitch)",
+        "fall from GTX",
+    ]
     publish("domains", header, table)
 
 

@@ -1,4 +1,6 @@
-"""Each page in Chromium and each quick command, at 100, 10,000 and 1,000,000 faces; and the editor's keys at 100,000."""
+"""Each page in Chromium and each quick command, at 100, 10,000 and 1,000,000 faces; and the editor's keys at
+100,000.
+"""
 
 import subprocess
 import tempfile
@@ -47,29 +49,44 @@ def seed_workspace(root: Path) -> None:
 
 
 def grow(root: Path, total: int) -> None:
-    """Add generated teacher-labelled faces, each with a photo row of its own. They show the real pictures over again."""
+    """Add generated teacher-labelled faces, each with a photo row of its own.
+
+    They show the real pictures over again.
+    """
     with Workspace(root).write() as session:
         first = session.scalar(text("SELECT max(id) FROM faces")) + 1
         numbers = f"WITH RECURSIVE n(i) AS (SELECT {first} UNION ALL SELECT i + 1 FROM n WHERE i < {total})"
-        like, trust = "FROM n JOIN faces f ON f.id = 21 + i % 80", "(1 - (i * 7919 % 10007) * (i * 7919 % 10007) / 1.1e8)"
+        like, trust = (
+            "FROM n JOIN faces f ON f.id = 21 + i % 80",
+            "(1 - (i * 7919 % 10007) * (i * 7919 % 10007) / 1.1e8)",
+        )
         session.execute(text("INSERT OR IGNORE INTO datasets VALUES (2, 'generated a', 0), (3, 'generated b', 0)"))
         for statement in (
-            "INSERT INTO images (id, digest, width, height, signature, compared) SELECT i, i, 1, 1, randomblob(32), 1 FROM n",
+            "INSERT INTO images (id, digest, width, height, signature, compared) SELECT i, i, 1, 1, "
+            "randomblob(32), 1 FROM n",
             "INSERT INTO photos (id, dataset_id, image_id, name, split, domain, subject, state) "
             "SELECT i, 2 + i % 2, i, i || '.jpg', 'train', 'low light', i, 'faces' FROM n",
-            "INSERT INTO faces (id, photo_id, dataset_id, image_id, name, key, split, domain, subset, fields, leaks, box, "
-            "annotation_id, source, scheme, confidence, verdict, conflict, yaw, pitch, roll, low_light, back_light, "
+            "INSERT INTO faces (id, photo_id, dataset_id, image_id, name, key, split, domain, subset, "
+            "fields, leaks, box, "
+            "annotation_id, source, scheme, confidence, verdict, conflict, yaw, pitch, yaw_cell, pitch_cell, "
+            "roll, low_light, back_light, "
             "extreme_pitch, score, reason, suspects, lesson, ranked) "
-            "SELECT i, 21 + i % 80, 2 + i % 2, f.image_id, i || '.jpg', '', 'train', 'low light', '', '{}', 0, f.box, i, 'teacher', "
-            f"'300w', {trust}, 'unreviewed', 0, i % 97 - 48, i % 61 - 30, 0, 1, 0, 0, 1 - {trust}, '', '[]', 0, '' {like}",
+            "SELECT i, 21 + i % 80, 2 + i % 2, f.image_id, i || '.jpg', '', 'train', 'low light', '', '{}', "
+            "0, f.box, i, 'teacher', "
+            f"'300w', {trust}, 'unreviewed', 0, i % 90 - 40, i % 61 - 30, i % 90 / 10 * 10 - 40, i % 61 / 10 "
+            f"* 10 - 30, 0, 1, 0, 0, 1 - {trust}, '', '[]', "
+            f"0, '' {like}",
             "INSERT INTO annotations (id, face_id, source, author, scheme, points, box, confidence, created_at) "
-            f"SELECT i, i, 'teacher', 'generated', '300w', a.points, f.box, {trust}, 0 {like} JOIN annotations a ON a.id = f.annotation_id",
+            f"SELECT i, i, 'teacher', 'generated', '300w', a.points, f.box, {trust}, 0 {like} JOIN "
+            "annotations a ON a.id = f.annotation_id",
         ):
             session.execute(text(f"{numbers} {statement}"))
 
 
 def page_times(root: Path) -> dict[str, float]:
-    """From the click in the sidebar to the page's end, the median of three visits; and the server's memory after them."""
+    """From the click in the sidebar to the page's end, the median of three visits; and the server's memory after
+    them.
+    """
     times: dict[str, list[float]] = {title: [] for title in PAGES}
     with running_app(root) as url, chromium() as browser:
         page = browser.new_page(viewport={"width": 1400, "height": 900})
@@ -86,14 +103,18 @@ def page_times(root: Path) -> dict[str, float]:
             page.wait_for_timeout(200)
         server = next(child for child in psutil.Process().children() if "curator_app" in child.cmdline())
         memory = server.memory_info().rss / 2**20
-    return {f"{title} page, s": float(np.median(own)) for title, own in times.items()} | {"the app's memory, MB": round(memory)}
+    return {f"{title} page, s": float(np.median(own)) for title, own in times.items()} | {
+        "the app's memory, MB": round(memory)
+    }
 
 
 def command_times(root: Path) -> dict[str, float]:
     runs = {f"`{words}`, s": [timed(root, *words.split()) for _ in range(3)] for words in COMMANDS}
     began = time.perf_counter()
     subprocess.run(command(root, "--help"), check=True, capture_output=True)
-    times = {"`--help`, s": time.perf_counter() - began} | {name: float(np.median([run[0] for run in own])) for name, own in runs.items()}
+    times = {"`--help`, s": time.perf_counter() - began} | {
+        name: float(np.median([run[0] for run in own])) for name, own in runs.items()
+    }
     return times | {"the commands' peak memory, MB": round(max(run[1] for own in runs.values() for run in own))}
 
 
@@ -115,7 +136,11 @@ def key_times(root: Path) -> None:
             page.keyboard.press(key)
             page.wait_for_timeout(250)
         delays = page.evaluate("window.delays")
-    publish("keys", ["faces", "median, ms", "slowest, ms"], [[len(delays), f"{np.median(delays):.0f}", f"{max(delays):.0f}"]])
+    publish(
+        "keys",
+        ["faces", "median, ms", "slowest, ms"],
+        [[len(delays), f"{np.median(delays):.0f}", f"{max(delays):.0f}"]],
+    )
 
 
 def main() -> None:
@@ -129,7 +154,11 @@ def main() -> None:
             if size > SIZES[0]:
                 grow(root, size)
             columns.append(page_times(root) | command_times(root))
-    publish("scale", ["faces", *(f"{size:,}" for size in SIZES)], [[name, *(column[name] for column in columns)] for name in columns[0]])
+    publish(
+        "scale",
+        ["faces", *(f"{size:,}" for size in SIZES)],
+        [[name, *(column[name] for column in columns)] for name in columns[0]],
+    )
 
 
 if __name__ == "__main__":

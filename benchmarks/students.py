@@ -22,7 +22,10 @@ from training.export import export_student
 from training.library_models import DlibModel, OpenCvModel
 from training.predictor import Predictor
 
-FIRST_CALL = "import sys, numpy, training; training.load_student(sys.argv[1]).predict(numpy.zeros((99, 99), 'uint8'), (9, 9, 90, 90))"
+FIRST_CALL = (
+    "import sys, numpy, training; training.load_student(sys.argv[1]).predict(numpy.zeros((99, 99), 'uint8'), (9, "
+    "9, 90, 90))"
+)
 
 
 @dataclass
@@ -37,7 +40,11 @@ class Result:
 
 class Bench:
     def __init__(self) -> None:
-        self.sets = [faces_of("300w", "test", "common"), faces_of("300w", "test", "challenging"), faces_of("dark", "test")]
+        self.sets = [
+            faces_of("300w", "test", "common"),
+            faces_of("300w", "test", "challenging"),
+            faces_of("dark", "test"),
+        ]
         self.faces = [pair for faces in self.sets[:2] for pair in zip(images_of(faces), faces.boxes, strict=True)]
         self.rectangles = [(image, dlib.rectangle(*np.rint(box).astype(int).tolist())) for image, box in self.faces]
         self.stock = dlib.shape_predictor(str(STOCK_DLIB))
@@ -48,7 +55,14 @@ class Bench:
             return milliseconds(dlib.shape_predictor(str(path)), self.rectangles, 3)
         model = cv2.face.createFacemarkLBF()
         model.loadModel(str(path))
-        return milliseconds(model.fit, [(to_grey(image), np.array([[*box[:2], *(box[2:] - box[:2])]], np.int32)) for image, box in self.faces[:100]], 1)
+        return milliseconds(
+            model.fit,
+            [
+                (to_grey(image), np.array([[*box[:2], *(box[2:] - box[:2])]], np.int32))
+                for image, box in self.faces[:100]
+            ],
+            1,
+        )
 
     def measure(self, name: str, model: Predictor, path: Path, seconds: float) -> Result:
         common, challenging, dark = (float(error_of(model, faces)) for faces in self.sets)
@@ -68,8 +82,20 @@ def plot(results: list[Result]) -> None:
         axes.plot([r.predict_ms for r in own], [r.errors[2] for r in own], "o-", color=colour)
         for result in own:
             offset = (6, -12) if prefix == "LBF" else (6, 6)
-            axes.annotate(result.name, (result.predict_ms, result.errors[2]), offset, textcoords="offset points", color=colour, size=9)
-    axes.axvline(np.median([result.stock_ms for result in results]), color="#d55e00", linestyle=":", label="the time of dlib's stock model")
+            axes.annotate(
+                result.name,
+                (result.predict_ms, result.errors[2]),
+                offset,
+                textcoords="offset points",
+                color=colour,
+                size=9,
+            )
+    axes.axvline(
+        np.median([result.stock_ms for result in results]),
+        color="#d55e00",
+        linestyle=":",
+        label="the time of dlib's stock model",
+    )
     axes.set(xscale="log", xlabel="milliseconds a face, one thread", ylabel="error on 300-W's test faces, %")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.margins(0.15)
@@ -96,16 +122,47 @@ def main() -> None:
             path, seconds = trained(name, method, *options)
             return bench.measure(name, load_student(path), path, seconds)
 
-        results += [native(f"{method.upper()} {preset}", method, "--preset", preset) for method in ("ert", "lbf") for preset in ("fast", "default", "accurate")]
+        results += [
+            native(f"{method.upper()} {preset}", method, "--preset", preset)
+            for method in ("ert", "lbf")
+            for preset in ("fast", "default", "accurate")
+        ]
         plot(results)
-        results += [native(f"ERT fast, {weights}", "ert", "--preset", "fast", "--weights", weights) for weights in ("int16", "float32")]
-        for method, target, file, stock in (("ert", "dlib", "model.dat", DlibModel), ("lbf", "opencv", "model.yaml.gz", OpenCvModel)):
+        results += [
+            native(f"ERT fast, {weights}", "ert", "--preset", "fast", "--weights", weights)
+            for weights in ("int16", "float32")
+        ]
+        for method, target, file, stock in (
+            ("ert", "dlib", "model.dat", DlibModel),
+            ("lbf", "opencv", "model.yaml.gz", OpenCvModel),
+        ):
             path, seconds = trained(target, method, "--target", target)
             (exported,) = export_student(load_student(path), target, Path(scratch) / file)
-            results.append(bench.measure(f"{method.upper()} default, in stock {target}", stock(exported), exported, seconds))
-    header = ["model", "common", "challenging", "full", "low light", "ms a face", "times dlib's speed", "training, s", "times dlib's speed", "MB"]
+            results.append(
+                bench.measure(f"{method.upper()} default, in stock {target}", stock(exported), exported, seconds)
+            )
+    header = [
+        "model",
+        "common",
+        "challenging",
+        "full",
+        "low light",
+        "ms a face",
+        "times dlib's speed",
+        "training, s",
+        "times dlib's speed",
+        "MB",
+    ]
     rows = [
-        [r.name, *r.errors, f"{r.predict_ms:.3f}", f"{r.stock_ms / r.predict_ms:.1f}", f"{r.train_seconds:.0f}", f"{peer_seconds / r.train_seconds:.1f}", f"{r.megabytes:.1f}"]
+        [
+            r.name,
+            *r.errors,
+            f"{r.predict_ms:.3f}",
+            f"{r.stock_ms / r.predict_ms:.1f}",
+            f"{r.train_seconds:.0f}",
+            f"{peer_seconds / r.train_seconds:.1f}",
+            f"{r.megabytes:.1f}",
+        ]
         for r in results
     ]
     publish("students", header, rows)

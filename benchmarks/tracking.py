@@ -1,8 +1,6 @@
 """The tracker beside dlib's stock model run frame by frame, and the 3D pose fitter."""
 
 import tempfile
-import time
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -20,7 +18,12 @@ from training.stability import jitter, la_msd, still_video
 
 
 def tracker() -> None:
-    faces, teacher, stock, student = faces_of("300w", "test", "common").take(range(0, 554, 56)), load_teacher(), DlibModel(STOCK_DLIB), load_student()
+    faces, teacher, stock, student = (
+        faces_of("300w", "test", "common").take(range(0, 554, 56)),
+        load_teacher(),
+        DlibModel(STOCK_DLIB),
+        load_student(),
+    )
     still, lags, returns = [], [], []
     for image, box in zip(images_of(faces), faces.boxes, strict=True):
         frames, following = list(still_video(image, box, 120)), make_tracker(student, teacher, 60)
@@ -29,23 +32,39 @@ def tracker() -> None:
             shapes = [track.points for track in following.step(frame)]
             return min(shapes, key=lambda points: np.abs(bounding_box(points) - box).sum(), default=None)
 
-        runs = [[stock.predict(*frame) for frame in frames], [student.predict(*frame) for frame in frames], [step(frame) for frame, _ in frames]]
+        runs = [
+            [stock.predict(*frame) for frame in frames],
+            [student.predict(*frame) for frame in frames],
+            [step(frame) for frame, _ in frames],
+        ]
         still.append([(jitter(np.array(run)), la_msd(np.array(run))) for run in runs])
         # The face swings 40 px to each side. The lag is the delay that best lines the track up with that.
         swing = 40 * np.sin(np.arange(90) * 2 * np.pi / 45)
-        moved = [cv2.warpAffine(image, np.array([[1, 0, x], [0, 1, 0]]), image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE) for x in swing]
+        moved = [
+            cv2.warpAffine(image, np.array([[1, 0, x], [0, 1, 0]]), image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
+            for x in swing
+        ]
         missed = np.array([step(frame)[:, 0].mean() for frame in moved]) - swing
         lags.append(-np.polyfit(np.gradient(swing), missed, 1)[0])
         for _ in range(7):
             step(np.zeros_like(image))
         returns.append(next(count for count in range(1, 100) if step(image) is not None))
     names = ("dlib's stock model, frame by frame", "the student, frame by frame", "the tracker")
-    publish("jitter", ["on a still face", "jitter, px a frame", "laMSD, px²"], [[name, f"{pair[0]:.3f}", f"{pair[1]:.3f}"] for name, pair in zip(names, np.mean(still, 0), strict=True)])
+    publish(
+        "jitter",
+        ["on a still face", "jitter, px a frame", "laMSD, px²"],
+        [[name, f"{pair[0]:.3f}", f"{pair[1]:.3f}"] for name, pair in zip(names, np.mean(still, 0), strict=True)],
+    )
     rows = [["largest lag, frames", max(lags)], ["most frames to find a face again", max(returns)]]
     with tempfile.TemporaryDirectory() as root:
         for video in sorted((DATA / "video").iterdir()):
             result = curator(root, "track", "student", video)
-            rows.append([f"`{video.name}`: frames a second (failed frames)", f"{result['frames_a_second']} ({len(result['failed_frames'])})"])
+            rows.append(
+                [
+                    f"`{video.name}`: frames a second (failed frames)",
+                    f"{result['frames_a_second']} ({len(result['failed_frames'])})",
+                ]
+            )
     publish("tracker", ["measure", "result"], rows)
 
 
@@ -54,13 +73,31 @@ def pose3d() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         root = copy_of_base(scratch)
         table = curator(root, "experiment", "pose3d")
-        keys = [next(key for key in table[0] if key.startswith(name)) for name in ("300w / common", "300w / challenging", "dark:")]
-        publish("table one", ["method", "common", "challenging", "low light"], [[row["variant"], *(f"{row[key]:.1f}" for key in keys)] for row in table])
+        keys = [
+            next(key for key in table[0] if key.startswith(name))
+            for name in ("300w / common", "300w / challenging", "dark:")
+        ]
+        publish(
+            "table one",
+            ["method", "common", "challenging", "low light"],
+            [[row["variant"], *(f"{row[key]:.1f}" for key in keys)] for row in table],
+        )
         results = []
         for model in ("pose3d", "teacher"):
-            found = {face["image"]: face for face in curator(root, "predict", model, *(DATA / "pitch/test" / row["file"] for row in rows))[::-1]}
-            pairs = [(row, face) for row in rows if (face := found.get(str(DATA / "pitch/test" / row["file"]))) and is_on_head(np.array(face["points"]), row)]
-            agreement = [np.corrcoef([(int(row[told]), face["pose"][angle]) for row, face in pairs], rowvar=False)[0, 1] for told, angle in (("tilt", "pitch"), ("pan", "yaw"))]
+            found = {
+                face["image"]: face
+                for face in curator(root, "predict", model, *(DATA / "pitch/test" / row["file"] for row in rows))[::-1]
+            }
+            pairs = [
+                (row, face)
+                for row in rows
+                if (face := found.get(str(DATA / "pitch/test" / row["file"])))
+                and is_on_head(np.array(face["points"]), row)
+            ]
+            agreement = [
+                np.corrcoef([(int(row[told]), face["pose"][angle]) for row, face in pairs], rowvar=False)[0, 1]
+                for told, angle in (("tilt", "pitch"), ("pan", "yaw"))
+            ]
             results.append([f"`{model}`", f"{len(pairs) / len(rows):.1%}", *agreement])
     publish("poses", ["model", f"found, of {len(rows)}", "correlation of pitch", "of yaw"], results)
 
@@ -71,7 +108,14 @@ def pose3d() -> None:
     following.verify_every = following.search_every = 10**6
     frames = [(frame,) for frame, _ in still_video(faces.image(0), faces.boxes[0], 100)]
     following.step(*frames[0])
-    publish("pose3d times", ["on one core", "ms"], [["a fit from the box", from_box], ["a tracked frame, with its optical flow", milliseconds(following.step, frames)]])
+    publish(
+        "pose3d times",
+        ["on one core", "ms"],
+        [
+            ["a fit from the box", from_box],
+            ["a tracked frame, with its optical flow", milliseconds(following.step, frames)],
+        ],
+    )
 
 
 if __name__ == "__main__":

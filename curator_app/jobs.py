@@ -152,7 +152,10 @@ class _Reporter(threading.Thread):
 
 
 def work(workspace: Workspace, job_id: int, show: Progress = silent, take_turns: bool = False) -> dict[str, Any]:
-    """Run a job in this process. With `take_turns` it waits for other such jobs, so that they do not fight for the cores."""
+    """Run a job in this process.
+
+    With `take_turns` it waits for other such jobs, so that they do not fight for the cores.
+    """
     with _lock(workspace, job_id):
         job, reporter = get(workspace, job_id), _Reporter(workspace, job_id, show)
         outcome: dict[str, Any] = {"state": "cancelled", "message": "Cancelled"}

@@ -1,13 +1,13 @@
 """Finding faces, and reading them with their labels."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from sqlalchemy import ColumnElement, Select, exists, func, select
+from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session
 
 from db.store import StoredImage
@@ -65,9 +65,10 @@ class FaceFilter:
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value}
 
-    def conditions(self, session: Session) -> list[ColumnElement[bool]]:
+    def conditions(self, session: Session, in_order: bool = False) -> list[ColumnElement[bool]]:
+        """With `in_order`, the database is kept from finding a dataset's faces first and sorting them afterwards."""
         chosen: list[tuple[Any, Sequence[Any]]] = [
-            (Face.dataset_id, dataset_ids(session, self.datasets)),
+            (Face.dataset_id + 0 if in_order else Face.dataset_id, dataset_ids(session, self.datasets)),
             (Face.domain, self.domains),
             (Face.source, self.sources),
             (Face.verdict, self.verdicts),
@@ -77,7 +78,11 @@ class FaceFilter:
         found = [column.in_(values) for column, values in chosen if values]
         found += [getattr(Face, tag) for tag in self.tags]
         found += [Face.fields[name].as_string() == value for name, value in self.fields.items()]
-        found += [column.between(*span) for column, span in ((Face.yaw, self.yaw), (Face.pitch, self.pitch)) if span]
+        found += [
+            column.between(min(span), max(span))
+            for column, span in ((Face.yaw, self.yaw), (Face.pitch, self.pitch))
+            if span
+        ]
         if self.min_confidence is not None:
             found.append(Face.confidence >= self.min_confidence)
         if self.snapshot is not None:
@@ -92,7 +97,7 @@ def ordering(order: str) -> tuple[Any, ...]:
 
 
 def count_faces(session: Session, where: FaceFilter) -> int:
-    return session.scalar(select(func.count()).select_from(Face).where(*where.conditions(session))) or 0
+    return session.scalar(select(func.count()).select_from(Face).where(*where.conditions(session, in_order=True))) or 0
 
 
 def find_faces(
@@ -100,7 +105,11 @@ def find_faces(
 ) -> list[int]:
     return list(
         session.scalars(
-            select(Face.id).where(*where.conditions(session)).order_by(*ordering(order)).limit(limit).offset(offset)
+            select(Face.id)
+            .where(*where.conditions(session, in_order=True))
+            .order_by(*ordering(order))
+            .limit(limit)
+            .offset(offset)
         )
     )
 
@@ -129,7 +138,7 @@ class FaceRow:
     confidence: float | None
 
 
-def _select(annotation_id: Any) -> Select[Any]:
+def _select(annotation_id: Any) -> Any:
     face = (
         Face.id,
         Face.name,
@@ -150,12 +159,16 @@ def _select(annotation_id: Any) -> Select[Any]:
         Annotation.confidence,
     )
     boxes = (Face.box, Annotation.box.label("label_box"))
-    query: Select[Any] = select(*face, *label, *boxes, Image.digest, Image.link, Image.width, Image.height).select_from(
-        Face
-    )
+    query = select(*face, *label, *boxes, Image.digest, Image.link, Image.width, Image.height).select_from(Face)
     if annotation_id is SnapshotFace.annotation_id:
         query = query.join(SnapshotFace, SnapshotFace.face_id == Face.id)
     return query.join(Image, Image.id == Face.image_id).outerjoin(Annotation, Annotation.id == annotation_id)
+
+
+def _as_row(root: Path, row: Any) -> FaceRow:
+    values = [*row[:10], StoredImage.of(root, row), (row.width, row.height), np.array(row.label_box or row.box)]
+    values += [row.annotation_id, row.source, row.scheme, points_of(row.points) if row.points else None, row.confidence]
+    return FaceRow(*values)
 
 
 def read_faces(session: Session, root: Path, where: FaceFilter, *also: ColumnElement[bool]) -> list[FaceRow]:
@@ -164,22 +177,9 @@ def read_faces(session: Session, root: Path, where: FaceFilter, *also: ColumnEle
     if where.snapshot is not None:
         query, where = (
             query.where(SnapshotFace.snapshot_id == where.snapshot),
-            FaceFilter(**where.to_json() | {"snapshot": None}),
+            replace(where, snapshot=None),
         )
-    rows = [
-        FaceRow(
-            *row[:10],
-            StoredImage.of(root, row),
-            (row.width, row.height),
-            np.array(row.label_box or row.box),
-            row.annotation_id,
-            row.source,
-            row.scheme,
-            points_of(row.points) if row.points else None,
-            row.confidence,
-        )  # type: ignore[call-arg]
-        for row in session.execute(query.where(*where.conditions(session), *also))
-    ]
+    rows = [_as_row(root, row) for row in session.execute(query.where(*where.conditions(session), *also))]
     return sorted(rows, key=lambda row: (row.name, row.image.digest, row.box[0], row.id))
 
 

@@ -58,7 +58,7 @@ def _append_verdicts(
     items = update(QueueItem).where(QueueItem.face_id == Face.id, Face.id.in_(select(Verdict.face_id).where(own)))
     session.execute(items.values(outcome=outcome, done_at=time.time()), execution_options=_UNSYNCED)
     session.expire_all()
-    return list(session.scalars(select(Verdict.face_id).where(own)))
+    return list(session.scalars(select(Verdict.face_id).where(own).order_by(Verdict.face_id)))
 
 
 def give_verdict(
@@ -70,7 +70,10 @@ def give_verdict(
 
 
 def save_edit(session: Session, action: Action, face: Face, label: NewLabel, seen: int | None) -> Annotation:
-    """`seen` is the label that the person started from. If someone else's edit came between, both stay, as a conflict."""
+    """`seen` is the label that the person started from.
+
+    If someone else's edit came between, both stay, as a conflict.
+    """
     clash = face.annotation_id != seen and face.source == EDITED
     annotation = append_labels(session, [(face, label)], action_id=action.id, parent_id=seen)[0]
     face.conflict = face.conflict or clash

@@ -125,7 +125,7 @@ def size_of(counts: dict[str, int]) -> int:
 def members(session: Session, snapshot_id: int | None) -> dict[int, int]:
     """Face -> annotation."""
     query = select(SnapshotFace.face_id, SnapshotFace.annotation_id).where(SnapshotFace.snapshot_id == snapshot_id)
-    return {face: annotation for face, annotation in session.execute(query)}
+    return dict(session.execute(query).all())
 
 
 def difference(session: Session, first: int | None, second: int | None) -> dict[str, int]:

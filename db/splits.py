@@ -33,7 +33,7 @@ def validation_subjects(session: Session, dataset_id: int, domain: str, subjects
     seen = {subject for subject, _ in known}
     fresh = Counter(subject for subject in subjects if subject not in seen)
     query = select(Photo.split, func.count()).where(Photo.domain == domain).group_by(Photo.split)
-    counts = Counter({split: count for split, count in session.execute(query)})
+    counts = Counter(dict(session.execute(query).all()))
     total = counts[TRAIN] + counts[VALIDATION] + fresh.total()
     wanted = min(VALIDATION_LIMIT, VALIDATION_SHARE * total) - counts[VALIDATION] if total >= _FEWEST_PHOTOS else 0
     return {subject for subject, split in known if split == VALIDATION} | set(choose_subjects(fresh, wanted, total / 3))

@@ -10,6 +10,8 @@ IMPORTED, TEACHER, EDITED = SOURCES = ("imported", "teacher", "edited")
 UNREVIEWED, ACCEPTED, REJECTED = VERDICTS = ("unreviewed", "accepted", "rejected")
 TRAIN, VALIDATION, TEST = SPLITS = ("train", "validation", "test")
 TAGS = ("low_light", "back_light", "extreme_pitch")
+# With these in each order's index, the gallery's filters never read the table itself.
+_FILTERED = ("dataset_id", "verdict", "source", "split", "domain", *TAGS, "conflict", "confidence", "yaw", "pitch")
 
 
 class Base(DeclarativeBase):
@@ -34,8 +36,8 @@ class Dated(Row):
     created_at: Mapped[float] = mapped_column(default=time.time)
 
 
-def _owner(table: str, **options: Any) -> Any:
-    return mapped_column(ForeignKey(f"{table}.id", ondelete="CASCADE"), **{"index": True} | options)
+def _owner(table: str, index: bool = True, primary_key: bool = False) -> Any:
+    return mapped_column(ForeignKey(f"{table}.id", ondelete="CASCADE"), index=index, primary_key=primary_key)
 
 
 class Dataset(Dated):
@@ -81,8 +83,9 @@ class Face(Row):
     __tablename__ = "faces"
     __table_args__ = (
         Index("ix_faces_tally", "dataset_id", "split", "domain", "source", "verdict", "scheme", "leaks", "confidence"),
-        Index("ix_faces_by_score", "score", "id", "dataset_id", "verdict", "source", "split", "domain"),
-        Index("ix_faces_by_lesson", "lesson"),
+        Index("ix_faces_by_score", "score", "id", *_FILTERED),
+        Index("ix_faces_by_lesson", "lesson", "id", *_FILTERED),
+        Index("ix_faces_by_pose", "yaw_cell", "pitch_cell", "dataset_id"),
     )
     photo_id: Mapped[int] = _owner("photos")
     dataset_id: Mapped[int] = _owner("datasets", index=False)
@@ -107,6 +110,8 @@ class Face(Row):
     yaw: Mapped[float | None]
     pitch: Mapped[float | None]
     roll: Mapped[float | None]
+    yaw_cell: Mapped[int | None]  # the angle rounded down to tens, for the map of poses
+    pitch_cell: Mapped[int | None]
     low_light: Mapped[bool] = mapped_column(default=False)
     back_light: Mapped[bool] = mapped_column(default=False)
     extreme_pitch: Mapped[bool] = mapped_column(default=False)

@@ -1,6 +1,6 @@
 """Copying every row from one database to another of the same format."""
 
-from sqlalchemy import Engine, MetaData, func, select, text
+from sqlalchemy import JSON, Engine, MetaData, func, select, text
 
 from landmarks.errors import CuratorError
 
@@ -10,6 +10,9 @@ def copy_tables(source: Engine, target: Engine) -> dict[str, int]:
     theirs, ours = MetaData(), MetaData()
     theirs.reflect(source)
     ours.reflect(target)
+    for column in (column for table in ours.tables.values() for column in table.c):
+        if isinstance(column.type, JSON):
+            column.type.none_as_null = True  # as in the tables; reflection does not know
     counts = {}
     with source.connect() as reader, target.begin() as writer:
         reader.execute(

@@ -1,7 +1,5 @@
 """Pictures of anything but a well-framed face, made from the training photos alone."""
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
 
@@ -51,7 +49,7 @@ def _close_up(source: Source, size: int, face_size: float, rng: np.random.Genera
     return cv2.warpAffine(source.image, similarity(factor, complex(*spot), complex(size / 2, size / 2)), (size, size))
 
 
-def background(sources: Sequence[Source], size: int, face_size: float, rng: np.random.Generator) -> Array:
+def background(sources: list[Source], size: int, face_size: float, rng: np.random.Generator) -> Array:
     """A square picture with no face of about `face_size` in it."""
     source, kind = sources[rng.integers(len(sources))], rng.random()
     if kind < 0.2:

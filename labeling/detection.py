@@ -135,15 +135,25 @@ def is_face(label: Label) -> bool:
     return bool(box_size(label.box) >= _SMALLEST_FACE and label.face_logit > 2.5 + 0.6 * _doubt(label))
 
 
-def label_photos(images: Sequence[Array], detector: Detector, teacher: Teacher, best: bool = False) -> list[list[Label]]:
+def label_photos(
+    images: Sequence[Array], detector: Detector, teacher: Teacher, best: bool = False
+) -> list[list[Label]]:
     """Each photo's faces, the best first."""
+    if teacher.verifier is not teacher:
+        verified = zip(images, label_photos(images, detector, teacher.verifier), strict=True)
+        return [teacher.refine([image] * len(own), [label.points for label in own], best) for image, own in verified]
     finds = [(index, find) for index, image in enumerate(images) for find in detector.find(image)]
     labels: list[list[Label]] = [[] for _ in images]
     if not finds:
         return labels
     # The first stage alone turns most false finds away, at a quarter of the cost of a whole look.
-    first = teacher.look([teacher.cut(images[index], teacher.frame_of_box(find.box, find.roll)) for index, find in finds], 1)
-    owners, merit = np.array([index for index, _ in finds]), first.face_logit + 4 * np.array([f.score for _, f in finds])
+    first = teacher.look(
+        [teacher.cut(images[index], teacher.frame_of_box(find.box, find.roll)) for index, find in finds], 1
+    )
+    owners, merit = (
+        np.array([index for index, _ in finds]),
+        first.face_logit + 4 * np.array([f.score for _, f in finds]),
+    )
     likely = []
     for index in range(len(images)):
         own = [at for at in np.argsort(-merit) if owners[at] == index and merit[at] > 0]
@@ -151,7 +161,9 @@ def label_photos(images: Sequence[Array], detector: Detector, teacher: Teacher, 
     found = teacher.refine([images[owners[at]] for at in likely], first.points[likely], best)
     # A hard face is often found askew, and settles once it is looked at from its own points.
     unsettled = [at for at, label in enumerate(found) if label.face_logit > 0 and _doubt(label) > _SETTLED]
-    again = teacher.refine([images[owners[likely[at]]] for at in unsettled], [found[at].points for at in unsettled], best)
+    again = teacher.refine(
+        [images[owners[likely[at]]] for at in unsettled], [found[at].points for at in unsettled], best
+    )
     for at, label in zip(unsettled, again, strict=True):
         found[at] = min(found[at], label, key=_doubt)
 

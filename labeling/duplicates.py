@@ -9,7 +9,7 @@ from landmarks.images import to_grey
 MAX_DISTANCE = 62  # of 256 bits; unrelated pictures differ in about 128
 _TABLES = 128
 _BUCKET_LIMIT = 24  # candidates from one bucket, so that thousands of equal frames cost no more than a few
-_FREQUENCIES = np.array(sorted(np.ndindex(24, 24), key=lambda pair: (np.hypot(*pair), pair))[12:268]).T
+_FREQUENCIES: Array = np.array(sorted(np.ndindex(24, 24), key=lambda pair: (np.hypot(*pair), pair))[12:268]).T
 _MIRROR = np.packbits(_FREQUENCIES[1] % 2)  # a flip negates the odd horizontal frequencies
 
 

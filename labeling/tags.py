@@ -12,8 +12,9 @@ from landmarks.schemes import Scheme
 LOW_LIGHT = 45  # the face's median grey level
 BACK_LIGHT = 2.8  # how many times brighter than the face a third of its surroundings is
 DIM = 90  # a back-lit face is at most this bright
-EXTREME_PITCH = 25  # degrees from a level head
-LEVEL_PITCH = -7  # the canonical frame's upright, from mouth to eyes, leans back on a level head
+EXTREME_PITCH = 20  # degrees from a level head
+LEVEL_PITCH = -3  # what a level head reads, since the canonical upright runs from the mouth to the eyes
+POSE_CELL = 10  # degrees
 
 _STEPS = np.linspace(-1.1, 1.1, 23)
 _PROBES = np.stack(np.meshgrid(_STEPS, _STEPS), -1).reshape(-1, 2)
@@ -33,8 +34,9 @@ def light_tags(image: Array, box: Array) -> dict[str, bool]:
 def pose_tags(points: Array, scheme: Scheme, size: tuple[int, int]) -> dict[str, Any]:
     pose = estimate_pose(points, scheme, default_camera(*size))
     if not pose:
-        return {"yaw": None, "pitch": None, "roll": None, "extreme_pitch": False}
-    return pose.angles() | {"extreme_pitch": abs(pose.pitch - LEVEL_PITCH) >= EXTREME_PITCH}
+        return dict.fromkeys(("yaw", "pitch", "roll", "yaw_cell", "pitch_cell")) | {"extreme_pitch": False}
+    cells = {f"{name}_cell": int(pose.angles()[name] // POSE_CELL) * POSE_CELL for name in ("yaw", "pitch")}
+    return pose.angles() | cells | {"extreme_pitch": abs(pose.pitch - LEVEL_PITCH) >= EXTREME_PITCH}
 
 
 def measure(image: Array, points: Array, scheme: Scheme, box: Array) -> dict[str, Any]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from labeling import load_teacher
 from labeling.confidence import Calibration
 from labeling.networks.dan import Dan, Trunk
 from labeling.networks.fitting import load_weights, stored_weights
@@ -39,6 +41,8 @@ TRUNKS: dict[str, type[Trunk]] = {"light": LightTrunk, "paper": PaperTrunk}
 _FAST = [(1.0, 0, False), (1.0, 0, True)]
 _BEST = [*_FAST, (0.88, 9, False), (0.88, 9, True), (1.1, -9, False), (1.1, -9, True)]
 _BATCH = 24
+# Mean grey levels over which confidence fades to nothing. The teacher has seen next to no face so dark.
+_NEARLY_BLACK = (3, 7)
 
 
 @dataclass(frozen=True)
@@ -116,7 +120,12 @@ class Teacher:
 
     @classmethod
     def from_dan_npz(cls, path: Path, shapes: ShapeModel) -> "Teacher":
-        return cls(placed(read_dan_npz(path)), "paper", shapes)
+        return cls(placed(read_dan_npz(path)), "paper", shapes, info={"verifies": False})
+
+    @cached_property
+    def verifier(self) -> "Teacher":
+        """Who tells faces from other things: this teacher, unless it never learnt to, as the DAN authors' did not."""
+        return self if self.info.get("verifies", True) else load_teacher()
 
     def frame_of_box(self, box: Array, roll: float = 0) -> Array:
         """The transform that puts a box, with the face in it rolled so, upright on the canvas."""
@@ -165,9 +174,9 @@ class Teacher:
         if not cuts:
             return []
         looks = self.look(cuts, exact=best)
-        return [self._merge(looks, slice(start, start + len(views))) for start in range(0, len(cuts), len(views))]
+        return [self._merge(looks, slice(at, at + len(views)), cuts[at]) for at in range(0, len(cuts), len(views))]
 
-    def _merge(self, looks: Looks, own: slice) -> Label:
+    def _merge(self, looks: Looks, own: slice, cut: Cut) -> Label:
         weights = looks.spread[own].mean(1) ** -4.0
         points = np.average(looks.points[own], 0, weights)
         points = (points + self.lean @ fit_similarity(self.shapes.mean, points)[:, :2].T).astype(np.float32)
@@ -179,13 +188,9 @@ class Teacher:
             [np.log(spread.mean() / eyes), np.log(disagreement.mean() / eyes + 1e-3), min(face_logit, 6)]
         )
         uncertainty = (self.calibration.spread_scale * np.hypot(spread, disagreement / 2)).astype(np.float32)
-        return Label(
-            points,
-            self.calibration.confidence(evidence),
-            uncertainty,
-            face_logit,
-            evidence,
-        )
+        middle = slice(3 * len(cut.canvas) // 8, 5 * len(cut.canvas) // 8)
+        lit = np.interp(cut.canvas[middle, middle].mean(), _NEARLY_BLACK, (0, 1))
+        return Label(points, float(lit * self.calibration.confidence(evidence)), uncertainty, face_logit, evidence)
 
     def predict_batch(
         self, images: Sequence[Array], boxes: Sequence[BoxLike] | Array, best: bool = True
@@ -193,7 +198,9 @@ class Teacher:
         frames = [self.frame_of_box(np.array(checked_face(*face))) for face in zip(images, boxes, strict=True)]
         if not frames:
             return []
-        return self.refine(images, self.look(list(map(self.cut, images, frames)), None if best else 1, best).points, best)
+        return self.refine(
+            images, self.look(list(map(self.cut, images, frames)), None if best else 1, best).points, best
+        )
 
     def predict(self, image: Array, box: BoxLike) -> Label:
         """uint8 grey or RGB and `x0 y0 x1 y1` -> the label at the best quality."""

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -107,7 +108,7 @@ def train_teacher(
     network = teacher.network
     sources = cut_sources(faces, 1.2 * network.canvas_face, part(progress, 0, 0.003))
     weights = face_weights(faces, _GTX)
-    sizes = [stage.get_submodule("trunk").size for stage in network.stages]
+    sizes: list[Any] = [stage.get_submodule("trunk").size for stage in network.stages]
     centre = np.full(2, network.canvas / 2)
 
     def batch(rng: np.random.Generator) -> list[Array]:

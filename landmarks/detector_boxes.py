@@ -15,4 +15,4 @@ def fit_mapping(theirs: Array, ours: Array) -> tuple[Array, Array]:
 
 
 def mapped(box: Array, shift: Array | tuple[float, float], stretch: Array | tuple[float, float]) -> Array:
-    return box_around(box_centre(box) + shift * box_sides(box), stretch * box_sides(box))
+    return box_around(box_centre(box) + shift * box_sides(box), box_sides(box) * stretch)

@@ -1,5 +1,7 @@
 """Similarity transforms and boxes. Every function takes any leading batch dimensions."""
 
+from typing import Any
+
 import numpy as np
 
 from landmarks.arrays import Array, BoxLike
@@ -64,8 +66,8 @@ def box_sides(box: Array) -> Array:
     return box[..., 2:] - box[..., :2]
 
 
-def box_size(box: Array) -> Array:
-    """The side of a square with the box's area."""
+def box_size(box: Array) -> Any:
+    """The side of a square with the box's area: a float for one box, an array for many."""
     return np.sqrt(box_sides(box).prod(-1))
 
 

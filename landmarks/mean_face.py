@@ -27,9 +27,7 @@ def mean_face() -> Array:
 
 def write_mean_face(face: Array, path: Path) -> None:
     path.write_text(
-        "[\n"
-        + ",\n".join(json.dumps(point) for point in np.where(np.isnan(face), None, face.round(5)).tolist())
-        + "\n]\n"
+        "[\n" + ",\n".join(json.dumps(point).replace("NaN", "null") for point in face.round(5).tolist()) + "\n]\n"
     )
 
 

@@ -1,4 +1,3 @@
-
 import json
 import os
 import shutil
@@ -81,7 +80,9 @@ def _answers(port):
 def running_app(root, *options, port=None, launcher=None, **popen):
     port = port or free_port()
     arguments = ["app", "--port", str(port), "--no-browser", *options]
-    server = subprocess.Popen([*launcher, "-w", str(root), *arguments] if launcher else command(root, *arguments), **popen)
+    server = subprocess.Popen(
+        [*launcher, "-w", str(root), *arguments] if launcher else command(root, *arguments), **popen
+    )
     try:
         until(lambda: server.poll() is not None or _answers(port))
         assert server.poll() is None
@@ -113,7 +114,13 @@ def postgres_server():
             shutil.chown(folder, user)
 
         def run(program, *arguments):
-            subprocess.run([Path(initdb).resolve().with_name(program), *arguments], check=True, user=user, cwd=folder, stdout=subprocess.DEVNULL)
+            subprocess.run(
+                [Path(initdb).resolve().with_name(program), *arguments],
+                check=True,
+                user=user,
+                cwd=folder,
+                stdout=subprocess.DEVNULL,
+            )
 
         def new_database():
             name = f"curator_{uuid.uuid4().hex}"

@@ -1,7 +1,7 @@
 """Following faces through a video, with any model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import cv2
@@ -22,10 +22,11 @@ _UPRIGHT = mean_face()[:, :2] * [1, -1]
 _UPRIGHT = (_UPRIGHT - box_centre(bounding_box(_UPRIGHT))) * _FACE / np.ptp(_UPRIGHT[:, 0]) + (_VIEW - 1) / 2
 _MIDDLE = (slice(40, 104),) * 2
 _MIN_LIKENESS = 0.6  # between one frame's face and the next's
-_CALM_GAIN, _NOISE = (
-    0.08,
-    2.0,
-)  # the share of the model's correction taken when it is as small as noise, in the cut's pixels
+_CALM_GAIN = 0.08  # the share of the model's correction that is taken while it looks like noise
+_DRIFT_RATE, _NOISE = (
+    0.3,
+    2.5,
+)  # corrections are averaged at this rate; beyond this many of the cut's pixels they are real
 _MEMORY = 150  # frames for which a lost face's id is kept
 
 
@@ -36,12 +37,13 @@ class Track:
     outline: Array  # (68, 2): the whole face, which the next frame's cut and box come from
     seen: int  # the last frame it was in
     age: int = 0
+    drift: Array = field(default_factory=lambda: np.zeros(2))  # the recent corrections, averaged
 
 
 class Tracker:
     """Optical flow carries the points to each new frame, and the model corrects them.
 
-    The filter adapts: a small correction is mostly noise and is mostly ignored, a large one is taken whole.
+    The filter adapts: corrections that average out are noise and are mostly ignored; a lasting one is taken whole.
     Since the flow does the moving, smoothing adds no lag.
     """
 
@@ -57,7 +59,8 @@ class Tracker:
     def step(self, image: Array) -> list[Track]:
         """The faces in the next frame."""
         self.frame += 1
-        kept = []
+        image = to_grey(image)
+        kept: list[Track] = []
         for track in self.tracks:
             box = bounding_box(track.outline)
             doubled = any(overlap(box, bounding_box(other.outline)) > 0.5 for other in kept)
@@ -70,7 +73,7 @@ class Tracker:
                     for track in self.tracks
                 ):
                     self._begin(outline, image)
-        self._last = image
+        self._last = image.copy()
         return self.tracks
 
     def _begin(self, outline: Array, image: Array) -> None:
@@ -82,7 +85,7 @@ class Tracker:
             key = self._ids = self._ids + 1
         track, frame = Track(key, np.zeros(0), outline, self.frame), fit_similarity(outline, _UPRIGHT)
         track.points = transform(
-            invert(frame), self._measure(to_grey(warp(image, frame, _VIEW)), transform(frame, outline), None)
+            invert(frame), self._measure(warp(image, frame, _VIEW), transform(frame, outline), None)
         )
         self.tracks.append(track)
 
@@ -94,7 +97,7 @@ class Tracker:
 
     def _follow(self, track: Track, image: Array) -> bool:
         frame = fit_similarity(track.outline, _UPRIGHT)
-        before, view = (to_grey(warp(picture, frame, _VIEW)) for picture in (self._last, image))
+        before, view = (warp(picture, frame, _VIEW) for picture in (self._last, image))
         points, outline = (transform(frame, shape).astype(np.float32) for shape in (track.points, track.outline))
         flowed = cv2.calcOpticalFlowPyrLK(
             before, view, points, None, winSize=(15, 15), maxLevel=2, criteria=(3, 10, 0.02)
@@ -118,8 +121,10 @@ class Tracker:
         own = np.square(flowed - rigid).sum(1, keepdims=True)
         carried = rigid + (flowed - rigid) * own / (own + 0.02)
         correction = self._measure(view, outline, carried) - carried
-        size = np.square(correction).sum(1, keepdims=True) ** 2
-        points = carried + correction * (_CALM_GAIN + (1 - _CALM_GAIN) * size / (size + 4 * _NOISE**4))
+        track.drift = track.drift + _DRIFT_RATE * (correction - track.drift)
+        size = np.square(track.drift).sum(1, keepdims=True) ** 2
+        points = carried + correction * (_CALM_GAIN + (1 - _CALM_GAIN) * size / (size + _NOISE**4))
+        track.drift = track.drift - (points - carried) / 2
 
         whole = self.model.scheme.convert(points, IBUG)
         outline = np.where(np.isfinite(whole), whole, transform(fit_similarity(rigid, points), outline))

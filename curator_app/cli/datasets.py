@@ -49,7 +49,10 @@ def import_(
     format: Annotated[
         str | None,
         Option(
-            help="pts, aflw, aflw19, aflw2000, multipie, wflw, dlib, coco, cvat, ljson, csv, photos or video. Detected, if left out."
+            help=(
+                "pts, aflw, aflw19, aflw2000, multipie, wflw, dlib, coco, cvat, ljson, csv, photos or video. "
+                "Detected, if left out."
+            )
         ),
     ] = None,
     split: Annotated[str | None, Option(help="train or test, over the layout's own.")] = None,

@@ -1,4 +1,7 @@
-"""What the gallery and the editor ask for. They go round Streamlit's reruns, so an answer means "it is in the database"."""
+"""What the gallery and the editor ask for.
+
+They go round Streamlit's reruns, so an answer means "it is in the database".
+"""
 
 from collections.abc import Callable
 from pathlib import Path

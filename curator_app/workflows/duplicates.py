@@ -14,7 +14,10 @@ from labeling.duplicates import near_pairs
 
 
 def find_duplicates(workspace: Workspace) -> int:
-    """Compare the pictures not yet compared with all others, and flag the faces that now leak. Returns the pairs found."""
+    """Compare the pictures not yet compared with all others, and flag the faces that now leak.
+
+    Returns the pairs found.
+    """
     with workspace.read() as session:
         if not session.scalar(select(Image.id).where(Image.compared.is_(False)).limit(1)):
             return 0
@@ -55,6 +58,8 @@ def list_duplicates(workspace: Workspace, limit: int = 1000) -> list[dict[str, A
     near = near.join(second, second.image_id == NearDuplicate.other_id)
     same = select(first, second, func.abs(0)).join(second, second.image_id == first.image_id)
     with workspace.read() as session:
+        repeated = select(Photo.image_id).group_by(Photo.image_id).having(func.count() > 1)
+        same = same.where(first.image_id.in_(repeated))
         names = {dataset.id: dataset.name for dataset in session.scalars(select(Dataset))}
 
         def describe(photo: Photo) -> dict[str, Any]:

@@ -54,12 +54,11 @@ def gather(workspace: Workspace, names: list[str], datasets: list[str] | None) -
         bare = select(Photo.state, func.count()).where(
             Photo.dataset_id.in_(dataset_ids(session, datasets or list(titles.values())))
         )
-        states = {
-            state: count
-            for state, count in session.execute(
+        states = dict(
+            session.execute(
                 bare.where(Photo.state.in_(["new", "no face"]), Photo.split == TEST).group_by(Photo.state)
-            )
-        }
+            ).all()
+        )
     left_out = {
         "photos not searched for faces yet": states.get("new", 0),
         "photos with no face found": states.get("no face", 0),
@@ -128,9 +127,8 @@ def prepare(
         if not (path := _cache(workspace, name, faces)).exists():
             if not faces.rows:
                 causes = ", ".join(f"{count} {cause}" for cause, count in faces.left_out.items())
-                raise CuratorError(
-                    f"there are no labelled test faces ({causes or 'import some with --split test, or run `curator split`'})"
-                )
+                advice = "import some with --split test, or run `curator split`"
+                raise CuratorError(f"there are no labelled test faces ({causes or advice})")
             model = models.load_model(workspace, name)
             predicted = predict_rows(model, faces.rows, part(progress, index / len(names), (index + 0.9) / len(names)))
             info = {"scheme": model.scheme.to_json(), "behaviour": _behaviour(workspace, name, faces.rows)}

@@ -4,6 +4,7 @@ import re
 import shutil
 import tempfile
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -41,10 +42,15 @@ def _free_name(wanted: str, suffix: str, taken: set[str]) -> str:
 
 
 def _record(row: FaceRow) -> FaceRecord:
-    details = {"confidence": row.confidence, "split": row.split, "domain": row.domain, "subset": row.subset}
+    details: dict[str, Any] = {
+        "confidence": row.confidence,
+        "split": row.split,
+        "domain": row.domain,
+        "subset": row.subset,
+    }
     return FaceRecord(
         row.points, row.box, row.scheme, source=row.source or "imported", rejected=row.verdict == REJECTED, **details
-    )  # type: ignore[arg-type]
+    )
 
 
 def export_dataset(
@@ -61,7 +67,7 @@ def export_dataset(
         if where.get("snapshot") and not session.get(Snapshot, where["snapshot"]):
             raise CuratorError(f"there is no snapshot {where['snapshot']}")
         rows, titles = (
-            read_faces(session, workspace.root, FaceFilter(**where | {"verdicts": verdicts, "labelled": True})),
+            read_faces(session, workspace.root, replace(FaceFilter(**where), verdicts=verdicts, labelled=True)),
             dataset_names(session),
         )
     if not rows:

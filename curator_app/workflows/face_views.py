@@ -65,7 +65,7 @@ def _describe(workspace: Workspace, session: Session, ids: list[int]) -> dict[st
             "thumbnail": f"/api/thumbnail/{face.id}?v={_version(face)}",
             "picture": f"/api/picture/{face.photo_id}?v={face.image.digest[:16]}",
         }
-    used = [schemes[name] for name in {face["scheme"] for face in found.values()}]
+    used = [schemes[name] for name in {str(face["scheme"]) for face in found.values()}]
     drawing = {
         scheme.name: {
             "names": scheme.points,

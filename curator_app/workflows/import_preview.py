@@ -18,7 +18,7 @@ from landmarks.errors import CuratorError
 
 def keep_uploads(workspace: Workspace, files: Iterable[tuple[str, bytes]]) -> Path:
     """The folder that the files were put in, or the file itself if it is one zip or one video."""
-    folder, kept = workspace.folder("uploads") / uuid.uuid4().hex, []
+    folder, kept = workspace.folder("uploads") / uuid.uuid4().hex, list[Path]()
     for name, data in files:
         path = folder / (PureWindowsPath(name).name.strip(". ") or "upload")
         kept.append(path.with_stem(f"{path.stem}-{len(kept)}") if path.exists() else path)

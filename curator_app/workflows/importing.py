@@ -54,7 +54,10 @@ class Found:
         self._map_box = prepare.box_mapping(self.photos, self.schemes)
 
     def open(self, photo: PhotoRecord) -> tuple[bytes, Picture, str | None]:
-        """Read a picture and settle its faces on it: upright, and each with a box. Also returns a doubt, if there is one."""
+        """Read a picture and settle its faces on it: upright, and each with a box.
+
+        Also returns a doubt, if there is one.
+        """
         if photo.path and photo.path.stat().st_size > MAX_FILE_BYTES:
             raise CuratorError("larger than the limit of 2 GB")
         data = photo.path.read_bytes() if photo.path else photo.data
@@ -96,8 +99,6 @@ def survey(
         listing = Listing(unpack(source, Path(scratch)) if zipped else source, confined=zipped)
         table = BoxTable(Path(boxes).expanduser()) if boxes else None
         format, photos, problems = read_dataset(listing, format, progress)
-        schemes, wrong = prepare.settle_schemes(photos, schemes_of(workspace), scheme, name)
-        prepare.settle_subjects(photos)
         if not table and format == "pts" and not listing.only:
             own = min(listing.files(BOXES), key=len, default=None)
             table = BoxTable(listing.root / own) if own else None
@@ -106,6 +107,8 @@ def survey(
             raise CuratorError(
                 f"no row of {Path(boxes).name} names a picture of this dataset, such as {photos[0].name}"
             )
+        schemes, wrong = prepare.settle_schemes(photos, schemes_of(workspace), scheme, name)
+        prepare.settle_subjects(photos)
         yield Found(format, photos, problems + wrong, schemes, used)
 
 
@@ -143,6 +146,9 @@ class _Importer:
         for photo in self.found.photos:
             if self._split_of(*photo.faces[:1]) == TRAIN and (photo.path or photo.data):
                 subjects[self._domain_of(*photo.faces[:1])].append(str(photo.subject))
+        for face in (face for photo in self.found.photos for face in photo.faces):
+            if self._split_of(face) == VALIDATION:  # one of our own exports, which brings its validation faces along
+                subjects.pop(self._domain_of(face), None)
         with self.workspace.read() as session:
             known = session.scalar(select(Dataset.id).where(Dataset.name == self.name)) or -1
             self.held_out = {
@@ -223,8 +229,8 @@ class _Importer:
     def store(self, session: Session, batch: list[_Opened]) -> None:
         photos = self._photos(session, batch)
         stored: dict[int, list[Face]] = defaultdict(list)
-        for face in session.scalars(select(Face).where(Face.photo_id.in_([photo.id for photo in photos]))):
-            stored[face.photo_id].append(face)
+        for known in session.scalars(select(Face).where(Face.photo_id.in_([photo.id for photo in photos]))):
+            stored[known.photo_id].append(known)
         labels, rejected = [], []
         for item, photo in zip(batch, photos, strict=True):
             for record, key, measured in zip(item.record.faces, item.keys, item.measured, strict=True):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from curator_app.workflows import models
@@ -134,7 +134,9 @@ def label(
     complete: bool = False,
     scheduler: str | None = None,
 ) -> dict[str, Any]:
-    """`again` also redoes unreviewed teacher labels and faceless photos; `complete` fills in partial training labels."""
+    """`again` also redoes unreviewed teacher labels and faceless photos; `complete` fills in partial training
+    labels.
+    """
     author, schemes = teacher or models.teacher_name(workspace), schemes_of(workspace)
     tools = _Tools(
         models.teacher_path(workspace, teacher),
@@ -151,7 +153,7 @@ def label(
             *([Photo.dataset_id.in_(chosen)] if chosen else []),
         )
         photos = session.scalars(query.order_by(Photo.id)).all()
-        wanted = Face.source.is_(None)
+        wanted: ColumnElement[bool] = Face.source.is_(None)
         if again:
             wanted |= (Face.source == TEACHER) & Face.annotation.has(Annotation.human.is_(None))
         if complete:

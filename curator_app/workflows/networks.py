@@ -6,6 +6,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from curator_app.workflows import models
 from curator_app.workflows.snapshots import Frozen, as_faces, freeze, snapshot_rule, validation_rows
 from db.store import digest_of
@@ -23,7 +25,7 @@ from training.faces import Faces
 from training.model_file import write_model
 from training.progress import Progress, part
 
-_FINE_TUNING = {"steps": 600, "rate": 1.5e-4}
+_FINE_TUNING: dict[str, Any] = {"steps": 600, "rate": 1.5e-4}
 
 
 def _validation(workspace: Workspace, datasets: list[str] | None = None) -> Faces:
@@ -124,7 +126,7 @@ def train_detector(
 def ranking_cases(workspace: Workspace, progress: Progress) -> list[Case]:
     """Validation faces with right labels, as the ranker sees them."""
     teacher, student, validation = load_teacher(models.teacher_path(workspace)), load_student(), _validation(workspace)
-    validation = validation.take(present(validation.points).all(1))
+    validation = validation.take(np.flatnonzero(present(validation.points).all(1)))
     return [
         Case(
             trial.truth,

@@ -24,7 +24,9 @@ def face_frame(box: Array, size: int, context: float = THUMBNAIL_CONTEXT) -> Arr
 
 
 def brightened(cut: Array) -> Array:
-    """Lift a dark face in the middle of a cut to a readable level, squeezing a bright ground rather than clipping it."""
+    """Lift a dark face in the middle of a cut to a readable level, squeezing a bright ground rather than
+    clipping it.
+    """
     margin = len(cut) // 3
     low, high = np.percentile(cut[margin:-margin, margin:-margin], [1, 90])
     if high > 110:

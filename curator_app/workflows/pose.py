@@ -25,8 +25,6 @@ from landmarks.pose import default_camera, estimate_pose
 from landmarks.schemes import IBUG
 from training.progress import Progress
 
-POSE_CELL = 10  # degrees
-
 
 def recover_mean_face(workspace: Workspace, out: Path, datasets: list[str] | None, triangulate: bool) -> dict[str, Any]:
     """From single views by structure from motion, or from Multi-PIE's synchronised views by triangulation."""
@@ -125,17 +123,11 @@ def table_one(workspace: Workspace, tests: TestFaces, progress: Progress) -> lis
 
 def pose_map(workspace: Workspace, where: FaceFilter) -> list[dict[str, int]]:
     """How many faces lie in each cell of yaw against pitch, named by its lower corner."""
-    cells = [
-        func.round(angle / POSE_CELL - 0.5).label(name)
-        for name, angle in (("cell_yaw", Face.yaw), ("cell_pitch", Face.pitch))
-    ]
+    cells = (Face.yaw_cell, Face.pitch_cell)
     with workspace.read() as session:
-        query = (
-            select(*cells, func.count())
-            .where(Face.yaw.is_not(None), *where.conditions(session))
-            .group_by("cell_yaw", "cell_pitch")
+        query = select(*cells, func.count()).where(
+            Face.yaw_cell.is_not(None), *where.conditions(session, in_order=True)
         )
         return [
-            {"yaw": int(yaw) * POSE_CELL, "pitch": int(pitch) * POSE_CELL, "faces": count}
-            for yaw, pitch, count in session.execute(query)
+            dict(zip(("yaw", "pitch", "faces"), row, strict=True)) for row in session.execute(query.group_by(*cells))
         ]

@@ -47,14 +47,7 @@ def _unseen_students(workspace: Workspace, scheme: Scheme, progress: Progress) -
     settings, students = preset("ert", "fast", views=5000, samples=40_000, stages=6, tree_samples=2500), []
     for half in (0, 1):
         faces = as_faces(workspace, [row for row in rows if _half(row) != half], scheme)
-        students.append(
-            train_student(
-                faces,
-                settings,
-                None,
-                lambda done, _, half=half: progress((half + done) / 2, "Training students on halves of the faces"),
-            )
-        )  # type: ignore[misc]
+        students.append(train_student(faces, settings, None, part(progress, half / 2, (half + 1) / 2)))
     return lambda row: students[_half(row)]
 
 

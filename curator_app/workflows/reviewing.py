@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from curator_app.workflows.schemes import schemes_of
 from db import queues, reviews
-from db.faces import FaceFilter, count_faces, find_faces, traits_of
+from db.faces import FaceFilter, count_faces, find_faces, points_of, traits_of
 from db.labels import NewLabel, append_labels, new_face
 from db.splits import mark_leaks, move_photos
 from db.store import StoredImage
@@ -59,9 +59,18 @@ class Reviewer:
             else:
                 action = reviews.begin_action(session, self.name, kind, token)
                 touched = work(session, action)
+                self._measure_poses(session, action)
                 queues.end_finished(session)
             made = session.execute(select(Annotation.face_id, Annotation.id).where(Annotation.action_id == action.id))
-            return {"token": action.token, "faces": touched, "labels": {face: label for face, label in made}}
+            return {"token": action.token, "faces": touched, "labels": dict(made.all())}
+
+    def _measure_poses(self, session: Session, action: Action) -> None:
+        for label in session.scalars(select(Annotation).where(Annotation.action_id == action.id)).all():
+            face, scheme = reviews.get_face(session, label.face_id), schemes_of(self.workspace)[label.scheme]
+            for name, value in pose_tags(
+                points_of(label.points), scheme, (face.image.width, face.image.height)
+            ).items():
+                setattr(face, name, value)
 
     def judge(
         self, faces: dict[int, int | None], verdict: str, reason: str = "", token: str | None = None
@@ -85,7 +94,7 @@ class Reviewer:
             lambda session, action: reviews.give_verdict(session, action, conditions(session), ACCEPTED),
         )
 
-    def _label(self, face_scheme: str, points: Any, box: Any, size: tuple[int, int]) -> NewLabel:
+    def _label(self, face_scheme: str, points: Any, box: Any) -> NewLabel:
         scheme = schemes_of(self.workspace)[face_scheme]
         try:
             placed = np.array([point or [np.nan] * 2 for point in points], np.float32).reshape(len(scheme), 2)
@@ -95,9 +104,7 @@ class Reviewer:
             raise CuratorError(
                 "a label needs at least one visible point, on or near the picture; reject the face instead"
             )
-        return NewLabel(
-            EDITED, self.name, scheme.name, placed, np.array(checked_box(box)), measured=pose_tags(placed, scheme, size)
-        )
+        return NewLabel(EDITED, self.name, scheme.name, placed, np.array(checked_box(box)))
 
     def edit(self, face_id: int, seen: int | None, points: Any, box: Any, token: str | None = None) -> dict[str, Any]:
         """`points` is a list of [x, y], with None for a hidden point."""
@@ -107,7 +114,7 @@ class Reviewer:
             base = session.get(Annotation, seen) if seen else None
             if seen and (not base or base.face_id != face_id):
                 raise CuratorError(f"label {seen} is not one of face {face_id}")
-            label = self._label(base.scheme if base else "300w", points, box, (face.image.width, face.image.height))
+            label = self._label(base.scheme if base else "300w", points, box)
             reviews.save_edit(session, action, face, label, seen)
             return [face_id]
 

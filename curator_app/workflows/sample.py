@@ -30,7 +30,8 @@ def _variant(image: Array, centre: complex, size: float, dark: bool, rng: np.ran
     factor = rng.uniform(100, 135) / size * np.exp(1j * rng.normal(0, 0.25))
     matrix = similarity(factor, centre, complex(*rng.normal(_SIDE / 2, 16, 2)))
     cut = cv2.warpAffine(image, matrix, (_SIDE, _SIDE), borderMode=cv2.BORDER_REPLICATE)[:, :: rng.choice([-1, 1])]
-    light = np.linspace(*rng.uniform(0.03, 0.22, 2) if dark else rng.uniform(0.7, 1.15, 2), _SIDE)[:, None]
+    left, right = rng.uniform(0.03, 0.22, 2) if dark else rng.uniform(0.7, 1.15, 2)
+    light = np.linspace(left, right, _SIDE)[:, None]
     return (cut * light + rng.normal(0, 1.5, cut.shape)).round().clip(0, 255).astype(np.uint8)
 
 

@@ -31,8 +31,14 @@ def _terms(workspace: Workspace, name: str) -> str:
     taught = snapshot.counts.get("accepted", 0) + snapshot.counts.get("confident", 0)
     text = f"It was trained on faces from: {', '.join(datasets)}. Their terms apply to it. {TERMS_300W}"
     if taught:
-        return f"{text}. {taught} of its training faces are model-labelled by a teacher; the shipped teacher was trained on 300-W, whose terms carry through it."
-    return f"{text}: that holds for this model if any of its faces are 300-W's, or if their labels began as the shipped teacher's."
+        return (
+            f"{text}. {taught} of its training faces are model-labelled by a teacher; the shipped teacher was "
+            "trained on 300-W, whose terms carry through it."
+        )
+    return (
+        f"{text}: that holds for this model if any of its faces are 300-W's, or if their labels began as the "
+        "shipped teacher's."
+    )
 
 
 def _figures(workspace: Workspace, name: str, progress: Progress) -> list[dict[str, Any]]:

@@ -110,7 +110,7 @@ def train(
             "snapshot_id": frozen.snapshot.id,
             "settings": stored,
             "cause": cause,
-            "report": {"outliers": outliers},
+            "report": {"points": len(student.scheme), "outliers": outliers},
         }
         model = models.register(workspace, name, method, student.save, seconds=time.monotonic() - began, **details)
     if "promoted" not in model.report:

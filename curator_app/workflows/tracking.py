@@ -20,6 +20,7 @@ from db.workspace import Workspace
 from labeling.detection import label_photos, load_detector
 from labeling.formats import video
 from labeling.formats.tables import write_rows
+from labeling.networks.running import keep_freed_memory
 from labeling.teacher import Teacher
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
@@ -37,18 +38,23 @@ _FAILED_EVERY = 5  # frames; those in between are near-duplicates
 
 
 def make_tracker(model: Predictor, teacher: Teacher, min_face: float) -> Tracker:
-    detector = load_detector(None, min_face)
+    detector, teacher = load_detector(None, min_face), teacher.verifier
 
     def find(image: Array) -> list[Array]:
         return [label.points for label in label_photos([image], detector, teacher)[0]]
 
     def verify(image: Array, outline: Array) -> bool:
-        seen = teacher.look([teacher.cut(image, teacher.frame_of_shape(outline))])
+        seen = teacher.look([teacher.cut(image, teacher.frame_of_shape(outline))], stages=1)
         return bool(
             seen.face_logit[0] > 0
             and np.linalg.norm(seen.points[0] - outline, axis=1).mean() < 0.15 * np.ptp(outline, axis=0).max()
         )
 
+    # Loading kernels and sizing buffers is not left to the first frames.
+    blank = np.zeros((64, 64), np.uint8)
+    model.predict(blank, (8, 8, 56, 56))
+    verify(blank, 32 + 40 * teacher.shapes.mean)
+    keep_freed_memory()
     return Tracker(model, find, verify)
 
 

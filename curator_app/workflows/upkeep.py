@@ -97,12 +97,8 @@ def _mend_faces(workspace: Workspace) -> int:
             )
         faces = session.scalars(select(Face).where(own.exists(), ~true.exists())).all()
         for face in faces:
-            make_current(
-                face,
-                session.scalars(
-                    select(Annotation).where(Annotation.face_id == face.id).order_by(Annotation.id.desc())
-                ).first(),
-            )  # type: ignore[arg-type]
+            labels = select(Annotation).where(Annotation.face_id == face.id).order_by(Annotation.id.desc())
+            make_current(face, session.scalars(labels.limit(1)).one())
         mark_leaks(session)
     return len(stale) + len(faces)
 
@@ -162,7 +158,10 @@ def check(workspace: Workspace, progress: Progress) -> dict[str, Any]:
 
 
 def relink(workspace: Workspace, progress: Progress, folder: Path) -> dict[str, int]:
-    """Find lost pictures below a folder, by their contents. Linked ones are pointed there, and copies are made again."""
+    """Find lost pictures below a folder, by their contents.
+
+    Linked ones are pointed there, and copies are made again.
+    """
     with workspace.read() as session:
         rows = session.execute(select(Image.id, Image.digest, Image.link), execution_options={"yield_per": 10_000})
         lost = {row.digest: row for row in rows if not store.StoredImage.of(workspace.root, row).path.exists()}

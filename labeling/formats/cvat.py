@@ -63,9 +63,8 @@ def _tracked(root: Element, declared: dict[str, list[str]]) -> dict[int, list[Fa
         for shape in track.findall("skeleton"):
             children = {child.attrib["label"]: child for child in shape.findall("points")}
             for child in track.findall("track"):
-                children |= {
-                    child.attrib["label"]: at for at in child.findall("points") if at.get("frame") == shape.get("frame")
-                }
+                if (point := child.find(f"points[@frame='{int(shape.attrib['frame'])}']")) is not None:
+                    children[child.attrib["label"]] = point
             if shape.get("outside") != "1":
                 frames[int(shape.attrib["frame"])].append(
                     FaceRecord(_skeleton(children, declared[track.get("label", "")]))

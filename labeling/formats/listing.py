@@ -5,6 +5,7 @@ import unicodedata
 import zipfile
 from collections import defaultdict
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from landmarks.errors import CuratorError
@@ -24,6 +25,11 @@ def plain(name: str) -> str:
 def _stem(name: str) -> str:
     stem, suffix = os.path.splitext(name)
     return stem if suffix in SUFFIXES else name
+
+
+def _alike(first: list[str], second: list[str]) -> int:
+    """How many leading items two lists share."""
+    return len(list(takewhile(bool, map(str.__eq__, first, second))))
 
 
 def unpack(archive: Path, folder: Path) -> Path:
@@ -48,7 +54,8 @@ class Listing:
         """`path` is a folder or one file in it. Labels in a `confined` folder may not name pictures outside it."""
         if not path.exists():
             raise CuratorError(f"there is no file or folder at {path}")
-        self.root, self.only = (path, None) if path.is_dir() else (path.parent, path)
+        self.root = path if path.is_dir() else path.parent
+        self.only = None if path.is_dir() else path
         self.confined = confined
 
     @cached_property
@@ -96,7 +103,9 @@ class Listing:
         return index
 
     def find_picture(self, wanted: str, beside: str, anywhere: bool = True) -> Path | None:
-        """The picture that the label file `beside` calls `wanted`: at that path, or else the one whose path fits best."""
+        """The picture that the label file `beside` calls `wanted`: at that path, or else the one whose path fits
+        best.
+        """
         wanted, folder = wanted.strip().replace("\\", "/"), PurePosixPath(beside).parent
         direct = self.root / folder / wanted
         if direct.suffix.lower() in SUFFIXES and os.path.isfile(direct):
@@ -106,9 +115,13 @@ class Listing:
 
         def fit(name: str) -> tuple[bool, int, int, bool]:
             theirs = plain(name).split("/")[:-1]
-            tail, head = os.path.commonprefix([theirs[::-1], parents[::-1]]), os.path.commonprefix([theirs, home])
             exact = _stem(plain(name)) == _stem(plain(str(folder / wanted)))
-            return exact, len(tail), len(head), plain(name).endswith(plain(wanted).rpartition("/")[2])
+            return (
+                exact,
+                _alike(theirs[::-1], parents[::-1]),
+                _alike(theirs, home),
+                plain(name).endswith(plain(wanted).rpartition("/")[2]),
+            )
 
         ranked = sorted(((fit(name), name) for name in self._by_stem.get(stem, [])), reverse=True)
         if not ranked or not (anywhere or ranked[0][0][0]):

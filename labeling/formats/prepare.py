@@ -75,7 +75,10 @@ def settle_subjects(photos: list[PhotoRecord]) -> None:
 
 
 def apply_box_table(photos: list[PhotoRecord], table: BoxTable) -> int:
-    """Give each labelled face the row that it overlaps; on an unlabelled photo each row is a face. Returns the rows used."""
+    """Give each labelled face the row that it overlaps; on an unlabelled photo each row is a face.
+
+    Returns the rows used.
+    """
     used = 0
     for photo in photos:
         rows = table.faces_in(photo.name, photo.path)
@@ -122,7 +125,10 @@ def _misfit(points: Array, scheme: Scheme, picture: Picture) -> float:
 
 
 def turn_upright(photo: PhotoRecord, picture: Picture, schemes: dict[str, Scheme]) -> str | None:
-    """Move labels made on an EXIF-rotated file's stored pixels onto the upright picture. Returns a doubt, if one is left."""
+    """Move labels made on an EXIF-rotated file's stored pixels onto the upright picture.
+
+    Returns a doubt, if one is left.
+    """
     faces = [face for face in photo.faces if face.points is not None]
     if not picture.turned or not faces or all(face.box_is_ours and face.source != "imported" for face in faces):
         return None

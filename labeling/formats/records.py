@@ -42,7 +42,8 @@ class FaceRecord:
     def with_extras(self, extras: dict[str, Any]) -> "FaceRecord":
         """Other tools use some of these names for other things, so only our own values are taken."""
         values = {name: str(extras.get(name) or "").strip() for name in EXTRAS}
-        self.scheme, self.subset = values["scheme"] or self.scheme, values["subset"] or self.subset
+        self.scheme = values["scheme"] or self.scheme
+        self.subset = self.subset if values["subset"].lower() in ("", "train", "test") else values["subset"]
         if values["split"].lower() in ("train", "validation", "test"):
             self.split = values["split"].lower()
         if values["scheme"] and values["source"] in ("imported", "teacher", "edited"):

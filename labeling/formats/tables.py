@@ -27,7 +27,7 @@ def read_rows(text: str) -> list[tuple[int, list[str]]]:
     rows_with = {mark: sum(line.count(mark) >= 4 for line in lines) for mark in "\t;|,"}
     delimiter = max(rows_with, key=rows_with.__getitem__)
     try:
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
         rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
     except csv.Error as error:
         raise CuratorError(f"not a readable table: {error}") from error

@@ -13,7 +13,7 @@ SMALLEST, TYPICAL, LARGEST = 22, 34, 54  # the face sizes that one pyramid level
 
 def local_contrast(grey: Array) -> Array:
     """Log grey, standardised in each neighbourhood, so that a dark or back-lit face looks like any other."""
-    levels = cv2.log(grey.astype(np.float32) + 6)
+    levels: Array = cv2.log(grey.astype(np.float32) + 6)
     levels -= cv2.blur(cv2.blur(levels, (9, 9)), (9, 9))
     energy = cv2.blur(cv2.blur(cv2.absdiff(levels, np.zeros_like(levels)), (9, 9)), (9, 9))
     return levels / (1.3 * energy + 0.02)

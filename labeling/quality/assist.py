@@ -13,10 +13,9 @@ from landmarks.shape_model import conditional
 
 @cache
 def _usual_errors() -> tuple[Array, Array]:
-    """The mean shape, and how the errors of 68-point labels hang together on it."""
-    norms = Ranker.load().norms
-    spread = np.repeat(np.where(np.isin(np.arange(len(IBUG)), IBUG.parts["jaw"]), 0.035, 0.016), 2)
-    return norms.shapes.mean, norms.residual * np.outer(spread, spread) + 0.1 * norms.shapes.covariance
+    """The mean shape, and how models' errors on 68 points hang together on it."""
+    arrays = Ranker.load().arrays
+    return arrays["mean"], arrays["errors"]
 
 
 def _neighbourly(shape: Array, scheme: Scheme) -> Array:
@@ -40,12 +39,17 @@ def refit(start: Array, pinned: Array, scheme: Scheme) -> Array:
     filled = np.where(there[:, None], start, np.nanmean(start, 0))
     if scheme.points == IBUG.points and there.sum() >= 4:
         mean, covariance = _usual_errors()
-        frame = fit_similarity(start, mean)
+        frame, trust = fit_similarity(start, mean), 0.05
     else:
         frame, covariance = np.eye(2, 3) / max(box_size(bounding_box(start)), 1), np.zeros((2 * len(scheme),) * 2)
+        trust = 1
     shape = transform(frame, filled)
+    covariance = covariance + trust * _neighbourly(shape, scheme)
     moved = shape + conditional(
-        covariance + _neighbourly(shape, scheme), known, transform(frame, pinned) - shape, noise=0.006**2
+        covariance,
+        known,
+        transform(frame, pinned) - shape,
+        noise=0.01**2,
     )
     return np.where(
         present(pinned)[:, None], pinned, np.where(there[:, None], transform(invert(frame), moved), np.nan)

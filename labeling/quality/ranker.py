@@ -10,7 +10,7 @@ from labeling import WEIGHTS
 from labeling.quality.evidence import Case, Norms, Weigher, pose_terms, scaled_residual
 from labeling.quality.spoil import FAULTS, spoil
 from landmarks.arrays import Array
-from landmarks.geometry import align, present
+from landmarks.geometry import align, fit_similarity, present, transform
 from landmarks.pose import rough_angles
 from landmarks.schemes import IBUG
 from landmarks.shape_model import ShapeModel
@@ -74,6 +74,16 @@ class Ranker:
         return Finding(score, "nothing stands out", [])
 
 
+def _error_covariance(cases: Sequence[Case], mean: Array) -> Array:
+    """Of the teacher's and the student's errors on the mean shape, for assisted fit."""
+    found = np.array([points for case in cases for points in (case.teacher, case.student)])
+    frames, truth = fit_similarity(found, mean), np.repeat([case.points for case in cases], 2, 0)
+    errors = transform(frames, truth) - transform(frames, found)
+    errors = np.concatenate([errors, errors[:, IBUG.mirror] * [-1, 1]]).reshape(-1, 2 * len(IBUG))
+    errors /= np.maximum(1, errors.std(1, keepdims=True) / 0.02)
+    return errors.T @ errors / len(errors)
+
+
 def fit_ranker(cases: Sequence[Case], shapes: Array, seed: int = 0) -> Ranker:
     """`cases` hold right labels of faces that the teacher did not train on; `shapes` are (N, 68, 2) training labels."""
     from sklearn.covariance import LedoitWolf
@@ -94,6 +104,7 @@ def fit_ranker(cases: Sequence[Case], shapes: Array, seed: int = 0) -> Ranker:
         "covariance": model.covariance,
         # Few people stand behind the cases, so the covariance is trusted less than its estimator would.
         "residual": 0.85 * covariance + 0.15 * np.diag(covariance).mean() * np.eye(len(covariance)),
+        "errors": _error_covariance(cases, model.mean),
         "by_pose": by_pose.coef_.T,
         "around_pose": LedoitWolf().fit(aligned - by_pose.predict(poses)).covariance_,
     }

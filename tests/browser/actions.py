@@ -24,7 +24,7 @@ def fill(page, label, text):
 def pick(page, label, option):
     page.get_by_role("combobox", name=label).click()
     page.get_by_role("option", name=option, exact=True).click()
-    page.keyboard.press("Escape")
+    page.get_by_role("heading", level=1).click()
     settle(page)
 
 
@@ -35,7 +35,7 @@ def press(page, name):
 
 class Editor:
     def __init__(self, page, address=None):
-        self.page, self.canvas = page, page.locator("canvas#canvas")
+        self.page, self.canvas = page, page.locator("canvas#canvas[data-face]")
         if address:
             page.goto(address)
         self.wait()
@@ -45,7 +45,10 @@ class Editor:
 
     def wait(self):
         """Until the face has been painted, and everything has been saved."""
-        self.canvas.evaluate("async ({editor}) => { while (!editor.ready && !(editor.deck.exhausted && !editor.deck.current)) await new Promise((go) => setTimeout(go, 5)); }")
+        self.canvas.evaluate(
+            "async ({editor}) => { while (!editor.ready && !(editor.deck.exhausted && !editor.deck.current)) "
+            "await new Promise((go) => setTimeout(go, 5)); }"
+        )
         expect(self.page.locator("#saved")).to_have_text("Saved")
 
     def keys(self, *keys):
@@ -55,7 +58,10 @@ class Editor:
 
     def spot(self, point):
         """Where a point of the picture is in the window."""
-        corner, (x, y) = self.canvas.bounding_box(), self.ask(f"editor.view.toScreen({[float(value) for value in point]})")
+        corner, (x, y) = (
+            self.canvas.bounding_box(),
+            self.ask(f"editor.view.toScreen({[float(value) for value in point]})"),
+        )
         return corner["x"] + x, corner["y"] + y
 
     def drag(self, start, end, release=True, button="left"):

@@ -28,7 +28,12 @@ def new_page(browser):
         page = contexts[-1].new_page()
         page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: faults.append(error.message))
-        page.on("request", lambda request: request.url.startswith(("http://127.0.0.1", "blob:", "data:")) or faults.append(request.url))
+        page.on(
+            "request",
+            lambda request: (
+                request.url.startswith(("http://127.0.0.1", "blob:", "data:")) or faults.append(request.url)
+            ),
+        )
         return page
 
     yield make

@@ -127,7 +127,9 @@ def test_a_session_by_keyboard(workspace, app, page):
 def test_fast_keys_fall_once_each_on_faces_that_were_shown(workspace, app, page):
     reviewing.start_session(workspace, "all", FaceFilter(), "as imported")
     editor = Editor(page, f"{app}/review?session=all")
-    editor.ask("(function watch() { (window.shown ??= new Set()).add(editor.face?.id); requestAnimationFrame(watch); })()")
+    editor.ask(
+        "(function watch() { (window.shown ??= new Set()).add(editor.face?.id); requestAnimationFrame(watch); })()"
+    )
     for delay in (0, 40):
         page.keyboard.type("ar" * 15, delay=delay)
     page.keyboard.down("a")
@@ -150,7 +152,9 @@ def test_an_edit_survives_a_reload_and_a_restart_and_is_not_called_saved_before(
         page.reload()
         page.mouse.up()
         editor = Editor(page)
-        assert moved(face.points, np.array(editor.ask("editor.face.points"))) == [8] == moved(face.points, stored().points)
+        assert (
+            moved(face.points, np.array(editor.ask("editor.face.points"))) == [8] == moved(face.points, stored().points)
+        )
     editor.drag(face.points[0], face.points[0] + STEP, release=False)
     page.mouse.up()
     expect(page.locator("#saved")).to_contain_text("Not saved yet")

@@ -8,7 +8,6 @@ from playwright.sync_api import expect
 from curator_app import jobs
 from curator_app.workflows import labelling, models, students
 from curator_app.workflows.accounts import set_account
-from curator_app.workflows.importing import import_dataset
 from db.tables import Face, Verdict
 from landmarks.images import encode_image
 from tests.browser.actions import Editor, fill, go, pick, press, settle
@@ -158,7 +157,9 @@ def test_users_text_stays_text(workspace, dark_photos, tmp_path, app, page):
     assert page.locator("img[src=x]").count() == 0
 
 
-@pytest.mark.parametrize("headers", [{"Host": "other.example"}, {"Origin": "http://other.example"}, {"X-Forwarded-For": "127.0.0.2"}])
+@pytest.mark.parametrize(
+    "headers", [{"Host": "other.example"}, {"Origin": "http://other.example"}, {"X-Forwarded-For": "127.0.0.2"}]
+)
 def test_requests_by_another_name_or_through_a_proxy_are_refused(app, page, headers):
     assert page.request.get(f"{app}/api/thumbnail/1").ok
     assert page.request.get(f"{app}/api/thumbnail/1", headers=headers).status in (400, 403)
@@ -177,7 +178,10 @@ def test_a_team_server_shows_nothing_before_signing_in(workspace, page):
         for path in ("", "review", "api/thumbnail/1", "api/picture/1", "media/a.jpg", "ui/editor.js", "_stcore/health"):
             assert page.request.get(f"{url}/{path}").status == 401
         page.goto(url)
-        opens = "new Promise((say) => Object.assign(new WebSocket(`ws://${location.host}/_stcore/stream`), {onopen: () => say(true), onerror: () => say(false)}))"
+        opens = (
+            "new Promise((say) => Object.assign(new WebSocket(`ws://${location.host}/_stcore/stream`), {onopen: "
+            "() => say(true), onerror: () => say(false)}))"
+        )
         assert not page.evaluate(opens)
         for _ in range(4):
             sign_in("admin", "a wrong guess")

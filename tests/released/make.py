@@ -41,7 +41,9 @@ def main():
         (source := Path(scratch) / "drawn").mkdir()
         for index in range(12):
             picture = np.zeros((64, 64), np.uint8)
-            points = Pose(*rng.normal(0, 15, 3), (*rng.normal(0, 0.3, 2), 4.5)).project(mean_face(), default_camera(64, 64))
+            points = Pose(*rng.normal(0, 15, 3), (*rng.normal(0, 0.3, 2), 4.5)).project(
+                mean_face(), default_camera(64, 64)
+            )
             draw_shape(picture, points, IBUG, (255, 255, 255))
             (source / f"{index}.png").write_bytes(encode_image(picture, ".png"))
             np.savetxt(source / f"{index}.pts", points + 1)

@@ -24,7 +24,10 @@ def seen(yaw=0, pitch=0, roll=0, position=(0, 0, 9), face=None):
 @given(seeds, st.floats(0.05, 20), st.floats(-3.1, 3.1))
 def test_a_similarity_is_recovered_despite_missing_points(seed, scale, angle):
     rng = np.random.default_rng(seed)
-    points, matrix = rng.normal(0, 50, (12, 2)), geometry.similarity(scale * np.exp(1j * angle), 0j, complex(*rng.normal(0, 99, 2)))
+    points, matrix = (
+        rng.normal(0, 50, (12, 2)),
+        geometry.similarity(scale * np.exp(1j * angle), 0j, complex(*rng.normal(0, 99, 2))),
+    )
     moved = geometry.transform(matrix, points)
     assert np.allclose(geometry.transform(geometry.invert(matrix), moved), points)
     moved[rng.choice(12, 5, replace=False)] = np.nan
@@ -39,7 +42,9 @@ def test_a_cut_keeps_pixel_centres_at_any_scale(scale, angle):
     assert np.allclose([np.average(np.arange(64), weights=cut.sum(axis)) for axis in (0, 1)], [30, 34], atol=0.08)
 
 
-@pytest.mark.parametrize("box", [(5, 5, 5, 9), (9, 0, 1, 9), (0, 0, np.nan, 4), (0, 0, np.inf, 4), (1, 2, 3), "abcd", None])
+@pytest.mark.parametrize(
+    "box", [(5, 5, 5, 9), (9, 0, 1, 9), (0, 0, np.nan, 4), (0, 0, np.inf, 4), (1, 2, 3), "abcd", None]
+)
 def test_bad_boxes_are_refused(box):
     with pytest.raises(CuratorError, match="box"):
         geometry.checked_box(box)

@@ -21,10 +21,21 @@ def saved(image, codec, **options):
 @pytest.mark.parametrize(
     ("codec", "mode"),
     [(codec, "RGB") for codec in ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM", "HEIF")]
-    + [("JPEG", "CMYK"), ("JPEG", "L"), ("PNG", "RGBA"), ("PNG", "LA"), ("PPM", "L"), ("PNG", "I;16"), ("TIFF", "I;16"), ("PPM", "I;16")],
+    + [
+        ("JPEG", "CMYK"),
+        ("JPEG", "L"),
+        ("PNG", "RGBA"),
+        ("PNG", "LA"),
+        ("PPM", "L"),
+        ("PNG", "I;16"),
+        ("TIFF", "I;16"),
+        ("PPM", "I;16"),
+    ],
 )
 def test_every_kind_of_picture_reads_alike(codec, mode):
-    image = Image.fromarray(RAMP[..., 0].astype(np.uint16) * 257) if mode == "I;16" else Image.fromarray(RAMP).convert(mode)
+    image = (
+        Image.fromarray(RAMP[..., 0].astype(np.uint16) * 257) if mode == "I;16" else Image.fromarray(RAMP).convert(mode)
+    )
     pixels = decode_picture(saved(image, codec)).pixels
     assert pixels.dtype == np.uint8
     assert np.abs(np.atleast_3d(pixels).astype(int) - RAMP).mean() < 2
@@ -42,12 +53,20 @@ def test_exif_turns_pixels_and_points_alike(orientation):
 
 
 def test_corrupt_exif_does_not_cost_the_photo():
-    assert decode_picture(saved(Image.fromarray(RAMP), "JPEG", exif=b"Exif\0\0MM\0*\xff\xff\xff\xffjunk")).pixels.shape == RAMP.shape
+    assert (
+        decode_picture(saved(Image.fromarray(RAMP), "JPEG", exif=b"Exif\0\0MM\0*\xff\xff\xff\xffjunk")).pixels.shape
+        == RAMP.shape
+    )
 
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [(b"", "empty"), (b"hello", "not a picture"), (encode_image(RAMP)[:-200], "truncated"), (b"P5 20000 20000 255 ", "megapixels")],
+    [
+        (b"", "empty"),
+        (b"hello", "not a picture"),
+        (encode_image(RAMP)[:-200], "truncated"),
+        (b"P5 20000 20000 255 ", "megapixels"),
+    ],
     ids=["empty", "text", "truncated", "huge"],
 )
 def test_bad_pictures_name_their_cause(data, cause):

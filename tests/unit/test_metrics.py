@@ -5,10 +5,16 @@ from landmarks.schemes import IBUG
 from training import metrics, stability
 
 
-@pytest.mark.parametrize(("by", "expected"), [("pupil", 5 / 60), ("ocular", 5 / 80), ("box", 5 / 100), ("midline", 5 / 50)])
+@pytest.mark.parametrize(
+    ("by", "expected"), [("pupil", 5 / 60), ("ocular", 5 / 80), ("box", 5 / 100), ("midline", 5 / 50)]
+)
 def test_each_normalisation(by, expected):
     truth = np.zeros((1, 68, 2))
-    truth[0, 36:42, 0], truth[0, 42:48, 0], truth[0, 48:, 1] = [-40, -30, -30, -20, -30, -30], [20, 30, 30, 40, 30, 30], 50
+    truth[0, 36:42, 0], truth[0, 42:48, 0], truth[0, 48:, 1] = (
+        [-40, -30, -30, -20, -30, -30],
+        [20, 30, 30, 40, 30, 30],
+        50,
+    )
     truth[0, 3] = np.nan
     errors = metrics.face_errors(np.nan_to_num(truth) + np.array([3, 4]), truth, np.array([[0, 0, 50, 200]]), IBUG, by)
     assert errors == pytest.approx([100 * expected])

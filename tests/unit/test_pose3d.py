@@ -23,7 +23,9 @@ def displacements(predict, faces):
 def test_the_jacobian_matches_finite_differences(values):
     pose, lens = np.array([*values, 7.0]), np.array([640, 319.5, 239.5])
     points, jacobian = project(mean_face(), pose, lens)
-    assert np.allclose(points, Pose(*np.degrees(pose[:3]), tuple(pose[3:])).project(mean_face(), default_camera(640, 480)))
+    assert np.allclose(
+        points, Pose(*np.degrees(pose[:3]), tuple(pose[3:])).project(mean_face(), default_camera(640, 480))
+    )
     for parameter, step in enumerate(np.eye(6) * 1e-6):
         change = project(mean_face(), pose + step, lens)[0] - project(mean_face(), pose - step, lens)[0]
         assert np.allclose(jacobian[..., parameter], change / 2e-6, atol=1e-4)
@@ -41,7 +43,9 @@ def test_the_descriptor_is_the_lbp_of_the_shrunken_patch(scale):
 
 def test_the_joint_fit_beats_both_baselines(held_out):
     model = Pose3d.load(SHIPPED["pose3d"])
-    joint, alone, box = (displacements(predict, held_out) for predict in (model.predict, model.independent, model.from_box_alone))
+    joint, alone, box = (
+        displacements(predict, held_out) for predict in (model.predict, model.independent, model.from_box_alone)
+    )
     assert (joint <= 10).mean() > max((alone <= 10).mean(), (box <= 10).mean(), 0.75)
 
 
@@ -53,6 +57,8 @@ def test_a_start_from_landmarks_never_lowers_the_score(held_out):
 
 
 def test_training_chooses_its_penalty_on_validation_faces(train_faces, held_out):
-    model = train_pose3d(train_faces, held_out.take(range(20)), Pose3dSettings(views=800, epochs=2, penalties=(0.1, 1e5)))
+    model = train_pose3d(
+        train_faces, held_out.take(range(20)), Pose3dSettings(views=800, epochs=2, penalties=(0.1, 1e5))
+    )
     assert model.info["penalty"] == (0.1, 1e5)[np.argmin(model.info["validation"])]
     assert np.median(displacements(model.predict, held_out.take(range(20, 40)))) < 10

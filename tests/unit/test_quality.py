@@ -30,7 +30,11 @@ def moved(points, indices, step):
     ("spoil", "words", "suspects"),
     [
         (lambda points, eyes: points[IBUG.mirror], "left and right are swapped", None),
-        (lambda points, eyes: moved(points, range(48, 68), (0, 0.2 * eyes)), "the mouth is .*% too low", list(range(48, 68))),
+        (
+            lambda points, eyes: moved(points, range(48, 68), (0, 0.2 * eyes)),
+            "the mouth is .*% too low",
+            list(range(48, 68)),
+        ),
         (lambda points, eyes: moved(points, [30], (0.5 * eyes, 0)), "nose tip is .*% too far right", [30]),
         (lambda points, eyes: moved(points, range(68), (-0.12 * eyes, 0)), "all points are .* too far left", None),
         (lambda points, eyes: points.mean(0) + 1.15 * (points - points.mean(0)), "too large", None),
@@ -49,7 +53,11 @@ def test_a_wrong_label_on_an_easy_face_outranks_right_labels_on_hard_ones(cases,
 def test_a_partial_label_is_weighed_on_the_points_that_it_has(cases):
     aflw, case = Schemes()["aflw21"], cases[20]
     partial = aflw.convert(IBUG.convert(case.points, aflw), IBUG)
-    assert Ranker.load().judge(replace(case, points=partial)).score < 0.5 < Ranker.load().judge(replace(case, points=partial[IBUG.mirror])).score
+    assert (
+        Ranker.load().judge(replace(case, points=partial)).score
+        < 0.5
+        < Ranker.load().judge(replace(case, points=partial[IBUG.mirror])).score
+    )
 
 
 @pytest.mark.parametrize("name", ["300w", "aflw21"])

@@ -26,7 +26,11 @@ def tiny(method="ert", **changes):
     return preset(method, "fast", **TINY | changes)
 
 
-@pytest.fixture(scope="module", params=[(method, target) for method in ("ert", "lbf") for target in ("native", "dlib", "opencv")], ids="-".join)
+@pytest.fixture(
+    scope="module",
+    params=[(method, target) for method in ("ert", "lbf") for target in ("native", "dlib", "opencv")],
+    ids="-".join,
+)
 def student(request, train_faces):
     return train_student(train_faces, tiny(request.param[0], target=request.param[1]))
 
@@ -34,7 +38,9 @@ def student(request, train_faces):
 def test_it_learns(student, held_out):
     image, box = held_out.image(0), held_out.boxes[0]
     assert (student.predict(image, box).shape, student.predict(image, box).dtype) == ((68, 2), np.float32)
-    unmoved = type("Start", (), {"scheme": IBUG, "predict": lambda _, image, box: student.predict(image, box, stages=0)})
+    unmoved = type(
+        "Start", (), {"scheme": IBUG, "predict": lambda _, image, box: student.predict(image, box, stages=0)}
+    )
     assert error_of(student, held_out) < 0.6 * error_of(unmoved(), held_out)
 
 
@@ -46,12 +52,19 @@ def test_a_saved_student_predicts_the_same(student, held_out, tmp_path):
 def test_any_layout_of_the_picture_gives_the_same_points(student, held_out):
     image, box = held_out.image(20), held_out.boxes[20]
     expected = student.predict(image, box)
-    for same in (image[..., ::-1].copy()[..., ::-1], np.asfortranarray(image), np.dstack([image, image[..., 0]]), image.copy()):
+    for same in (
+        image[..., ::-1].copy()[..., ::-1],
+        np.asfortranarray(image),
+        np.dstack([image, image[..., 0]]),
+        image.copy(),
+    ):
         assert np.allclose(student.predict(same, box.tolist()), expected, atol=1e-3)
     assert np.abs(student.predict(to_grey(image), box) - expected).mean() < 4
 
 
-@pytest.mark.parametrize("box", [(-90, -90, 30, 30), (0, 0, 1, 1), (-1e6, -1e6, 1e6, 1e6), (10, -5e5, 12, 5e5), (59, 39, 900, 900)])
+@pytest.mark.parametrize(
+    "box", [(-90, -90, 30, 30), (0, 0, 1, 1), (-1e6, -1e6, 1e6, 1e6), (10, -5e5, 12, 5e5), (59, 39, 900, 900)]
+)
 def test_odd_boxes_give_finite_points(student, box):
     for image in (np.zeros((40, 60), np.uint8), np.random.default_rng(0).integers(0, 256, (40, 60, 3), np.uint8)):
         assert np.isfinite(student.predict(image, box)).all()
@@ -89,7 +102,10 @@ def test_the_export_agrees_in_the_stock_library(student, held_out, tmp_path):
         return
     (path,) = export_student(student, target, tmp_path / ("model.dat" if target == "dlib" else "model.yaml.gz"))
     stock = DlibModel(path) if target == "dlib" else OpenCvModel(path)
-    gaps = [np.abs(stock.predict(held_out.image(i), box) - student.predict(held_out.image(i), box)).max() for i, box in enumerate(held_out.boxes)]
+    gaps = [
+        np.abs(stock.predict(held_out.image(i), box) - student.predict(held_out.image(i), box)).max()
+        for i, box in enumerate(held_out.boxes)
+    ]
     # A last-digit difference can move one sample to the next pixel, and the cascade then takes another path.
     assert np.percentile(gaps, 85) <= (0.51 if target == "dlib" else 0.01)
     assert abs(error_of(stock, held_out) - error_of(student, held_out)) < 0.1
@@ -117,11 +133,20 @@ def test_the_c_export_compiles_and_agrees(train_faces, held_out, tmp_path, chang
     student = train_student(train_faces, tiny(**changes))
     source, _ = export_student(student, "c", tmp_path / "my model.c")
     (tmp_path / "main.c").write_text(MAIN_C)
-    subprocess.run(["cc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-O1", "main.c", source.name], cwd=tmp_path, check=True)
+    subprocess.run(
+        ["cc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-O1", "main.c", source.name],
+        cwd=tmp_path,
+        check=True,
+    )
     for index in range(0, len(held_out), 3):
-        image, box = np.atleast_3d(held_out.image(index) if index % 2 else to_grey(held_out.image(index))), held_out.boxes[index]
+        image, box = (
+            np.atleast_3d(held_out.image(index) if index % 2 else to_grey(held_out.image(index))),
+            held_out.boxes[index],
+        )
         arguments = map(str, [*image.shape[1::-1], image.shape[2], *box.tolist()])
-        output = subprocess.run([tmp_path / "a.out", *arguments], input=image.tobytes(), capture_output=True, check=True).stdout
+        output = subprocess.run(
+            [tmp_path / "a.out", *arguments], input=image.tobytes(), capture_output=True, check=True
+        ).stdout
         assert np.allclose(np.frombuffer(output, np.float32).reshape(-1, 2), student.predict(image, box), atol=0.01)
 
 
@@ -129,7 +154,10 @@ def test_the_c_export_compiles_and_agrees(train_faces, held_out, tmp_path, chang
 def test_one_seed_gives_one_model_whatever_the_thread_count(train_faces, monkeypatch, method):
     def trained(threads, seed=0):
         monkeypatch.setenv("NUMBA_NUM_THREADS", threads)
-        return b"".join(array.tobytes() for array in train_student(train_faces, tiny(method, components=64, seed=seed)).arrays.values())
+        return b"".join(
+            array.tobytes()
+            for array in train_student(train_faces, tiny(method, components=64, seed=seed)).arrays.values()
+        )
 
     assert trained("1") == trained("3") != trained("3", seed=1)
 
@@ -149,7 +177,9 @@ def test_a_subset_of_the_points(train_faces, held_out, wanted):
 def test_faces_with_missing_points_train(train_faces, held_out):
     points = train_faces.points.copy()
     points[np.random.default_rng(0).random(points.shape[:2]) < 0.3] = np.nan
-    assert error_of(train_student(replace(train_faces, points=points), tiny()), held_out) < 1.15 * error_of(train_student(train_faces, tiny()), held_out)
+    assert error_of(train_student(replace(train_faces, points=points), tiny()), held_out) < 1.15 * error_of(
+        train_student(train_faces, tiny()), held_out
+    )
 
 
 def test_a_first_model_drops_a_scrambled_label(train_faces):
@@ -180,7 +210,10 @@ def test_damaged_model_files_are_refused(tmp_path):
 
 
 def test_a_student_loads_without_the_heavy_libraries():
-    code = "import sys, training; training.load_student(); print(*{'torch', 'streamlit', 'sqlalchemy', 'cv2'} & set(sys.modules))"
+    code = (
+        "import sys, training; training.load_student(); print(*{'torch', 'streamlit', 'sqlalchemy', 'cv2'} & "
+        "set(sys.modules))"
+    )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
 
 
@@ -188,7 +221,12 @@ def test_augmented_points_stay_on_the_face(train_faces):
     student, rng = load_student(), np.random.default_rng(0)
     views = [Source.cut(train_faces, index, 150).view(220, 120, Gtx(), rng) for index in range(80)]
     assert 20 < sum(view.mirrored for view in views) < 60
-    assert error_of(student, Faces(lambda i: views[i].image, [view.points for view in views], [view.box for view in views])) < 9
+    assert (
+        error_of(
+            student, Faces(lambda i: views[i].image, [view.points for view in views], [view.box for view in views])
+        )
+        < 9
+    )
 
 
 @pytest.mark.parametrize("part", sorted(PARTS.keys() - {"outliers"}))

@@ -40,7 +40,9 @@ def test_the_shipped_teacher_is_accurate_and_knows_a_bad_box(teacher, held_out):
 
 
 def test_the_second_stage_uses_the_heatmap_and_the_feature_image(teacher, held_out):
-    canvas = torch.tensor(teacher.cut(held_out.image(20), teacher.frame_of_box(held_out.boxes[20])).canvas)[None, None].float()
+    canvas = torch.tensor(teacher.cut(held_out.image(20), teacher.frame_of_box(held_out.boxes[20])).canvas)[
+        None, None
+    ].float()
     network = load_teacher().network
     results = [network(canvas)[1].points]
     for channel in (0, 1):
@@ -63,7 +65,9 @@ def test_small_large_rolled_and_dark_faces_are_found(find, held_out, scale, roll
     matrix = similarity(scale * np.exp(1j * np.radians(roll)), complex(*truth.mean(0)), complex(side / 2, side / 2))
     image = cv2.GaussianBlur(image, (0, 0), 0.35 / scale)
     found = find((cv2.warpAffine(image, matrix, (side, side)) * light).astype(np.uint8))
-    assert np.linalg.norm(found[0].points - transform(matrix, truth), axis=1).mean() < 0.05 * scale * box_size(held_out.boxes[20])
+    assert np.linalg.norm(found[0].points - transform(matrix, truth), axis=1).mean() < 0.05 * scale * box_size(
+        held_out.boxes[20]
+    )
 
 
 def test_several_faces_and_a_tight_crop(find, data):
@@ -96,7 +100,10 @@ def test_light_tags():
     box, image = np.array([60, 60, 140, 140]), np.full((200, 200), 20, np.uint8)
     assert light_tags(image, box) == {"low_light": True, "back_light": False}
     assert light_tags(image + 100, box) == {"low_light": False, "back_light": False}
-    assert light_tags(np.pad(image[50:150, 50:150], 50, constant_values=230), box) == {"low_light": False, "back_light": True}
+    assert light_tags(np.pad(image[50:150, 50:150], 50, constant_values=230), box) == {
+        "low_light": False,
+        "back_light": True,
+    }
 
 
 def test_training_resumes_exactly(train_faces, held_out, tmp_path):
@@ -124,7 +131,12 @@ def authors_file(mean, rng):
     """Random weights, laid out as the authors' are described."""
 
     def norm(size):
-        return [rng.normal(0, 0.1, size), rng.uniform(0.8, 1.2, size), rng.normal(0, 0.1, size), rng.uniform(0.8, 1.2, size)]
+        return [
+            rng.normal(0, 0.1, size),
+            rng.uniform(0.8, 1.2, size),
+            rng.normal(0, 0.1, size),
+            rng.uniform(0.8, 1.2, size),
+        ]
 
     def stage(inputs):
         arrays = []
@@ -135,7 +147,11 @@ def authors_file(mean, rng):
         return [*arrays, dense, *norm(256), rng.normal(0, 0.05, (256, 136)), rng.normal(0, 1, 136)]
 
     arrays = [*stage(1), rng.normal(0, 0.05, (256, 3136)), rng.normal(0, 0.1, 3136), *norm(3), *stage(3)]
-    named = {"initLandmarks": mean * 56 + 56, "meanImg": rng.uniform(90, 130, (1, 112, 112)), "stdDevImg": rng.uniform(50, 70, (1, 112, 112))}
+    named = {
+        "initLandmarks": mean * 56 + 56,
+        "meanImg": rng.uniform(90, 130, (1, 112, 112)),
+        "stdDevImg": rng.uniform(50, 70, (1, 112, 112)),
+    }
     return [array.astype(np.float32) for array in arrays], named
 
 

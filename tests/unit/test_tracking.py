@@ -17,7 +17,9 @@ def tracker():
 def scene(*placed):
     frame = np.full((420, 900, 3), 90, np.uint8)
     for image, x in placed:
-        cv2.warpAffine(image, np.array([[1, 0, x], [0, 1, 10]], float), (900, 420), frame, borderMode=cv2.BORDER_TRANSPARENT)
+        cv2.warpAffine(
+            image, np.array([[1, 0, x], [0, 1, 10]], float), (900, 420), frame, borderMode=cv2.BORDER_TRANSPARENT
+        )
     return frame
 
 

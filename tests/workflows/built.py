@@ -37,11 +37,23 @@ def aflw_faces(root, data, faces):
         row, path = real[f"2/{image['file_name']}"], f"2/{image['file_name']}"
         shutil.copyfile(data / "formats/coco/aflw" / image["file_name"], root / "flickr" / path)
         points = Schemes()["aflw19"].convert(np.reshape(label["keypoints"], (19, 3))[:, :2], AFLW)
-        yield path, points, [float(row[side]) for side in "xywh"], [float(row[angle]) for angle in ("roll", "pitch", "yaw")]
+        yield (
+            path,
+            points,
+            [float(row[side]) for side in "xywh"],
+            [float(row[angle]) for angle in ("roll", "pitch", "yaw")],
+        )
     for index, (x0, y0, x1, y1) in enumerate(faces.boxes.tolist()):
         (root / f"flickr/3/image{index:05}.jpg").write_bytes(encode_image(faces.image(index)))
-        rectangle = [x0 - 0.1 * (x1 - x0), y0 - 0.25 * (y1 - y0), 1.2 * (x1 - x0), 1.25 * (y1 - y0)] if index % 9 else None
-        yield f"3/image{index:05}.{'jpg' if index % 7 else 'png'}", IBUG.convert(faces.points[index], AFLW), rectangle, None
+        rectangle = (
+            [x0 - 0.1 * (x1 - x0), y0 - 0.25 * (y1 - y0), 1.2 * (x1 - x0), 1.25 * (y1 - y0)] if index % 9 else None
+        )
+        yield (
+            f"3/image{index:05}.{'jpg' if index % 7 else 'png'}",
+            IBUG.convert(faces.points[index], AFLW),
+            rectangle,
+            None,
+        )
 
 
 def build_aflw(root, data, faces):
@@ -57,7 +69,9 @@ def build_aflw(root, data, faces):
             placed = [(key, 50 - index, x, y) for index, (x, y) in enumerate(points.tolist()) if not np.isnan(x)]
             database.executemany("INSERT INTO FeatureCoords VALUES (?, ?, ?, ?, 1)", placed)
             if rectangle:
-                database.executemany("INSERT INTO FaceRect VALUES (?, ?, ?, ?, ?, ?)", [(key, *rectangle, 1), (key, 0, 0, 5, 5, 2)])
+                database.executemany(
+                    "INSERT INTO FaceRect VALUES (?, ?, ?, ?, ?, ?)", [(key, *rectangle, 1), (key, 0, 0, 5, 5, 2)]
+                )
             if pose:
                 database.execute("INSERT INTO FacePose VALUES (?, ?, ?, ?, 1)", [key, *pose])
     return rows
@@ -79,14 +93,20 @@ def build_aflw19(root, data, faces):
 
 def build_multipie(root, data, faces):
     """Real names. Each shot has its labelled light and a dark one."""
-    names = sorted(name for view in loadmat(data / "formats/multipie/multipie.mat", simplify_cells=True)["multipie"] for name in view["images"])
+    names = sorted(
+        name
+        for view in loadmat(data / "formats/multipie/multipie.mat", simplify_cells=True)["multipie"]
+        for name in view["images"]
+    )
     shots = list({name[:13]: name for name in names if name[10:13] in ("051", "140", "240")}.values())[: len(faces)]
     for index, name in enumerate(shots):
         subject, session, recording, camera, light = name.split("_")
         folder = root / f"data/session{session}/multiview/{subject}/{recording}/{camera[:2]}_{camera[2]}"
         folder.mkdir(parents=True, exist_ok=True)
         for own, level in {"00": 0.15, light: 1}.items():
-            (folder / f"{name[:14]}{own}.png").write_bytes(encode_image((faces.image(index) * level).astype(np.uint8), ".png"))
+            (folder / f"{name[:14]}{own}.png").write_bytes(
+                encode_image((faces.image(index) * level).astype(np.uint8), ".png")
+            )
         points = faces.points[index]
         points = points[:39] if camera == "240" else np.delete(points, [60, 64], 0) if index % 4 == 0 else points
         (root / "labels" / camera).mkdir(parents=True, exist_ok=True)

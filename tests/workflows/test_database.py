@@ -64,7 +64,12 @@ def test_what_a_snapshot_takes(any_workspace, me):
     leaks = count(any_workspace, Face, Face.leaks, Face.split == "train")
     assert {row.id for row in frozen.rows} <= {row.id for row in [*people[1:], *taught[:2], *taught[4:-1]]}
     assert len(frozen.rows) == len(people) + len(taught) - 4 - leaks
-    assert {fate: frozen.snapshot.counts[fate] for fate in ("accepted", "edited", "rejected", "unsure")} == {"accepted": 1, "edited": 1, "rejected": 2, "unsure": 2}
+    assert {fate: frozen.snapshot.counts[fate] for fate in ("accepted", "edited", "rejected", "unsure")} == {
+        "accepted": 1,
+        "edited": 1,
+        "rejected": 2,
+        "unsure": 2,
+    }
 
 
 def test_a_snapshot_is_frozen_and_an_unchanged_one_is_used_again(any_workspace, me):
@@ -195,7 +200,11 @@ def test_outliers_come_worst_first_with_reasons(any_workspace, me):
 
 def test_deleting_for_good_removes_the_pixels_and_names_the_models(any_workspace):
     face = rows_of(any_workspace, snapshot=1)[0]
-    assert erasing.erase(any_workspace, "300w", face.name) == {"images": 1, "faces": 1, "models_trained_on_it": ["first"]}
+    assert erasing.erase(any_workspace, "300w", face.name) == {
+        "images": 1,
+        "faces": 1,
+        "models_trained_on_it": ["first"],
+    }
     dark = [row.image.path for row in rows_of(any_workspace, "dark")]
     erasing.erase(any_workspace, "dark")
     assert not any(path.exists() for path in [face.image.path, *dark])
@@ -225,10 +234,15 @@ for face in range(1, 41):
 
 def test_eight_writers_and_a_backup_beside_an_import(any_workspace, data, tmp_path):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    writers = [subprocess.Popen([sys.executable, "-c", WRITER, any_workspace.root, f"writer {number}"], **pipes) for number in range(8)]
+    writers = [
+        subprocess.Popen([sys.executable, "-c", WRITER, any_workspace.root, f"writer {number}"], **pipes)
+        for number in range(8)
+    ]
     for writer in writers:
         writer.stdout.readline()
-    importer = subprocess.Popen(curator_command(any_workspace.root, "import", data / "300w/helen", "--name", "helen"), **pipes)
+    importer = subprocess.Popen(
+        curator_command(any_workspace.root, "import", data / "300w/helen", "--name", "helen"), **pipes
+    )
     while "Importing" not in importer.stderr.readline():
         assert importer.poll() is None
     for writer in writers:

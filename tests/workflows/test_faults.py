@@ -9,19 +9,18 @@ import sqlite3
 import subprocess
 import sys
 import time
-import zipfile
 from contextlib import closing
 
 import pytest
 
+import db.workspace
 from curator_app.workflows import labelling, models, overview, students, upkeep
 from curator_app.workflows.importing import import_dataset
-import db.workspace
 from db import migrate
 from db.tables import Action, Annotation, Face, Model, Verdict
 from db.workspace import Workspace
 from landmarks.errors import CuratorError
-from tests.helpers import ROOT, TINY, command, count, curator, error_of, refusal, rows_of
+from tests.helpers import ROOT, TINY, command, count, curator, refusal, rows_of
 from tests.released.make import as_stored
 from training import load_student, model_file
 from training.progress import silent
@@ -29,14 +28,25 @@ from training.progress import silent
 KILLS = int(os.environ.get("CURATOR_KILLS", "10"))
 # Each child says when its imports are done, so that the kill falls inside the work itself.
 WORK = {
-    "import": ("from curator_app.workflows.importing import import_dataset", "import_dataset(Workspace(root), silent, source, 'again')"),
+    "import": (
+        "from curator_app.workflows.importing import import_dataset",
+        "import_dataset(Workspace(root), silent, source, 'again')",
+    ),
     "label": ("from curator_app.workflows.labelling import label", "label(Workspace(root), silent)"),
-    "train": ("from curator_app.workflows.students import train; import training.cascade.trainer", f"train(Workspace(root), silent, 'ert', 'killed', 'fast', changes={TINY})"),
+    "train": (
+        "from curator_app.workflows.students import train; import training.cascade.trainer",
+        f"train(Workspace(root), silent, 'ert', 'killed', 'fast', changes={TINY})",
+    ),
     "review": (
         "from curator_app.workflows.reviewing import Reviewer",
-        "for face in range(1, 120): Reviewer(workspace, 'tester').judge({face: None}, 'rejected', token=str(face)); print(face, flush=True)",
+        "for face in range(1, 120): Reviewer(workspace, 'tester').judge({face: None}, 'rejected', "
+        "token=str(face)); print(face, flush=True)",
     ),
-    "migrate": ("import db.migrate, db.workspace, pathlib; db.migrate.MIGRATIONS, db.workspace.FORMAT = pathlib.Path(source), 'next'", "Workspace(root)"),
+    "migrate": (
+        "import db.migrate, db.workspace, pathlib; db.migrate.MIGRATIONS, db.workspace.FORMAT = "
+        "pathlib.Path(source), 'next'",
+        "Workspace(root)",
+    ),
 }
 NEXT_MIGRATION = """
 import sqlalchemy as sa
@@ -52,8 +62,13 @@ def upgrade():
 def child(kind, root, source):
     imports, work = WORK[kind]
     opening = "workspace = Workspace(root)" if kind == "review" else ""
-    code = f"import sys\nroot, source = sys.argv[1:]\nfrom db.workspace import Workspace\nfrom training.progress import silent\n{imports}\n{opening}\nprint(flush=True)\n{work}"
-    process = subprocess.Popen([sys.executable, "-c", code + "\nimport os; os._exit(0)", root, source], stdout=subprocess.PIPE, text=True)
+    code = (
+        "import sys\nroot, source = sys.argv[1:]\nfrom db.workspace import Workspace\nfrom training.progress "
+        f"import silent\n{imports}\n{opening}\nprint(flush=True)\n{work}"
+    )
+    process = subprocess.Popen(
+        [sys.executable, "-c", code + "\nimport os; os._exit(0)", root, source], stdout=subprocess.PIPE, text=True
+    )
     process.stdout.readline()
     return process
 
@@ -66,7 +81,9 @@ def newer_migrations(tmp_path_factory):
 
 
 @pytest.mark.parametrize("kind", WORK)
-def test_a_killed_job_loses_nothing_and_is_finished_by_running_it_again(workspace, small_300w, dark_photos, newer_migrations, tmp_path, monkeypatch, kind):
+def test_a_killed_job_loses_nothing_and_is_finished_by_running_it_again(
+    workspace, small_300w, dark_photos, newer_migrations, tmp_path, monkeypatch, kind
+):
     if kind == "label":
         import_dataset(workspace, silent, str(dark_photos), "unlabelled")
     workspace.engine.dispose()
@@ -79,7 +96,10 @@ def test_a_killed_job_loses_nothing_and_is_finished_by_running_it_again(workspac
         opened = Workspace(root)
         report = upkeep.check(opened, silent)
         assert (report["problems"], report["repaired"]["faces"]) == ([], 0)
-        found = overview.status(opened)["datasets"], [count(opened, table) for table in (Annotation, Verdict, Action, Model)]
+        found = (
+            overview.status(opened)["datasets"],
+            [count(opened, table) for table in (Annotation, Verdict, Action, Model)],
+        )
         opened.engine.dispose()
         return found
 

@@ -81,7 +81,9 @@ def test_samples_with_no_face_photo_give_their_known_coordinates(data):
     skeleton = read(formats / "cvat/for_images")[0].faces[0].points
     assert np.array_equal(skeleton, [[np.nan] * 2, [2, 2], [3, 3], [4, 4]], equal_nan=True)
     tracked = {photo.name: photo for photo in read(formats / "cvat/for_video")}["images/frame_000013.png"]
-    assert np.allclose(tracked.faces[-1].points, [[48.8, 111.77], [48.8, 156.28], [np.nan] * 2, [89.11, 159.91]], equal_nan=True)
+    assert np.allclose(
+        tracked.faces[-1].points, [[48.8, 111.77], [48.8, 156.28], [np.nan] * 2, [89.11, 159.91]], equal_nan=True
+    )
     turned, covered = (photo.faces[0].points for photo in read(formats / "aflw/merl_rav"))
     assert np.allclose(covered[0], [300.785714, 256.857143])
     assert np.nanmin([turned, covered]) > 0
@@ -89,9 +91,15 @@ def test_samples_with_no_face_photo_give_their_known_coordinates(data):
 
 def test_300w_keeps_its_split_its_boxes_and_one_image_for_two_faces(template, data, empty):
     rows = {row.name: row for row in rows_of(template, "300w")}
-    assert {(row.split == "test", row.subset) for row in rows.values()} == {(False, ""), (True, "common"), (True, "challenging")}
+    assert {(row.split == "test", row.subset) for row in rows.values()} == {
+        (False, ""),
+        (True, "common"),
+        (True, "challenging"),
+    }
     assert np.allclose(rows["afw/1051618982_1.jpg"].box, [108.78, 108.21, 288.85, 288.28])
-    assert np.allclose(rows["afw/1051618982_1.jpg"].points, np.loadtxt(data / "300w/afw/1051618982_1.pts", skiprows=3, max_rows=68) - 1)
+    assert np.allclose(
+        rows["afw/1051618982_1.jpg"].points, np.loadtxt(data / "300w/afw/1051618982_1.pts", skiprows=3, max_rows=68) - 1
+    )
     assert imported(empty, data / "formats/300w_originals/afw", split="test")["images"] == 2
     assert [row.split for row in rows_of(empty)] == ["test"] * 4
 
@@ -141,7 +149,9 @@ def test_multipie_carries_a_label_to_the_shots_other_lights(empty, data, train_f
     assert result["schemes"] == ["300w", "multipie39", "multipie66"]
     dark = rows_of(empty, fields={"light": "00"})
     assert len(dark) == len(shots)
-    assert np.allclose(next(row for row in dark if shots[1][:13] in row.name).points[:39], train_faces.points[1][:39], atol=1e-3)
+    assert np.allclose(
+        next(row for row in dark if shots[1][:13] in row.name).points[:39], train_faces.points[1][:39], atol=1e-3
+    )
     sides = {(row.fields["subject"], row.split) for row in rows_of(empty)}
     assert len(sides) == len({subject for subject, _ in sides}) > len({split for _, split in sides}) == 2
     counts = students.train(empty, silent, "ert", "pie", "fast", changes=TINY)["counts"]
@@ -186,8 +196,14 @@ def test_export_then_import_keeps_everything_but_the_rejected(workspace, empty, 
     def ordered(rows):
         return sorted(rows, key=lambda row: (row.image.digest, row.box[0]))
 
-    for before, after in zip(ordered(rows_of(workspace, verdicts=["unreviewed"])), ordered(rows_of(empty)), strict=True):
-        assert np.allclose([*after.points.ravel(), *after.box], [*before.points.ravel(), *before.box], atol=0.501 if format == "dlib" else 1e-3)
+    for before, after in zip(
+        ordered(rows_of(workspace, verdicts=["unreviewed"])), ordered(rows_of(empty)), strict=True
+    ):
+        assert np.allclose(
+            [*after.points.ravel(), *after.box],
+            [*before.points.ravel(), *before.box],
+            atol=0.501 if format == "dlib" else 1e-3,
+        )
         same = ("source", "scheme", "confidence", "split", "domain", "subset")
         assert [getattr(after, name) for name in same] == [getattr(before, name) for name in same]
 
@@ -228,7 +244,9 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
     assert (photo.path.name, photo.faces[0].points.tolist()) == ("é b.jpg", [[1.5, 2], [30, 4.25], [15, 40]])
 
 
-@pytest.mark.parametrize("text", ["version: 1\nn_points: 2\n{\n2.5 3\n4 5\n}", "\ufeff2,5\t3\r\n\r\n4\t5\r\n", "2.5,3\n4,5"])
+@pytest.mark.parametrize(
+    "text", ["version: 1\nn_points: 2\n{\n2.5 3\n4 5\n}", "\ufeff2,5\t3\r\n\r\n4\t5\r\n", "2.5,3\n4,5"]
+)
 def test_a_pts_file_as_people_save_it(tmp_path, text):
     (tmp_path / "a.JPG").write_bytes(BLANK)
     (tmp_path / "a.PTS").write_bytes(text.encode())
@@ -237,7 +255,10 @@ def test_a_pts_file_as_people_save_it(tmp_path, text):
 
 def test_dlib_parts_are_read_by_number(tmp_path):
     parts = "".join(f"<part name='{name}' x='{name}' y='1'/>" for name in sorted(map(str, range(12))))
-    (tmp_path / "a.xml").write_text(f"<dataset><images><image file='a.jpg'><box top='0' left='0' width='9' height='9'>{parts}</box></image></images></dataset>")
+    (tmp_path / "a.xml").write_text(
+        "<dataset><images><image file='a.jpg'><box top='0' left='0' width='9' "
+        f"height='9'>{parts}</box></image></images></dataset>"
+    )
     assert read(tmp_path)[0].faces[0].points[:, 0].tolist() == list(range(12))
 
 
@@ -271,7 +292,13 @@ def test_bad_files_are_named_with_their_causes_and_the_rest_go_in(empty, small_3
     names[4].write_text("1 one\n2 two")
     result = imported(empty, folder)
     assert result["faces"] == 5
-    expected = ["truncated", "no image", "64 points, where the others have 68", "says 70 points", "'one' is not a number"]
+    expected = [
+        "truncated",
+        "no image",
+        "64 points, where the others have 68",
+        "says 70 points",
+        "'one' is not a number",
+    ]
     for (file, cause), name, words in zip(causes(result).items(), names, expected, strict=False):
         assert file.startswith(name.stem) and words in cause
 

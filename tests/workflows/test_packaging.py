@@ -36,13 +36,21 @@ def test_an_installed_copy(repository, tmp_path, source):
     if source == "wheel":
         subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, repository], check=True)
     wanted = next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+{repository.as_uri()}"
-    subprocess.run([*pip, "--python", environment / "bin/python", "install", "--no-deps", "--ignore-installed", wanted], check=True)
+    subprocess.run(
+        [*pip, "--python", environment / "bin/python", "install", "--no-deps", "--ignore-installed", wanted], check=True
+    )
     (project / "training").mkdir(parents=True)
     for name in ("db.py", "training/__init__.py"):
         (project / name).write_text("raise SystemExit('the wrong module')")
 
     def curator(*arguments):
-        done = subprocess.run([environment / "bin/curator", *arguments, "--json"], cwd=project, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": "."})
+        done = subprocess.run(
+            [environment / "bin/curator", *arguments, "--json"],
+            cwd=project,
+            capture_output=True,
+            text=True,
+            env=os.environ | {"PYTHONPATH": "."},
+        )
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 

@@ -74,11 +74,12 @@ def _above(typing: Any, left: Any, right: Any) -> Any:
     return _LANES(_LANES, _LANES), generate
 
 
-load, store, splat, above = map(intrinsic, (_load, _store, _splat, _above))
+_compiled: Any = intrinsic
+load, store, splat, above = (_compiled(function) for function in (_load, _store, _splat, _above))
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:
-    @intrinsic
+    @_compiled
     def apply(typing: Any, left: Any, right: Any) -> Any:
         return _LANES(_LANES, _LANES), lambda context, builder, signature, arguments: getattr(builder, instruction)(
             *arguments

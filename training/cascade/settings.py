@@ -11,17 +11,27 @@ METHODS = ("ert", "lbf")
 TARGETS = ("native", "dlib", "opencv")
 WEIGHT_TYPES = ("int8", "int16", "float32")
 _LIMITS = {
-    "stages": (1, 40), "trees": (1, 5000), "depth": (1, 8), "features": (1, 4096), "pool": (8, 128), "components": (1, 256),
-    "views": (1, 10**6), "samples": (1, 10**7), "starts": (1, 9), "patch": (48, 256), "epochs": (1, 20), "seed": (0, 2**32),
-}  # fmt: skip
+    "stages": (1, 40),
+    "trees": (1, 5000),
+    "depth": (1, 8),
+    "features": (1, 4096),
+    "pool": (8, 128),
+    "components": (1, 256),
+    "views": (1, 10**6),
+    "samples": (1, 10**7),
+    "starts": (1, 9),
+    "patch": (48, 256),
+    "epochs": (1, 20),
+    "seed": (0, 2**32),
+}
 
 
 @dataclass(frozen=True)
 class StudentSettings:
     method: str = "lbf"
     target: str = "native"
-    stages: int = 11
-    trees: int = 748  # a stage; shared out evenly among the points
+    stages: int = 9
+    trees: int = 544  # a stage; shared out evenly among the points
     trees_per_point: int | None = None  # in place of `trees`, as the paper counts them
     depth: int = 5  # tests from the root to a leaf
     features: int = 128  # candidate tests tried at each node
@@ -29,8 +39,8 @@ class StudentSettings:
     pool: int = 16  # pixels sampled around each point
     components: int = 32
     weights: str = "int8"
-    views: int = 32_000  # augmented pictures
-    samples: int = 224_000  # initial shapes, over all views
+    views: int = 28_000  # augmented pictures
+    samples: int = 196_000  # initial shapes, over all views
     tree_samples: int = 6000  # on which one tree chooses its tests
     epochs: int = 1
     rate: float = 0.08
@@ -71,14 +81,16 @@ class StudentSettings:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "StudentSettings":
-        return cls(**stored | {"gtx": Gtx(**stored["gtx"])})
+        return replace(cls(**stored), gtx=Gtx(**stored["gtx"]))
 
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "fast": {"stages": 8, "trees": 272, "views": 14_000, "samples": 112_000, "patch": 96},
+    "fast": {"stages": 7, "trees": 238, "views": 10_000, "samples": 80_000, "tree_samples": 4000, "patch": 96},
     "default": {},
-    "accurate": {"stages": 14, "trees": 1224, "components": 64, "views": 100_000, "samples": 600_000, "starts": 3},
+    "accurate": {"stages": 12, "trees": 1088, "views": 56_000, "samples": 280_000, "tree_samples": 9000, "starts": 3},
 }
+# dlib and OpenCV run one start, read one plane, and store every leaf in full.
+_FOR_LIBRARIES = {"starts": 1, "pool": 48, "depth": 4}
 
 
 def paper_sizes(name: str) -> dict[str, Any]:
@@ -98,5 +110,5 @@ def preset(method: str, name: str = "default", **changes: Any) -> StudentSetting
     if "trees" in changes:
         values = values | {"trees_per_point": None}
     if changes.get("target", "native") != "native":
-        values = values | {"starts": 1, "pool": 48}
+        values = values | _FOR_LIBRARIES | paper_sizes(name)
     return replace(StudentSettings(method), **values | changes)

@@ -1,6 +1,6 @@
 """Training a student, a stage at a time."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -146,6 +146,12 @@ def train_student(
     faces: Faces, settings: StudentSettings, points: list[int] | None = None, progress: Progress = silent
 ) -> Student:
     """`points` picks a subset of the scheme. The result depends on the seed and not on the thread count."""
+    labelled = np.flatnonzero(present(faces.points).any(0)).tolist()
+    if absent := set(points or []) - set(labelled):
+        raise CuratorError(f"no training face has the points {sorted(absent)}")
+    if 2 <= len(labelled) < len(faces.scheme):  # what no face shows cannot be learnt
+        faces = replace(faces, points=faces.points[:, labelled], scheme=faces.scheme.subset(labelled))
+        points = [labelled.index(point) for point in points or []]
     points = points or list(range(len(faces.scheme)))
     if not 2 <= len(points) <= 400:
         raise CuratorError(f"a student learns from 2 to 400 points, not {len(points)}")

@@ -19,7 +19,9 @@ _ROUND = 34  # boosted trees grown side by side, each for another point
 def _grow(
     features: Array, stride: int, targets: Array, first: int, windows: Array, draws: Array, tests: Array, leaf: Array
 ) -> None:
-    """One tree on the rows from `first` on, to predict their (n, 2) targets. Writes its tests in heap order, and each row's leaf.
+    """One tree on the rows from `first` on, to predict their (n, 2) targets.
+
+    Writes its tests in heap order, and each row's leaf.
 
     A node's candidates come 32 at a time: a window of a row's features minus a window further on.
     Their thresholds are differences seen in the node, picked by `draws`.
@@ -40,7 +42,7 @@ def _grow(
             one, gap = windows[node, attempt, 0], windows[node, attempt, 1]
             for lane in range(WIDTH):
                 at = (first + members[int(draws[node, attempt, lane] * len(members))]) * length + one + lane
-                limits[lane] = min(max(f32(flat[at]) - f32(flat[at + gap * stride]), -127), 127)
+                limits[lane] = min(max(float(flat[at]) - float(flat[at + gap * stride]), -127.0), 127.0)
             limit, right, right_x, right_y = load(limits, 0), splat(0), splat(0), splat(0)
             for i in members:
                 at = (first + i) * length + one
@@ -62,7 +64,7 @@ def _grow(
         lefts = rights = 0
         for i in members:
             at = (first + i) * length + best_one
-            is_right = np.int64(flat[at]) - np.int64(flat[at + best_gap * stride]) > best_limit
+            is_right = int(f32(flat[at]) - f32(flat[at + best_gap * stride]) > best_limit)
             members[lefts], spare[rights] = i, i
             lefts, rights = lefts + 1 - is_right, rights + is_right
         for i in range(rights):

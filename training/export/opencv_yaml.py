@@ -23,7 +23,8 @@ def write(student: Student, path: Path) -> list[Path]:
     each = settings.tree_count(points) // points
     with gzip.open(path, "wt", compresslevel=1) if path.suffix == ".gz" else path.open("w") as file:
         file.write(
-            f"%YAML:1.0\n---\nstages_n: {settings.stages}\ntree_n: {each}\ntree_depth: {settings.depth + 1}\nn_landmarks: {points}\n"
+            f"%YAML:1.0\n---\nstages_n: {settings.stages}\ntree_n: {each}\ntree_depth: {settings.depth + 1}\n"
+            f"n_landmarks: {points}\n"
         )
         _matrix(file, "regressor_meanshape", 2 * student.arrays["mean"].astype(float) - 1)
         for index in range(settings.stages):

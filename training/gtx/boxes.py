@@ -8,7 +8,9 @@ from training.gtx.settings import Gtx
 
 
 def initial_state(boxes: Array, seen: Array, mean: Array, gtx: Gtx, rng: np.random.Generator) -> tuple[Array, Array]:
-    """A varied box for each of the (N, 4) boxes, and a shape in its units, drawn from the shapes `seen` and their `mean`."""
+    """A varied box for each of the (N, 4) boxes, and a shape in its units, drawn from the shapes `seen` and
+    their `mean`.
+    """
     centre, sides, count = box_centre(boxes), box_sides(boxes), len(boxes)
     if gtx.boxes:
         spread = rng.choice([0.03, 0.06, 0.12], (count, 1), p=[0.4, 0.4, 0.2])

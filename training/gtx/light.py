@@ -39,6 +39,7 @@ def _relight(image: Array, centre: Array, face: float, gtx: Gtx, rng: np.random.
     lit = cv2.LUT(image, curve)
     x, y = _face_grid(size, centre, face)
     kind = rng.random() / gtx.strength
+    gain: Array
     gain, veil = np.full((_GRID, _GRID), rng.uniform(0.6, 1.25), np.float32), rng.uniform(-10, 25)
     if kind < 0.16:  # low light
         gain, veil = _side_light(x, y, rng) ** rng.random() * float(np.exp(rng.uniform(-3, -1))), rng.uniform(-1, 5)

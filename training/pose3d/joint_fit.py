@@ -7,7 +7,7 @@ import numpy as np
 
 from landmarks.arrays import Array
 from training.cascade.lanes import kernel
-from training.pose3d.classifiers import SIZE, score
+from training.pose3d.classifiers import FACE, SIZE, score
 
 _STEPS = 30
 _LIMITS = (1.25, 1.1)  # of yaw and pitch: beyond them the seven points are not all in sight
@@ -50,7 +50,10 @@ def project(model: Array, pose: Array, camera: Array) -> tuple[Array, Array]:
 def _smoothed(
     codes: Array, weights: Array, offsets: Array, known: Array, x: float, y: float, sigma: float
 ) -> tuple[float, float, float]:
-    """Equation 6: a classifier's response under a Gaussian, and its gradient. `known` remembers the scores read so far."""
+    """Equation 6: a classifier's response under a Gaussian, and its gradient.
+
+    `known` remembers the scores read so far.
+    """
     stride = 2 if sigma > 1.5 else 1
     x, y = min(max(x, 8.0), SIZE - 9.0), min(max(y, 8.0), SIZE - 9.0)
     reach = 2 * sigma + 0.5
@@ -122,3 +125,12 @@ def climb(
             if stride < sigma / 12:
                 break
     return value, pose
+
+
+@kernel
+def box_misfit(face: Array, pose: Array, camera: Array) -> float:
+    """How far the posed face's outline is from the cut's box: the squared shift and log size, in boxes."""
+    points = project(face, pose, camera)[0]
+    x0, x1, y0, y1 = points[:, 0].min(), points[:, 0].max(), points[:, 1].min(), points[:, 1].max()
+    shift = ((x0 + x1 - SIZE + 1) ** 2 + (y0 + y1 - SIZE + 1) ** 2) / (2 * FACE) ** 2
+    return shift + np.log((x1 - x0) * (y1 - y0) / FACE**2) ** 2 / 4

@@ -15,7 +15,7 @@ from landmarks.pose import Pose, default_camera, estimate_pose, rotation_matrix
 from landmarks.schemes import IBUG, Scheme
 from training.model_file import ModelFile, read_model, write_model
 from training.pose3d.classifiers import FACE, OFFSETS, SIZE, lbp_codes, score_map
-from training.pose3d.joint_fit import climb, project
+from training.pose3d.joint_fit import box_misfit, climb, project
 
 SEVEN = Scheme(
     "pose3d",
@@ -32,13 +32,9 @@ SEVEN = Scheme(
     parts={"left_eye": [0, 1], "right_eye": [2, 3], "mouth": [5, 6]},
     means={"left_eye_centre": [0, 1], "right_eye_centre": [2, 3]},
 )
-_SIGMAS = (2.0, 1.0)  # the paper's 3 px in a 100 px box, then a finer one to finish
-_STARTS = [(yaw, pitch, 0) for yaw in (0, -30, 30) for pitch in (-5, -30, 20)] + [
-    (0, -5, -22),
-    (0, -5, 22),
-    (-50, -5, 0),
-    (50, -5, 0),
-]
+_SIGMAS = (3.0, 1.0)  # a wide one to find the face, and a fine one to finish
+_STARTS = [(yaw, pitch, roll) for roll in (0, -20, 20) for yaw in (0, -25, 25, -48, 48) for pitch in (-5, -30, 20)]
+_BOX_PRIOR = 500  # between local maxima, prefer one whose whole face fills the box
 _FINISHED = 4  # of the best rough fits
 _SEARCHED = (SIZE - FACE) // 2 - 6, (SIZE + FACE) // 2 + 6
 
@@ -96,7 +92,8 @@ class Pose3d:
         return np.column_stack([self._boxes[:, :3], across, depth])
 
     def _climb(self, search: _Search, start: Array, sigma: float) -> tuple[float, Array]:
-        return climb(search.codes, self.weights, OFFSETS, search.known, self.model, start, search.lens, sigma)
+        score, pose = climb(search.codes, self.weights, OFFSETS, search.known, self.model, start, search.lens, sigma)
+        return score - _BOX_PRIOR * box_misfit(mean_face(), pose, search.lens), pose
 
     def _result(self, search: _Search, score: float, pose: Array) -> Fit:
         points = transform(invert(search.frame), project(self.model, pose, search.lens)[0]).astype(np.float32)
@@ -106,7 +103,9 @@ class Pose3d:
     def predict(
         self, image: Array, box: BoxLike, start: Pose | None = None, from_box: bool = True, camera: Array | None = None
     ) -> Fit:
-        """The joint fit, from the box, from a pose that other landmarks gave, or from both with the better score kept."""
+        """The joint fit, from the box, from a pose that other landmarks gave, or from both with the better score
+        kept.
+        """
         search = _Search(image, box, camera)
         groups = [self._from_box(search)] if from_box or not start else []
         groups += [np.array([[*np.radians([start.yaw, start.pitch, start.roll]), *start.position]])] if start else []
@@ -129,7 +128,7 @@ class Pose3d:
     def score_maps(self, image: Array, box: BoxLike) -> tuple[Array, Array]:
         """Each classifier's (7, n, n) scores over the box, and the transform from their cells to the picture."""
         search = _Search(image, box, None)
-        to_picture = invert(search.frame - [[0, 0, _SEARCHED[0]]] * np.ones((2, 1)))
+        to_picture = invert(search.frame - np.array([0, 0, _SEARCHED[0]]))
         return np.stack([score_map(search.codes, weights, OFFSETS, *_SEARCHED) for weights in self.weights]), to_picture
 
     def independent(self, image: Array, box: BoxLike) -> Array:

@@ -17,7 +17,8 @@ from training.predictor import predict_all
 from training.progress import Progress, silent
 from training.threads import in_threads
 
-_GTX = Gtx(roll=11, strength=0.8, occlusion=False)
+# Binary patterns do not change with the light, so the views are spent on turned heads.
+_GTX = Gtx(roll=11, strength=2.2, occlusion=False, light=False, blur=False)
 _TRIED = 96  # positions a step; the search for the most violating one is a random sample, denser near the truth
 _REACH = 26
 

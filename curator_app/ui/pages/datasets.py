@@ -11,13 +11,14 @@ from curator_app.workflows.duplicates import list_duplicates
 from db.faces import FaceFilter
 from db.tables import SOURCES, SPLITS, TAGS
 from labeling.formats import WRITABLE
+from labeling.tags import POSE_CELL
 from training.progress import silent
 
 
 def _poses(visit: Visit) -> None:
     datasets = visit.pick_datasets("pose-datasets")
     st.caption("Empty cells are poses that a model will not have seen. Drag over a region to open its faces.")
-    if region := charts.pose_map(pose.pose_map(visit.workspace, FaceFilter(datasets)), pose.POSE_CELL):
+    if region := charts.pose_map(pose.pose_map(visit.workspace, FaceFilter(datasets)), POSE_CELL):
         address = {axis: f"{low:.0f},{high:.0f}" for axis, (low, high) in region.items()}
         st.switch_page(visit.pages["review"], query_params={**address, "dataset": datasets})
 
@@ -113,7 +114,8 @@ def _delete(visit: Visit) -> None:
     trained = ", ".join(found["models_trained_on_it"]) or "none"
     st.warning(
         plain(
-            f"This removes {found['images']:,} images and {found['faces']:,} faces for good, with their labels and history. Models trained on them, which stay: {trained}."
+            f"This removes {found['images']:,} images and {found['faces']:,} faces for good, with their "
+            f"labels and history. Models trained on them, which stay: {trained}."
         )
     )
     if st.button("Delete for good", disabled=st.text_input("Type the dataset's name to confirm") != dataset):

@@ -44,7 +44,10 @@ def _comparison(visit: Visit, found: list[Evaluation], compared: dict[str, Any])
     st.subheader(plain(f"{compared['second']} against {compared['first']}"))
     for row in compared["sets"]:
         colour = {"better": "blue", "worse": "orange"}.get(row["verdict"], "gray")
-        change = f"{row['first']:.2f} → {row['second']:.2f} ({row['difference']:+.2f}; 95% interval {row['low']:+.2f} to {row['high']:+.2f})"
+        change = (
+            f"{row['first']:.2f} → {row['second']:.2f} ({row['difference']:+.2f}; 95% interval {row['low']:+.2f} "
+            f"to {row['high']:+.2f})"
+        )
         st.markdown(f":{colour}-badge[{row['verdict']}] **{plain(row['name'])}** · {row['measure']} {change}")
     if compared["snapshots"]:
         faces = ", ".join(f"{count:,} {what}" for what, count in compared["snapshots"].items())
@@ -113,7 +116,8 @@ def _details(view: str, found: list[Evaluation], figures: list[dict[str, Any]]) 
             ]
         )
         st.caption(
-            "laMSD is the jitter on a still face under sensor noise: lower is better. NJS and NFDS are one over the scatter under small and large changes of the box: higher is better."
+            "laMSD is the jitter on a still face under sensor noise: lower is better. NJS and NFDS are one "
+            "over the scatter under small and large changes of the box: higher is better."
         )
     else:
         table(_rows(figures, "domains" if view == "By domain" else "poses"))
@@ -167,7 +171,7 @@ def show(visit: Visit) -> None:
     found = [evaluation.evaluation(visit.workspace, name, faces, by) for name in names]
     figures, compared = (
         [one.to_json() for one in found],
-        evaluation.comparison(visit.workspace, *found) if len(found) > 1 else None,
+        evaluation.comparison(visit.workspace, found[0], found[1]) if len(found) > 1 else None,
     )
     for one, own in zip(found[::-1], figures[::-1], strict=True):
         errors, columns = one.scored.errors[one.main_faces()], st.columns([3, 3, 2, 2, 2])
@@ -177,7 +181,8 @@ def show(visit: Visit) -> None:
         columns[3].metric("A face", f"{own.get('milliseconds', 0):.2f} ms")
         columns[4].metric("File", f"{own['megabytes']:.1f} MB")
     notes = [
-        f"Mean point distance in % of the {figures[-1]['normalised_by']}, on {figures[-1]['faces']:,} test faces; a failure is above 8."
+        f"Mean point distance in % of the {figures[-1]['normalised_by']}, on {figures[-1]['faces']:,} test "
+        "faces; a failure is above 8."
     ]
     notes += [f"Left out: {count:,} {cause}." for cause, count in figures[-1]["left_out"].items()]
     if count := figures[-1]["boxes_from_labels"]:

@@ -31,7 +31,8 @@ def show(visit: Visit) -> None:
     with right:
         datasets = visit.pick_datasets("experiment-datasets")
     st.caption(
-        "Each variant trains on the chosen datasets and is measured on every test set. None becomes a model of the workspace."
+        "Each variant trains on the chosen datasets and is measured on every test set. None becomes a model "
+        "of the workspace."
     )
     if st.button("Run", type="primary"):
         job_panel.start(visit, "experiment", kind=kind, preset=preset, datasets=datasets)

@@ -30,7 +30,8 @@ def show(visit: Visit) -> None:
 
     def report(result: dict[str, Any]) -> None:
         st.success(
-            f"The teacher labelled {result['faces']:,} faces. It searched {result['photos']:,} photos, and found no face in {result['no_face']:,}."
+            f"The teacher labelled {result['faces']:,} faces. It searched {result['photos']:,} photos, and "
+            f"found no face in {result['no_face']:,}."
         )
         visit.link("review", "Review them, least trusted first")
 
@@ -55,7 +56,8 @@ def show(visit: Visit) -> None:
         )
     photos, faces = visit.total("not_searched", datasets), visit.total("unlabelled", datasets)
     st.write(
-        f"{photos:,} photos are waiting to be searched, and {faces:,} boxes to be labelled. A person's labels and verdicts are never replaced."
+        f"{photos:,} photos are waiting to be searched, and {faces:,} boxes to be labelled. A person's labels "
+        "and verdicts are never replaced."
     )
     if st.button("Label", type="primary", disabled=not (photos or faces or again or complete)):
         job_panel.start(

@@ -45,7 +45,8 @@ def _rules(visit: Visit) -> None:
         triggers.add_rule(visit.workspace, kind, amount, training)
         st.rerun()
     st.caption(
-        "A new model replaces the champion only if it is better on some domain's validation faces, and clearly worse on none."
+        "A new model replaces the champion only if it is better on some domain's validation faces, and "
+        "clearly worse on none."
     )
 
 

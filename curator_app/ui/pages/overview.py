@@ -11,7 +11,8 @@ from curator_app.workflows.overview import next_step
 
 def _welcome(visit: Visit) -> None:
     st.write(
-        "Import faces, let a teacher label the hard ones, review the doubtful labels, and train a real-time model on them."
+        "Import faces, let a teacher label the hard ones, review the doubtful labels, and train a real-time "
+        "model on them."
     )
     if visit.is_admin and not visit.state["jobs"]:
         own, sample = st.columns(2, border=True)

@@ -76,11 +76,13 @@ def _new_session(visit: Visit, where: FaceFilter, order: str) -> None:
     builds_test = visit.is_admin and st.toggle("Build a test set")
     if builds_test:
         st.caption(
-            "Varied faces from this filter leave training for good, with their subjects and near-duplicates. Correct each one: a label that you only accept still counts as the teacher's."
+            "Varied faces from this filter leave training for good, with their subjects and near-duplicates. "
+            "Correct each one: a label that you only accept still counts as the teacher's."
         )
     else:
         st.caption(
-            f"It takes this filter's {'' if where.verdicts else 'unreviewed '}faces, {order} first. You can leave it and come back, and others can join."
+            f"It takes this filter's {'' if where.verdicts else 'unreviewed '}faces, {order} first. You can "
+            "leave it and come back, and others can join."
         )
     count = st.number_input("Faces, at most", 1, 10**6, 50 if builds_test else 500)
     if st.button("Start", type="primary"):
@@ -104,7 +106,8 @@ def _sessions(visit: Visit) -> None:
                 counts = ", ".join(f"{one[what]:,} {what}" for what in ("accepted", "corrected", "rejected", "skipped"))
                 st.progress(
                     1 - one["open"] / max(1, one["faces"]),
-                    f"{plain(one['name'])}: {counts}, of {one['faces']:,} · about {one['wrong_left']:.0f} wrong labels left",
+                    f"{plain(one['name'])}: {counts}, of {one['faces']:,} · about {one['wrong_left']:.0f} "
+                    "wrong labels left",
                 )
                 if st.button(
                     "Reopen" if one["ended"] else "Resume",

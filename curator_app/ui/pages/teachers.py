@@ -52,7 +52,8 @@ def show(visit: Visit) -> None:
         name = st.selectbox("Teacher", teachers)
         info = models.teacher_info(visit.workspace, name)
         st.caption(
-            f"The {info['trunk']} trunk. Its labels go into snapshots unreviewed above a confidence of {info['calibration']['threshold']}."
+            f"The {info['trunk']} trunk. Its labels go into snapshots unreviewed above a confidence of "
+            f"{info['calibration']['threshold']}."
         )
         if st.button("Label with this one", disabled=name == current):
             models.choose_teacher(visit.workspace, name)

@@ -96,7 +96,8 @@ def show(visit: Visit) -> None:
         outcome = "It is the new champion" if result["promoted"] else "The champion stays"
         st.success(
             plain(
-                f"Trained {result['model']} on {result['faces']:,} faces in {result['seconds']:.0f} s. {outcome}: {result['verdict']}."
+                f"Trained {result['model']} on {result['faces']:,} faces in {result['seconds']:.0f} s. "
+                f"{outcome}: {result['verdict']}."
             )
         )
         if result["verdicts"]:

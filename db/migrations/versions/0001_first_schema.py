@@ -184,6 +184,8 @@ def upgrade() -> None:
         sa.Column("yaw", sa.Double(), nullable=True),
         sa.Column("pitch", sa.Double(), nullable=True),
         sa.Column("roll", sa.Double(), nullable=True),
+        sa.Column("yaw_cell", sa.Integer(), nullable=True),
+        sa.Column("pitch_cell", sa.Integer(), nullable=True),
         sa.Column("low_light", sa.Boolean(), nullable=False),
         sa.Column("back_light", sa.Boolean(), nullable=False),
         sa.Column("extreme_pitch", sa.Boolean(), nullable=False),
@@ -197,8 +199,47 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["photo_id"], ["photos.id"], name="fk_faces_photo_id", ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id", name="pk_faces"),
     )
-    op.create_index("ix_faces_by_lesson", "faces", ["lesson"])
-    op.create_index("ix_faces_by_score", "faces", ["score", "id", "dataset_id", "verdict", "source", "split", "domain"])
+    op.create_index(
+        "ix_faces_by_lesson",
+        "faces",
+        [
+            "lesson",
+            "id",
+            "dataset_id",
+            "verdict",
+            "source",
+            "split",
+            "domain",
+            "low_light",
+            "back_light",
+            "extreme_pitch",
+            "conflict",
+            "confidence",
+            "yaw",
+            "pitch",
+        ],
+    )
+    op.create_index("ix_faces_by_pose", "faces", ["yaw_cell", "pitch_cell", "dataset_id"])
+    op.create_index(
+        "ix_faces_by_score",
+        "faces",
+        [
+            "score",
+            "id",
+            "dataset_id",
+            "verdict",
+            "source",
+            "split",
+            "domain",
+            "low_light",
+            "back_light",
+            "extreme_pitch",
+            "conflict",
+            "confidence",
+            "yaw",
+            "pitch",
+        ],
+    )
     op.create_index("ix_faces_image_id", "faces", ["image_id"])
     op.create_index("ix_faces_photo_id", "faces", ["photo_id"])
     op.create_index(
