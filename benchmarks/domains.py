@@ -13,6 +13,25 @@ from tests.helpers import curator, error_of, rows_of
 from training import load_student
 from training.faces import Faces
 
+# Table 14's errors on 300-W, its pitch faces and its low-light faces.
+PAPER = {
+    "ERT": {
+        "base": (8.0, 24.2, 19.8),
+        "base + 150": (7.9, 18.1, 17.9),
+        "base + 300": (8.0, 16.4, 17.5),
+        "base + 450": (8.0, 13.7, 16.7),
+        "base + 600": (8.2, 13.4, 16.0),
+    },
+    "LBF": {
+        "base": (8.2, 25.5, 19.7),
+        "base + 150": (8.2, 18.2, 15.4),
+        "base + 300": (8.3, 16.5, 14.8),
+        "base + 450": (8.2, 15.4, 14.2),
+        "base + 600": (8.4, 13.8, 13.6),
+    },
+    "": {"teacher": (5.03, 3.89, 4.01)},
+}
+
 
 def main(preset: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
@@ -64,6 +83,14 @@ def main(preset: str) -> None:
                         ]
                     )
                     print(table[-1], file=sys.stderr)
+        paper = [(method, name, own) for method, values in PAPER.items() for name, own in values.items()]
+        theirs = {f"{method} {name}".strip(): " / ".join(map(str, own)) for method, name, own in paper}
+        columns = ("300w: error", "pitch: agreement with the teacher", "dark: error")
+        rows_14 = [
+            [row["variant"], theirs.get(row["variant"], ""), " / ".join(f"{row[key]:.1f}" for key in columns)]
+            for row in curator(root, "experiment", "teacher", "--preset", preset)
+        ]
+    publish("table fourteen", ["model", "the paper: 300-W / pitch / low light", "ours"], rows_14)
     header = [
         "model",
         "300-W error",

@@ -1,6 +1,7 @@
 """Jobs: a workflow with a row in the database, a log, and a lock that its worker holds while it lives."""
 
 import _thread
+import signal
 import subprocess
 import sys
 import threading
@@ -160,6 +161,7 @@ def work(workspace: Workspace, job_id: int, show: Progress = silent, take_turns:
         job, reporter = get(workspace, job_id), _Reporter(workspace, job_id, show)
         outcome: dict[str, Any] = {"state": "cancelled", "message": "Cancelled"}
         _set(workspace, job_id, state="running")
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a process started in the background ignores it
         reporter.start()
         try:
             with _lock(workspace, "turn") if take_turns and job.kind not in _QUICK else nullcontext():

@@ -39,7 +39,7 @@ from training.model_file import ModelFile, read_model, write_model
 TRUNKS: dict[str, type[Trunk]] = {"light": LightTrunk, "paper": PaperTrunk}
 # The looks after the first, at the re-aligned face: (zoom, turn in degrees, mirrored).
 _FAST = [(1.0, 0, False), (1.0, 0, True)]
-_BEST = [*_FAST, (0.88, 9, False), (0.88, 9, True), (1.1, -9, False), (1.1, -9, True)]
+_BEST = [*_FAST, (1.1, 9, False), (1.1, 9, True), (1.1, -9, False), (1.1, -9, True)]
 _BATCH = 24
 # Mean grey levels over which confidence fades to nothing. The teacher has seen next to no face so dark.
 _NEARLY_BLACK = (3, 7)

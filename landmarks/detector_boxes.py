@@ -6,7 +6,7 @@ from landmarks.arrays import Array
 from landmarks.geometry import box_around, box_centre, box_sides
 
 # The shift of the centre, then the stretch of the sides, both in the detector's own widths and heights.
-MAPPINGS = {"dlib": ((0, 0.06), (0.95, 0.95)), "YuNet": ((0, 0.115), (1.0, 0.76))}
+MAPPINGS = {"dlib": ((0, 0.08), (0.94, 0.94)), "YuNet": ((0, 0.12), (1.0, 0.74))}
 
 
 def fit_mapping(theirs: Array, ours: Array) -> tuple[Array, Array]:

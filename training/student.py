@@ -109,8 +109,9 @@ class Student:
         if self.settings.target == "dlib":
             left, top = max(0, x0 - 2 * width), max(0, y0 - 2 * height)
             near = image[top : y1 + 2 * height + 1, left : x1 + 2 * width + 1]
-            near = near.reshape(*near.shape[:2], -1)[..., :3]
-            picture = np.pad((near.sum(2, np.uint16) // near.shape[2]).astype(np.uint8, order="C"), 1)
+            channels = np.moveaxis(np.atleast_3d(near), 2, 0)[:3]
+            grey = sum(channels[1:], channels[0].astype(np.uint16)) // len(channels)
+            picture = np.pad(grey.astype(np.uint8, order="C"), 1)
             origin = (x0 - left + 1.5, y0 - top + 1.5)
         else:
             from landmarks.images import to_grey

@@ -1,8 +1,10 @@
 """What the commands share: options, the workspace, progress, and printing a result."""
 
+import ctypes
 import functools
 import inspect
 import json
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -145,6 +147,20 @@ def _print(result: Any) -> None:
             print(f"{title}: {_cell(value)}")
 
 
+@contextmanager
+def _stdout_kept_clean() -> Iterator[None]:
+    """What a C library prints along the way, as OpenCV does on loading a model, goes to stderr."""
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        if os.name == "posix":
+            ctypes.CDLL(None).fflush(None)
+        os.dup2(kept, 1)
+
+
 def command(
     name: str, within: typer.Typer = app, brief: Callable[[Any], Any] = lambda result: result
 ) -> Callable[..., Any]:
@@ -153,7 +169,8 @@ def command(
     def register(function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
         def run(as_json: bool, **arguments: Any) -> None:
-            result = function(**arguments)
+            with _stdout_kept_clean():
+                result = function(**arguments)
             print(json.dumps(result)) if as_json or chosen["as_json"] else _print(brief(result))
             if isinstance(result, dict) and result.get("ok") is False:
                 raise CuratorError(result["problems"][0])

@@ -1,10 +1,7 @@
 """Importing a dataset. Photos go in a batch at a time, so a stopped import is finished by running it again."""
 
 import shutil
-import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,102 +11,37 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from curator_app.workflows.duplicates import find_duplicates
+from curator_app.workflows.import_survey import Found, survey
 from curator_app.workflows.schemes import keep_plain_scheme, schemes_of
 from db import store
 from db.faces import batches
 from db.labels import NewLabel, append_labels, new_face
 from db.reviews import begin_action, give_verdict
 from db.splits import mark_leaks, validation_subjects
-from db.tables import EDITED, REJECTED, SPLITS, TEST, TRAIN, VALIDATION, Dataset, Face, Image, NearDuplicate, Photo
+from db.tables import (
+    EDITED,
+    IMPORTED,
+    REJECTED,
+    SPLITS,
+    TEST,
+    TRAIN,
+    VALIDATION,
+    Dataset,
+    Face,
+    Image,
+    NearDuplicate,
+    Photo,
+)
 from db.workspace import Workspace
 from labeling.duplicates import signature
-from labeling.formats import prepare, read_dataset
-from labeling.formats.listing import MAX_FILE_BYTES, Listing, unpack
-from labeling.formats.pts import BOXES
 from labeling.formats.records import FaceRecord, PhotoRecord, Problem
-from labeling.formats.tables import BoxTable
 from labeling.tags import light_tags, pose_tags
 from landmarks.errors import CuratorError
 from landmarks.geometry import overlap
-from landmarks.images import Picture, decode_picture
-from landmarks.pose import face_box
-from landmarks.schemes import Scheme
-from training.progress import Progress, part, silent
+from training.progress import Progress, part
 from training.threads import in_threads
 
 DEFAULT_DOMAIN = "general"
-
-
-@dataclass
-class Found:
-    """What a path holds, before any picture is opened."""
-
-    format: str
-    photos: list[PhotoRecord]
-    problems: list[Problem]
-    schemes: dict[str, Scheme]
-    boxes_used: int = 0
-
-    def __post_init__(self) -> None:
-        self._map_box = prepare.box_mapping(self.photos, self.schemes)
-
-    def open(self, photo: PhotoRecord) -> tuple[bytes, Picture, str | None]:
-        """Read a picture and settle its faces on it: upright, and each with a box.
-
-        Also returns a doubt, if there is one.
-        """
-        if photo.path and photo.path.stat().st_size > MAX_FILE_BYTES:
-            raise CuratorError("larger than the limit of 2 GB")
-        data = photo.path.read_bytes() if photo.path else photo.data
-        if data is None:
-            raise CuratorError("a label with no image: the picture was not found")
-        picture = decode_picture(data)
-        doubt = prepare.turn_upright(photo, picture, self.schemes)
-        photo.faces = [face for face in photo.faces if face.points is not None or prepare.has_box(face)]
-        for face in photo.faces:
-            if not prepare.has_box(face):
-                face.box, face.fields = (
-                    face_box(np.asarray(face.points), self.schemes[str(face.scheme)]),
-                    face.fields | {"box": "from points"},
-                )
-            elif not face.box_is_ours:
-                face.box = self._map_box(np.asarray(face.box))
-        frame = np.array([-1, -1, *picture.pixels.shape[1::-1]])
-        inside = [face for face in photo.faces if overlap(np.asarray(face.box), frame) > 0]
-        if len(inside) < len(photo.faces):
-            doubt, photo.faces = "a face's label lies wholly outside the picture, and was left out", inside
-            if not inside:
-                raise CuratorError("its label lies wholly outside the picture; is it this picture's label?")
-        return data, picture, doubt
-
-
-@contextmanager
-def survey(
-    workspace: Workspace,
-    path: str,
-    name: str,
-    format: str | None,
-    boxes: str | None,
-    scheme: str | None,
-    progress: Progress = silent,
-) -> Iterator[Found]:
-    source = Path(path).expanduser().absolute()
-    with tempfile.TemporaryDirectory(dir=workspace.folder("tmp")) as scratch:
-        zipped = source.suffix.lower() == ".zip" and source.is_file()
-        listing = Listing(unpack(source, Path(scratch)) if zipped else source, confined=zipped)
-        table = BoxTable(Path(boxes).expanduser()) if boxes else None
-        format, photos, problems = read_dataset(listing, format, progress)
-        if not table and format == "pts" and not listing.only:
-            own = min(listing.files(BOXES), key=len, default=None)
-            table = BoxTable(listing.root / own) if own else None
-        used = prepare.apply_box_table(photos, table) if table else 0
-        if boxes and photos and not used:
-            raise CuratorError(
-                f"no row of {Path(boxes).name} names a picture of this dataset, such as {photos[0].name}"
-            )
-        schemes, wrong = prepare.settle_schemes(photos, schemes_of(workspace), scheme, name)
-        prepare.settle_subjects(photos)
-        yield Found(format, photos, problems + wrong, schemes, used)
 
 
 def _key(face: FaceRecord) -> str:
@@ -222,7 +154,9 @@ class _Importer:
         outdated = [
             face
             for face in faces
-            if face.key not in self.keys and overlap(np.array(face.box), np.asarray(record.box)) > 0.5
+            if face.key not in self.keys
+            and (face.source != IMPORTED or record.scheme in (None, face.scheme))
+            and overlap(np.array(face.box), np.asarray(record.box)) > 0.5
         ]
         return outdated[0] if outdated else None
 
@@ -231,6 +165,9 @@ class _Importer:
         stored: dict[int, list[Face]] = defaultdict(list)
         for known in session.scalars(select(Face).where(Face.photo_id.in_([photo.id for photo in photos]))):
             stored[known.photo_id].append(known)
+        if self.split == TEST:  # photos that are here already follow; the other way round would leak
+            for row in (*photos, *(face for faces in stored.values() for face in faces)):
+                row.split = TEST
         labels, rejected = [], []
         for item, photo in zip(batch, photos, strict=True):
             for record, key, measured in zip(item.record.faces, item.keys, item.measured, strict=True):
@@ -246,7 +183,7 @@ class _Importer:
                     continue
                 self.counts["updated" if face else "faces"] += 1
                 if not face:
-                    split = self._split_of(record)
+                    split = self.split or record.split or photo.split
                     split = VALIDATION if (split, photo.split) == (TRAIN, VALIDATION) else split
                     place = {
                         "name": item.record.name,

@@ -43,7 +43,8 @@ def _unseen_students(workspace: Workspace, scheme: Scheme, progress: Progress) -
         query = select(Face.id).where(snapshot_rule(workspace, None, scheme.name).fate().in_(GOES_IN))
         rows = read_faces(session, workspace.root, FaceFilter(), Face.id.in_(query.limit(_MOST_TO_TRAIN)))
     if len(rows) < (_FEWEST_TO_TRAIN if scheme is IBUG else 20):
-        return lambda row: load_student() if scheme is IBUG else None
+        shipped = load_student() if scheme is IBUG else None
+        return lambda row: shipped
     settings, students = preset("ert", "fast", views=5000, samples=40_000, stages=6, tree_samples=2500), []
     for half in (0, 1):
         faces = as_faces(workspace, [row for row in rows if _half(row) != half], scheme)

@@ -34,7 +34,7 @@ from db.workspace import Workspace
 from labeling.quality.variety import varied_first
 from labeling.tags import pose_tags
 from landmarks.errors import CuratorError
-from landmarks.geometry import checked_box, present
+from landmarks.geometry import checked_box, overlap, present
 
 TEST_SET = "for a test set"
 
@@ -114,6 +114,8 @@ class Reviewer:
             base = session.get(Annotation, seen) if seen else None
             if seen and (not base or base.face_id != face_id):
                 raise CuratorError(f"label {seen} is not one of face {face_id}")
+            if overlap(np.array(checked_box(box)), np.array([0, 0, face.image.width - 1, face.image.height - 1])) == 0:
+                raise CuratorError("the box must stay on the picture")
             label = self._label(base.scheme if base else "300w", points, box)
             reviews.save_edit(session, action, face, label, seen)
             return [face_id]

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from labeling.formats.listing import Listing
+from labeling.formats.listing import Listing, plain
 from labeling.formats.records import MALFORMED, PhotoRecord, Problem, problem
 from landmarks.errors import CuratorError
 from training.progress import Progress, silent
@@ -45,6 +45,8 @@ def detect(listing: Listing) -> list[str]:
             family = next((family for family in (_SIDECARS, READABLE[-2:]) if name in family), (name,))
             return [member for member in family if _module(member).label_files(listing)]
     what = listing.only or listing.root
+    if listing.only and not listing.only.stat().st_size:
+        raise CuratorError(f"{what.name} is empty")
     raise CuratorError(
         f"{what.name or what} is in no known format, and holds no pictures; the formats are {', '.join(READABLE)}"
     )
@@ -73,6 +75,14 @@ def read_dataset(
                     photos.append(record)
         except MALFORMED as error:
             problems.append(problem(file, error))
+    if formats[0] in _SIDECARS and photos:
+        named = {
+            plain(name).rpartition(".")[0] for name in (*(photo.name for photo in photos), *(file for _, file in files))
+        }
+        bare = [name for name in listing.pictures() if plain(name).rpartition(".")[0] not in named]
+        problems += [
+            Problem(name, "an image with no label file; --format photos imports it unlabelled") for name in bare
+        ]
     if not format and formats[0] in ("photos", "video"):
         unknown = [
             name for name in listing.files(*_LABEL_SUFFIXES) if not name.lower().endswith(("boxes.csv", "poses.csv"))

@@ -38,11 +38,11 @@ def read_rows(text: str) -> list[tuple[int, list[str]]]:
 
 
 def number(cell: str) -> float:
-    if cell.lower() in _MISSING:
-        return np.nan
     try:
         return float(cell.replace(",", ".").replace("−", "-"))
     except ValueError:
+        if cell.lower() in _MISSING:
+            return np.nan
         raise CuratorError(f"'{cell}' is not a number") from None
 
 

@@ -100,7 +100,8 @@ def test_300w_keeps_its_split_its_boxes_and_one_image_for_two_faces(template, da
     assert np.allclose(
         rows["afw/1051618982_1.jpg"].points, np.loadtxt(data / "300w/afw/1051618982_1.pts", skiprows=3, max_rows=68) - 1
     )
-    assert imported(empty, data / "formats/300w_originals/afw", split="test")["images"] == 2
+    assert imported(empty, data / "formats/300w_originals/afw")["images"] == 2
+    assert imported(empty, data / "formats/300w_originals/afw", split="test")["images"] == 0
     assert [row.split for row in rows_of(empty)] == ["test"] * 4
 
 
@@ -290,16 +291,18 @@ def test_bad_files_are_named_with_their_causes_and_the_rest_go_in(empty, small_3
     names[2].write_text("\n".join(names[2].read_text().splitlines()[3:-5]))
     names[3].write_text(names[3].read_text().replace("68", "70", 1))
     names[4].write_text("1 one\n2 two")
+    names[5].unlink()
     result = imported(empty, folder)
-    assert result["faces"] == 5
+    assert result["faces"] == 4
     expected = [
         "truncated",
         "no image",
         "64 points, where the others have 68",
         "says 70 points",
         "'one' is not a number",
+        "no label file",
     ]
-    for (file, cause), name, words in zip(causes(result).items(), names, expected, strict=False):
+    for (file, cause), name, words in zip(causes(result).items(), names[:6], expected, strict=True):
         assert file.startswith(name.stem) and words in cause
 
 

@@ -113,6 +113,14 @@ def test_a_score_against_teacher_labels_is_agreement_and_nothing_is_left_out_sil
     )
 
 
+@pytest.mark.parametrize(("target", "file"), [("dlib", "model.dat"), ("opencv", "model.yaml")])
+def test_a_librarys_own_model_file_is_evaluated_by_that_library(workspace, tmp_path, target, file):
+    students.train(workspace, silent, "lbf", "own", "fast", changes=TINY | {"target": target})
+    curator(workspace.root, "export-model", "own", "--format", target, "--out", tmp_path / file)
+    (full, *_) = curator(workspace.root, "compare", "own", tmp_path / file)["sets"]
+    assert (full["faces"], abs(full["difference"]) < 0.1) == (40, True)
+
+
 def test_a_better_model_is_promoted_and_a_worse_one_is_not(workspace):
     worse = students.train(workspace, silent, "ert", "worse", "fast", changes=TINY | {"stages": 1})
     assert (worse["promoted"], models.champion(workspace).name) == (False, "first")

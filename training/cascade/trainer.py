@@ -21,7 +21,7 @@ from training.student import Student, flat, spacious
 from training.threads import in_slices
 
 MIN_FACES = 5
-_OUTLIER = 4  # times the median face's error
+_OUTLIER = 5  # times the median face's error
 
 
 @dataclass

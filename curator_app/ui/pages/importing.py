@@ -7,7 +7,7 @@ import streamlit as st
 
 from curator_app.ui import job_panel
 from curator_app.ui.widgets import Visit, download, pictures, plain, table
-from curator_app.workflows.import_preview import keep_uploads, preview
+from curator_app.workflows.import_survey import keep_uploads, preview
 from curator_app.workflows.schemes import add_scheme, schemes_of
 from labeling.formats import READABLE
 from labeling.formats.tables import write_rows

@@ -7,7 +7,7 @@ import streamlit as st
 
 from curator_app.ui import job_panel
 from curator_app.ui.widgets import Visit, download_files
-from curator_app.workflows.import_preview import keep_uploads
+from curator_app.workflows.import_survey import keep_uploads
 
 
 def _result(result: dict[str, Any]) -> None:
