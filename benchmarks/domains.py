@@ -33,64 +33,47 @@ PAPER = {
 }
 
 
-def main(preset: str) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        root = copy_of_base(scratch)
-        curator(root, "import", DATA / "lowlight/pool", "--name", "dark pool", "--domain", "low light")
-        curator(root, "import", DATA / "pitch/pool", "--name", "pitch pool", "--domain", "extreme pitch")
-        curator(root, "import", DATA / "pitch/test", "--name", "pitch", "--domain", "extreme pitch", "--split", "test")
-        curator(root, "label")
-        print(curator(root, "snapshot"), file=sys.stderr)
-        steep = {row["file"]: row for row in pitch_rows() if abs(int(row["tilt"])) >= 60}
-        rows = [
-            row
-            for row in rows_of(Workspace(root), "pitch")
-            if row.name in steep and is_on_head(row.points, steep[row.name])
-        ]
-        images = [row.image.pixels() for row in rows]
-        sets = [
-            faces_of("300w", "test"),
-            faces_of("dark", "test"),
-            Faces(images.__getitem__, np.array([r.points for r in rows]), np.array([r.box for r in rows])),
-        ]
+def gains(root: Path) -> None:
+    steep = {row["file"]: row for row in pitch_rows() if abs(int(row["tilt"])) >= 60}
+    rows = [
+        row
+        for row in rows_of(Workspace(root), "pitch")
+        if row.name in steep and is_on_head(row.points, steep[row.name])
+    ]
+    images = [row.image.pixels() for row in rows]
+    sets = [
+        faces_of("300w", "test"),
+        faces_of("dark", "test"),
+        Faces(images.__getitem__, np.array([r.points for r in rows]), np.array([r.box for r in rows])),
+    ]
 
-        table = []
-        for method in ("ert", "lbf"):
-            errors = {}
-            for gtx in ("--no-gtx", "--gtx"):
-                for pools in (False, True):
-                    options = [
-                        "--name",
-                        f"{method}{gtx}{pools}",
-                        "--preset",
-                        preset,
-                        gtx,
-                        *(() if pools else ("--dataset", "300w")),
+    table = []
+    for method in ("ert", "lbf"):
+        errors = {}
+        for gtx in ("--no-gtx", "--gtx"):
+            for pools in (False, True):
+                options = [
+                    "--name",
+                    f"{method}{gtx}{pools}",
+                    gtx,
+                    *(() if pools else ("--dataset", "300w")),
+                ]
+                student = load_student(Path(curator(root, "train", method, *options)["file"]))
+                errors[gtx, pools] = own = np.array([error_of(student, faces) for faces in sets])
+                falls = [
+                    "/".join(f"{100 * (1 - own[i] / errors[key, False][i]):.0f}%" for i in (1, 2))
+                    for key in ("--no-gtx", gtx)
+                ]
+                name = f"{method.upper()} {'GTX' if gtx == '--gtx' else 'base'}{' + pools' * pools}"
+                table.append(
+                    [
+                        name,
+                        *own,
+                        falls[0] if pools or gtx == "--gtx" else "",
+                        falls[1] if pools and gtx == "--gtx" else "",
                     ]
-                    student = load_student(Path(curator(root, "train", method, *options)["file"]))
-                    errors[gtx, pools] = own = np.array([error_of(student, faces) for faces in sets])
-                    falls = [
-                        "/".join(f"{100 * (1 - own[i] / errors[key, False][i]):.0f}%" for i in (1, 2))
-                        for key in ("--no-gtx", gtx)
-                    ]
-                    name = f"{method.upper()} {'GTX' if gtx == '--gtx' else 'base'}{' + pools' * pools}"
-                    table.append(
-                        [
-                            name,
-                            *own,
-                            falls[0] if pools or gtx == "--gtx" else "",
-                            falls[1] if pools and gtx == "--gtx" else "",
-                        ]
-                    )
-                    print(table[-1], file=sys.stderr)
-        paper = [(method, name, own) for method, values in PAPER.items() for name, own in values.items()]
-        theirs = {f"{method} {name}".strip(): " / ".join(map(str, own)) for method, name, own in paper}
-        columns = ("300w: error", "pitch: agreement with the teacher", "dark: error")
-        rows_14 = [
-            [row["variant"], theirs.get(row["variant"], ""), " / ".join(f"{row[key]:.1f}" for key in columns)]
-            for row in curator(root, "experiment", "teacher", "--preset", preset)
-        ]
-    publish("table fourteen", ["model", "the paper: 300-W / pitch / low light", "ours"], rows_14)
+                )
+                print(table[-1], file=sys.stderr)
     header = [
         "model",
         "300-W error",
@@ -102,5 +85,28 @@ def main(preset: str) -> None:
     publish("domains", header, table)
 
 
+def table_fourteen(root: Path) -> None:
+    paper = [(method, name, own) for method, values in PAPER.items() for name, own in values.items()]
+    theirs = {f"{method} {name}".strip(): " / ".join(map(str, own)) for method, name, own in paper}
+    columns = ("300w: error", "pitch: agreement with the teacher", "dark: error")
+    rows_14 = [
+        [row["variant"], theirs.get(row["variant"], ""), " / ".join(f"{row[key]:.1f}" for key in columns)]
+        for row in curator(root, "experiment", "teacher")
+    ]
+    publish("table fourteen", ["model", "the paper: 300-W / pitch / low light", "ours"], rows_14)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        root = copy_of_base(scratch)
+        curator(root, "import", DATA / "lowlight/pool", "--name", "dark pool", "--domain", "low light")
+        curator(root, "import", DATA / "pitch/pool", "--name", "pitch pool", "--domain", "extreme pitch")
+        curator(root, "import", DATA / "pitch/test", "--name", "pitch", "--domain", "extreme pitch", "--split", "test")
+        curator(root, "label")
+        print(curator(root, "snapshot"), file=sys.stderr)
+        gains(root)
+        table_fourteen(root)
+
+
 if __name__ == "__main__":
-    main(sys.argv[1] if len(sys.argv) > 1 else "fast")
+    main()

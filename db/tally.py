@@ -29,10 +29,11 @@ def tally(session: Session) -> dict[str, dict[str, Any]]:
     names = dataset_names(session)
     counts: dict[int, Counter[str]] = {key: Counter() for key in names}
     domains: dict[int, set[str]] = {key: set() for key in names}
-    for key, state, count in session.execute(
-        select(Photo.dataset_id, Photo.state, func.count()).group_by(Photo.dataset_id, Photo.state)
-    ):
-        counts[key].update({"images": count, {"new": "not_searched", "no face": "no_face"}.get(state, ""): count})
+    # Counting ranges of an index is several times quicker than grouping it.
+    for key in names:
+        photos = select(func.count()).where(Photo.dataset_id == key)
+        for what, state in {"images": None, "not_searched": "new", "no_face": "no face"}.items():
+            counts[key][what] = session.scalar(photos.where(Photo.state == state) if state else photos) or 0
     columns = (Face.dataset_id, Face.split, Face.domain, Face.source, Face.verdict)
     for key, split, domain, source, verdict, count in session.execute(
         select(*columns, func.count()).group_by(*columns)

@@ -67,8 +67,11 @@ def model_points(scheme: Scheme) -> Array:
     return IBUG.convert(mean_face(), scheme).astype(float)
 
 
-def estimate_pose(points: Array, scheme: Scheme, camera: Array) -> Pose | None:
-    """RANSAC, then Levenberg-Marquardt on its inliers. None if too few points are shared with the mean face."""
+def estimate_pose(points: Array, scheme: Scheme, camera: Array, robust: bool = True) -> Pose | None:
+    """RANSAC, then Levenberg-Marquardt on its inliers. None if too few points are shared with the mean face.
+
+    Points that are known to have no strays can skip RANSAC, with `robust` off.
+    """
     model = model_points(scheme)
     # The jaw's labels follow the outline, which slides over the head as it turns.
     usable = present(points) & present(model) & np.array(["jaw" not in name for name in scheme.points])
@@ -79,7 +82,7 @@ def estimate_pose(points: Array, scheme: Scheme, camera: Array) -> Pose | None:
     turn = cv2.Rodrigues(FACE_TO_CAMERA @ rough)[0]
     ray = np.linalg.solve(camera, [*seen.mean(0), 1]) * camera[0, 0] / scale
     shift = (ray - FACE_TO_CAMERA @ rough @ model.mean(0)).reshape(3, 1)
-    if len(seen) > 7:
+    if robust and len(seen) > 7:
         found, *agreed, inliers = cv2.solvePnPRansac(
             model, seen, camera, None, reprojectionError=float(_INLIER_DISTANCE * scale), flags=cv2.SOLVEPNP_SQPNP
         )

@@ -1,8 +1,9 @@
 """A trained student: loading, saving and predicting."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,10 +14,13 @@ from landmarks.inputs import checked_face
 from landmarks.schemes import Scheme
 from training.cascade.lanes import WIDTH, aligned, padded
 from training.cascade.patch import FACE_SHARE, PLANES
-from training.cascade.settings import TARGETS, StudentSettings
-from training.cascade.stage import consensus, run, run_native
+from training.cascade.settings import StudentSettings
+from training.cascade.stage import run_native
 from training.model_file import ModelFile, read_model, write_model
 from training.threads import in_slices
+
+if TYPE_CHECKING:
+    from training.cascade.plain import PlainCascade
 
 # Each start's turn and scale (as one complex factor) and shift, about the box's centre.
 _STARTS = [
@@ -87,7 +91,7 @@ class Student:
         corners = checked_face(image, box)
         model = self._stages if stages is None else tuple(array[:stages] for array in self._stages)
         if self.settings.target != "native":
-            return self._predict_as_library(image, corners, model)
+            return self.plain.predict(image, corners, stages)
         pixels = image.reshape(*image.shape[:2], -1)
         if not pixels.flags.c_contiguous or pixels.shape[2] == 4:
             x0, y0, x1, y1 = corners
@@ -102,30 +106,12 @@ class Student:
             pixels, corners, self.starts, self.settings.patch, self.settings.gtx.normalise, self.centred, *model
         )
 
-    def _predict_as_library(self, image: Array, box: Sequence[float], model: tuple[Array, ...]) -> Array:
-        """As dlib or OpenCV would: a whole-pixel box, raw grey levels, and that library's idea of the border."""
-        x0, y0, x1, y1 = map(round, box)
-        width, height = max(1, x1 - x0), max(1, y1 - y0)
-        if self.settings.target == "dlib":
-            left, top = max(0, x0 - 2 * width), max(0, y0 - 2 * height)
-            near = image[top : y1 + 2 * height + 1, left : x1 + 2 * width + 1]
-            channels = np.moveaxis(np.atleast_3d(near), 2, 0)[:3]
-            grey = sum(channels[1:], channels[0].astype(np.uint16)) // len(channels)
-            picture = np.pad(grey.astype(np.uint8, order="C"), 1)
-            origin = (x0 - left + 1.5, y0 - top + 1.5)
-        else:
-            from landmarks.images import to_grey
+    @cached_property
+    def plain(self) -> "PlainCascade":
+        """A dlib or OpenCV student in that library's terms."""
+        from training.cascade.plain import PlainCascade
 
-            left, top = (
-                min(max(0, start), limit - 1)
-                for start, limit in ((x0 - width // 2, image.shape[1]), (y0 - height // 2, len(image)))
-            )
-            right, bottom = min(image.shape[1] - 1, x1 + width // 2), min(len(image) - 1, y1 + height // 2)
-            picture = np.array(to_grey(image[top : max(bottom, top + 1), left : max(right, left + 1)]), order="C")
-            origin = (x0 - left, y0 - top)
-        shapes, frame = self.starts.copy(), np.array([*origin, width, height], np.float32)
-        run(picture, frame, shapes, TARGETS.index(self.settings.target), self.centred, *model)
-        return consensus(shapes, float(x0), float(y0), float(width), float(height))
+        return PlainCascade(self.settings, self.arrays)
 
     def predict_batch(self, images: Sequence[Array], boxes: Sequence[BoxLike] | Array) -> Array:
         """(N, L, 2) points for N images with one box each, on all cores."""

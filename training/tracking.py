@@ -59,7 +59,7 @@ class Tracker:
     def step(self, image: Array) -> list[Track]:
         """The faces in the next frame."""
         self.frame += 1
-        image = to_grey(image)
+        image = image.copy() if image.ndim == 2 else to_grey(image)  # it is kept until the next frame
         kept: list[Track] = []
         for track in self.tracks:
             box = bounding_box(track.outline)
@@ -73,7 +73,7 @@ class Tracker:
                     for track in self.tracks
                 ):
                     self._begin(outline, image)
-        self._last = image.copy()
+        self._last = image
         return self.tracks
 
     def _begin(self, outline: Array, image: Array) -> None:

@@ -37,7 +37,7 @@ _SETTINGS = {
 
 
 def _watch_rules(workspace: Workspace) -> None:
-    for slow in ("pandas", "altair", "pyarrow"):  # so that the first page to need one does not wait for it
+    for slow in ("pandas", "pyarrow"):  # so that the first page to need one does not wait for it
         import_module(slow)
     while True:
         try:

@@ -10,12 +10,27 @@ from landmarks.geometry import bounding_box, box_size, fit_similarity, invert, p
 from landmarks.schemes import IBUG, Scheme
 from landmarks.shape_model import conditional
 
+_NOISE = 0.01**2  # of a dragged point, in face sizes
+_GROSS_SHARE = 0.1  # of the labels to fix, those that are far off as a whole
+
 
 @cache
-def _usual_errors() -> tuple[Array, Array]:
-    """The mean shape, and how models' errors on 68 points hang together on it."""
-    arrays = Ranker.load().arrays
-    return arrays["mean"], arrays["errors"]
+def _learnt() -> dict[str, Array]:
+    return Ranker.load().arrays
+
+
+def _likelihood(covariance: Array, known: Array, moves: Array) -> float:
+    rows = np.repeat(known, 2)
+    own, seen = covariance[np.ix_(rows, rows)] + _NOISE * np.eye(rows.sum()), moves[known].ravel()
+    # The worst points are dragged first, so their moves are larger than the covariance says.
+    return float(-(seen @ np.linalg.solve(own, seen) / 3 + np.linalg.slogdet(own)[1]) / 2)
+
+
+def _turning(shape: Array, spread: float) -> Array:
+    """The covariance of turning and growing as a whole."""
+    centred = shape - shape.mean(0)
+    directions = spread * np.stack([centred.ravel(), (centred[:, ::-1] * [-1, 1]).ravel()], 1)
+    return directions @ directions.T
 
 
 def _neighbourly(shape: Array, scheme: Scheme) -> Array:
@@ -25,9 +40,7 @@ def _neighbourly(shape: Array, scheme: Scheme) -> Array:
         part[members] = index
     distances = np.square(shape[:, None] - shape).sum(-1)
     together = 0.012**2 * (1 + (part[:, None] == part) * np.exp(-distances / 0.1) + 0.3 * np.exp(-distances / 0.01))
-    centred = shape - shape.mean(0)
-    turning = 0.02 * np.stack([centred.ravel(), (centred[:, ::-1] * [-1, 1]).ravel()], 1)
-    return np.kron(together, np.eye(2)) + turning @ turning.T
+    return np.kron(together, np.eye(2)) + _turning(shape, 0.02)
 
 
 def refit(start: Array, pinned: Array, scheme: Scheme) -> Array:
@@ -37,19 +50,20 @@ def refit(start: Array, pinned: Array, scheme: Scheme) -> Array:
     if not known.any():
         return np.where(present(pinned)[:, None], pinned, start)
     filled = np.where(there[:, None], start, np.nanmean(start, 0))
-    if scheme.points == IBUG.points and there.sum() >= 4:
-        mean, covariance = _usual_errors()
-        frame, trust = fit_similarity(start, mean), 0.05
-    else:
-        frame, covariance = np.eye(2, 3) / max(box_size(bounding_box(start)), 1), np.zeros((2 * len(scheme),) * 2)
-        trust = 1
+    learnt = scheme.points == IBUG.points and there.sum() >= 4
+    frame = fit_similarity(start, _learnt()["mean"]) if learnt else np.eye(2, 3) / max(box_size(bounding_box(start)), 1)
     shape = transform(frame, filled)
-    covariance = covariance + trust * _neighbourly(shape, scheme)
-    moved = shape + conditional(
-        covariance,
-        known,
-        transform(frame, pinned) - shape,
-        noise=0.01**2,
+    moves, generic = transform(frame, pinned) - shape, _neighbourly(shape, scheme)
+    # The label is either a model's near miss or far off as a whole; the pins tell which.
+    near = _learnt()["errors"] + 0.05 * generic if learnt else generic
+    gross = near + np.kron(np.full((len(scheme),) * 2, 0.05**2), np.eye(2)) + _turning(shape, 0.1)
+    gross = gross + _learnt()["covariance"] if learnt else gross
+    odds = (
+        np.log(_GROSS_SHARE / (1 - _GROSS_SHARE)) + _likelihood(gross, known, moves) - _likelihood(near, known, moves)
+    )
+    share = np.exp(-np.logaddexp(0, -odds))
+    moved = shape + sum(
+        weight * conditional(own, known, moves, _NOISE) for weight, own in ((1 - share, near), (share, gross))
     )
     return np.where(
         present(pinned)[:, None], pinned, np.where(there[:, None], transform(invert(frame), moved), np.nan)

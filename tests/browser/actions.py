@@ -2,6 +2,8 @@
 
 from playwright.sync_api import expect
 
+from tests.helpers import until
+
 
 def settle(page):
     page.wait_for_timeout(150)
@@ -24,7 +26,7 @@ def fill(page, label, text):
 def pick(page, label, option):
     page.get_by_role("combobox", name=label).click()
     page.get_by_role("option", name=option, exact=True).click()
-    page.get_by_role("heading", level=1).click()
+    page.mouse.click(700, 10)  # closes a list that allows several choices
     settle(page)
 
 
@@ -45,10 +47,7 @@ class Editor:
 
     def wait(self):
         """Until the face has been painted, and everything has been saved."""
-        self.canvas.evaluate(
-            "async ({editor}) => { while (!editor.ready && !(editor.deck.exhausted && !editor.deck.current)) "
-            "await new Promise((go) => setTimeout(go, 5)); }"
-        )
+        until(lambda: self.ask("editor.ready || (editor.deck.exhausted && !editor.deck.current)"))
         expect(self.page.locator("#saved")).to_have_text("Saved")
 
     def keys(self, *keys):

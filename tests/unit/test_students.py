@@ -106,8 +106,7 @@ def test_the_export_agrees_in_the_stock_library(student, held_out, tmp_path):
         np.abs(stock.predict(held_out.image(i), box) - student.predict(held_out.image(i), box)).max()
         for i, box in enumerate(held_out.boxes)
     ]
-    # A last-digit difference can move one sample to the next pixel, and the cascade then takes another path.
-    assert np.percentile(gaps, 85) <= (0.51 if target == "dlib" else 0.01)
+    assert max(gaps) <= (0.51 if target == "dlib" else 0.01)
     assert abs(error_of(stock, held_out) - error_of(student, held_out)) < 0.1
 
 

@@ -6,6 +6,8 @@ from landmarks.arrays import Array
 from training.cascade.lanes import WIDTH, aligned, kernel, load, padded, splat, store
 from training.threads import in_threads
 
+_FEWEST_STEPS = 60_000  # a small set is gone through several times
+
 
 def principal_axes(steps: Array, components: int) -> Array:
     """The (K, 2L) main directions of the steps, padded with zeros to whole vectors."""
@@ -34,6 +36,7 @@ def fit_leaves(
 
     `start` is (K / 32, rows, 32). Each block of components is a problem of its own, and gets a thread.
     """
+    epochs = max(epochs, min(6, _FEWEST_STEPS // len(found)))
     order = np.concatenate([rng.permutation(len(found)) for _ in range(epochs)])
     rates = (np.minimum(rate * weights[order], 1) * np.linspace(1, 0, len(order)) / found.shape[1]).astype(np.float32)
 

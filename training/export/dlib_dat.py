@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from landmarks.arrays import Array
-from training.export.unpacked import plain_stage
+from training.cascade.plain import DLIB_BITS
 from training.student import Student
 
 
@@ -20,10 +20,10 @@ def _integers(values: Array | list[int]) -> bytes:
     return cells[np.arange(5) <= lengths[:, None]].tobytes()
 
 
-def _floats(values: Array, bits: int = 24) -> Array:
+def _floats(values: Array, exponents: Array | None = None) -> Array:
     """(..., n) -> (..., 2n) integers: a mantissa, then an exponent."""
-    mantissa, exponent = np.frexp(values)
-    return np.stack([np.rint(mantissa * 2**bits), exponent - bits], -1).astype(np.int64).reshape(*values.shape[:-1], -1)
+    exponents = np.frexp(values)[1] - 24 if exponents is None else exponents
+    return np.stack([np.ldexp(values, -exponents).astype(np.int64), exponents], -1).reshape(*values.shape[:-1], -1)
 
 
 def _led_by(rows: Array, *header: int) -> Array:
@@ -34,15 +34,13 @@ def write(student: Student, path: Path) -> list[Path]:
     length, stages = 2 * len(student.scheme), student.settings.stages
     anchors, offsets = [_integers([stages])], [_integers([stages])]
     with path.open("wb") as file:
-        file.write(
-            _integers([1, -length, -1]) + _integers(_floats(student.arrays["mean"].ravel())) + _integers([stages])
-        )
-        for stage in (plain_stage(student, index) for index in range(stages)):
+        file.write(_integers([1, -length, -1]) + _integers(_floats(student.plain.mean.ravel())) + _integers([stages]))
+        for stage in student.plain.stages:
             trees, nodes = stage.first.shape
             used, pixels = np.unique([stage.second, stage.first], return_inverse=True)
             # dlib goes left where we go right, so the pixels change places and the threshold its sign.
             splits = np.dstack([*pixels.reshape(2, trees, nodes), _floats(-stage.threshold[..., None] - 0.5)])
-            leaves = _led_by(_floats(stage.steps, bits=15), -length, -1)
+            leaves = _led_by(_floats(stage.steps, np.full(stage.steps.shape, -DLIB_BITS)), -length, -1)
             rows = [_led_by(splits.reshape(trees, -1), nodes), _led_by(leaves.reshape(trees, -1), nodes + 1)]
             file.write(_integers([trees]) + _integers(np.hstack(rows)))
             anchors.append(_integers([len(used), *stage.anchors[used]]))

@@ -7,11 +7,10 @@ from typing import IO
 import numpy as np
 
 from landmarks.arrays import Array
-from training.export.unpacked import plain_stage
 from training.student import Student
 
 
-def _matrix(file: IO[str], name: str, values: Array, digits: int = 9) -> None:
+def _matrix(file: IO[str], name: str, values: Array, digits: int = 17) -> None:
     file.write(f"{name}: !!opencv-matrix\n   rows: {len(values)}\n   cols: {values.shape[1]}\n   dt: d\n   data: [\n")
     numbers = values.ravel().tolist()
     lines = (numbers[start : start + 200] for start in range(0, len(numbers), 200))  # OpenCV limits a line's length
@@ -26,13 +25,12 @@ def write(student: Student, path: Path) -> list[Path]:
             f"%YAML:1.0\n---\nstages_n: {settings.stages}\ntree_n: {each}\ntree_depth: {settings.depth + 1}\n"
             f"n_landmarks: {points}\n"
         )
-        _matrix(file, "regressor_meanshape", 2 * student.arrays["mean"].astype(float) - 1)
-        for index in range(settings.stages):
-            stage = plain_stage(student, index)
+        _matrix(file, "regressor_meanshape", 2 * student.plain.mean - 1)
+        for index, stage in enumerate(student.plain.stages):
             for tree in range(points * each):
                 name = f"{index}_{tree // each}_{tree % each}"
                 pairs = np.hstack([stage.offsets[stage.first[tree]], stage.offsets[stage.second[tree]]])
                 _matrix(file, f"tree_{name}", 2 * np.pad(pairs, ((1, 0), (0, 0))))  # its root is row 1
                 file.write(f"thresholds_{name}: {[0, *(stage.threshold[tree] + 1).tolist()]}\n".replace(", ", ",\n   "))
-            _matrix(file, f"weights_{index}", 2 * stage.steps.reshape(-1, 2 * points).T, digits=5)
+            _matrix(file, f"weights_{index}", 2 * stage.steps.reshape(-1, 2 * points).T, digits=8)
     return [path]

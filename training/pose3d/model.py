@@ -32,9 +32,9 @@ SEVEN = Scheme(
     parts={"left_eye": [0, 1], "right_eye": [2, 3], "mouth": [5, 6]},
     means={"left_eye_centre": [0, 1], "right_eye_centre": [2, 3]},
 )
-_SIGMAS = (3.0, 1.0)  # a wide one to find the face, and a fine one to finish
+_SIGMAS = (3.0, 1.5)  # a wide one to find the face, and a fine one to finish
 _STARTS = [(yaw, pitch, roll) for roll in (0, -20, 20) for yaw in (0, -25, 25, -48, 48) for pitch in (-5, -30, 20)]
-_BOX_PRIOR = 500  # between local maxima, prefer one whose whole face fills the box
+_BOX_PRIOR = 1000  # between local maxima, prefer one whose whole face fills the box
 _FINISHED = 4  # of the best rough fits
 _SEARCHED = (SIZE - FACE) // 2 - 6, (SIZE + FACE) // 2 + 6
 
