@@ -92,6 +92,7 @@ def table_fourteen(root: Path) -> None:
     rows_14 = [
         [row["variant"], theirs.get(row["variant"], ""), " / ".join(f"{row[key]:.1f}" for key in columns)]
         for row in curator(root, "experiment", "teacher")
+        if row["variant"] in theirs
     ]
     publish("table fourteen", ["model", "the paper: 300-W / pitch / low light", "ours"], rows_14)
 

@@ -72,4 +72,4 @@ def shrunk(image: Array, longest: int) -> bytes:
 def heat_of(model: Any, image: Array, box: Array) -> tuple[Array, Array]:
     """`pose3d`'s score maps as one picture from 0 to 1, and the transform from it to the image."""
     maps, to_picture = model.score_maps(image, box)
-    return np.exp((maps - maps.max((1, 2), keepdims=True)) / 2.5).max(0), to_picture
+    return np.exp((maps - maps.max((1, 2), keepdims=True)) / 5).max(0), to_picture

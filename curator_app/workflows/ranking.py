@@ -139,11 +139,11 @@ def rank(workspace: Workspace, progress: Progress, datasets: list[str] | None = 
             else:
                 finding = _by_student_alone(replace(row, points=points), guess)
             # The teacher agrees with its own labels, so there its doubt is what counts.
-            if row.source == TEACHER and 1 - (row.confidence or 0) > finding.score:
+            if row.source == TEACHER and 1 - (row.confidence or 0) > min(finding.score, 0.5):
                 doubtful = np.argsort(-points_of(opinion.uncertainty).ravel())[:8].tolist()
                 unsure = (row.confidence or 0) < 0.9
                 finding = Finding(
-                    1 - (row.confidence or 0),
+                    max(finding.score, 1 - (row.confidence or 0)),
                     "the teacher is unsure" if unsure else "nothing stands out",
                     doubtful * unsure,
                 )

@@ -1,6 +1,6 @@
 """A student's training samples: augmented views of each face, and several boxes and initial shapes on each view."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,6 +35,14 @@ class Samples:
         return len(self.shapes) // len(self.patches)
 
 
+def _with_teacher_share(faces: Faces, settings: StudentSettings) -> StudentSettings:
+    """The teacher's faces come on top, so that people's labels keep all their samples."""
+    if not settings.gtx.teacher or faces.by_teacher.all():
+        return settings
+    more = 1 / (1 - min(face_weights(faces, settings.gtx)[faces.by_teacher].sum(), 0.5))
+    return replace(settings, views=round(settings.views * more), samples=round(settings.samples * more))
+
+
 def _render(faces: Faces, points: list[int], settings: StudentSettings, progress: Progress) -> tuple[Array, ...]:
     gtx, size, native = settings.gtx, settings.patch, settings.target == "native"
     wanted = max(min(settings.views, len(faces) * _MAX_SAMPLES_PER_FACE // 4), len(faces))
@@ -66,6 +74,7 @@ def _render(faces: Faces, points: list[int], settings: StudentSettings, progress
 
 def make_samples(faces: Faces, points: list[int], settings: StudentSettings, progress: Progress) -> Samples:
     """`points` are the indices, in the faces' scheme, of the points to learn."""
+    settings = _with_teacher_share(faces, settings)
     patches, truth, boxes, face, mirrored = _render(faces, points, settings, progress)
     gtx, seen = settings.gtx, to_box_units(truth, boxes)
     mean = seen.mean(0)

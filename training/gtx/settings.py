@@ -37,7 +37,7 @@ class Gtx:
     balance: bool = True
     outliers: bool = True
     teacher: bool = True
-    teacher_share: float = 0.25  # of the samples, at most
+    teacher_share: float = 0.15  # of the samples, at most
     max_angle: float = 80  # of yaw or pitch; labels beyond it are outliers
     roll: float = 14  # standard deviation of the added rotation
     strength: float = 1  # scales how often a picture is darkened, covered or turned

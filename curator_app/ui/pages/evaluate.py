@@ -174,8 +174,8 @@ def show(visit: Visit) -> None:
         evaluation.comparison(visit.workspace, found[0], found[1]) if len(found) > 1 else None,
     )
     for one, own in zip(found[::-1], figures[::-1], strict=True):
-        errors, columns = one.scored.errors[one.main_faces()], st.columns([3, 3, 2, 2, 2])
-        columns[0].metric("Model", plain(one.name))
+        errors, columns = one.scored.errors[one.main_faces()], st.columns([3, 3, 2, 2, 2], vertical_alignment="center")
+        columns[0].markdown(f"#### {plain(one.name)}", anchors=False)
         columns[1].metric(one.measure.capitalize(), f"{errors.mean():.2f}")
         columns[2].metric("Failures", f"{(errors > FAILURE).mean():.1%}")
         columns[3].metric("A face", f"{own.get('milliseconds', 0):.2f} ms")
