@@ -166,8 +166,9 @@ def _select(annotation_id: Any) -> Any:
 
 
 def _as_row(root: Path, row: Any) -> FaceRow:
-    values = [*row[:10], StoredImage.of(root, row), (row.width, row.height), np.array(row.label_box or row.box)]
-    values += [row.annotation_id, row.source, row.scheme, points_of(row.points) if row.points else None, row.confidence]
+    values: list[Any] = [*row[:10], StoredImage.of(root, row), (row.width, row.height)]
+    values += [np.array(row.label_box or row.box), row.annotation_id, row.source, row.scheme]
+    values += [points_of(row.points) if row.points else None, row.confidence]
     return FaceRow(*values)
 
 

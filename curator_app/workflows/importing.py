@@ -166,8 +166,10 @@ class _Importer:
         for known in session.scalars(select(Face).where(Face.photo_id.in_([photo.id for photo in photos]))):
             stored[known.photo_id].append(known)
         if self.split == TEST:  # photos that are here already follow; the other way round would leak
-            for row in (*photos, *(face for faces in stored.values() for face in faces)):
-                row.split = TEST
+            for photo in photos:
+                photo.split = TEST
+                for known in stored[photo.id]:
+                    known.split = TEST
         labels, rejected = [], []
         for item, photo in zip(batch, photos, strict=True):
             for record, key, measured in zip(item.record.faces, item.keys, item.measured, strict=True):

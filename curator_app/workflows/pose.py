@@ -128,6 +128,5 @@ def pose_map(workspace: Workspace, where: FaceFilter) -> list[dict[str, int]]:
         query = select(*cells, func.count()).where(
             Face.yaw_cell.is_not(None), *where.conditions(session, in_order=True)
         )
-        return [
-            dict(zip(("yaw", "pitch", "faces"), row, strict=True)) for row in session.execute(query.group_by(*cells))
-        ]
+        counted: Any = session.execute(query.group_by(*cells))
+        return [{"yaw": yaw, "pitch": pitch, "faces": faces} for yaw, pitch, faces in counted]
