@@ -104,7 +104,7 @@ def assisted_fit(faces: Faces) -> None:
     starts = {
         "the teacher's labels": np.array(
             [
-                teacher.predict_batch([image], [box], best=False)[0]
+                teacher.predict_batch([image], [box], best=False)[0].points
                 for image, box in zip(images, faces.boxes, strict=True)
             ]
         ),

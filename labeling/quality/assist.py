@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+from scipy.special import softmax
 
 from labeling.quality.ranker import Ranker
 from landmarks.arrays import Array
@@ -11,7 +12,7 @@ from landmarks.schemes import IBUG, Scheme
 from landmarks.shape_model import conditional
 
 _NOISE = 0.01**2  # of a dragged point, in face sizes
-_GROSS_SHARE = 0.1  # of the labels to fix, those that are far off as a whole
+_SHARES = (0.87, 0.1, 0.03)  # of the labels to fix: near misses, gross errors and shifts
 
 
 @cache
@@ -54,16 +55,15 @@ def refit(start: Array, pinned: Array, scheme: Scheme) -> Array:
     frame = fit_similarity(start, _learnt()["mean"]) if learnt else np.eye(2, 3) / max(box_size(bounding_box(start)), 1)
     shape = transform(frame, filled)
     moves, generic = transform(frame, pinned) - shape, _neighbourly(shape, scheme)
-    # The label is either a model's near miss or far off as a whole; the pins tell which.
+    # The label is a model's near miss, far off as a whole, or right but for a shift; the pins tell which.
     near = _learnt()["errors"] + 0.05 * generic if learnt else generic
-    gross = near + np.kron(np.full((len(scheme),) * 2, 0.05**2), np.eye(2)) + _turning(shape, 0.1)
-    gross = gross + _learnt()["covariance"] if learnt else gross
-    odds = (
-        np.log(_GROSS_SHARE / (1 - _GROSS_SHARE)) + _likelihood(gross, known, moves) - _likelihood(near, known, moves)
-    )
-    share = np.exp(-np.logaddexp(0, -odds))
+    shifting = np.kron(np.full((len(scheme),) * 2, 0.05**2), np.eye(2))
+    gross = near + shifting + _turning(shape, 0.1) + (_learnt()["covariance"] if learnt else 0)
+    kinds = (near, gross, shifting + 0.1 * near)
+    odds = np.log(_SHARES) + [_likelihood(covariance, known, moves) for covariance in kinds]
     moved = shape + sum(
-        weight * conditional(own, known, moves, _NOISE) for weight, own in ((1 - share, near), (share, gross))
+        weight * conditional(covariance, known, moves, _NOISE)
+        for weight, covariance in zip(softmax(odds), kinds, strict=True)
     )
     return np.where(
         present(pinned)[:, None], pinned, np.where(there[:, None], transform(invert(frame), moved), np.nan)
