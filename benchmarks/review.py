@@ -122,7 +122,7 @@ def assisted_fit(faces: Faces) -> None:
             ]
         )
         plain, helped = counts[counts[:, 0] > 0].mean(0)
-        rows.append([name, (counts[:, 0] > 0).sum(), f"{plain:.1f}", f"{helped:.1f}", helped / plain])
+        rows.append([name, (counts[:, 0] > 0).sum(), f"{plain:.1f}", f"{helped:.1f}", f"{helped / plain:.3f}"])
     publish("assisted fit", ["starting from", "faces to fix", "plain drags", "assisted drags", "ratio"], rows)
 
 
