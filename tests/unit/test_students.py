@@ -59,7 +59,8 @@ def test_any_layout_of_the_picture_gives_the_same_points(student, held_out):
         image.copy(),
     ):
         assert np.allclose(student.predict(same, box.tolist()), expected, atol=1e-3)
-    assert np.abs(student.predict(to_grey(image), box) - expected).mean() < 4
+    grey = to_grey(image)  # each library has its own way from colour to grey, and all agree on a grey picture
+    assert np.allclose(student.predict(grey, box), student.predict(np.dstack([grey] * 3), box), atol=1e-3)
 
 
 @pytest.mark.parametrize(
