@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from curator_app.workflows import evaluation, labelling, students
+from curator_app.workflows import evaluation, labelling, models, students
 from curator_app.workflows.exporting import export_dataset
 from curator_app.workflows.importing import import_dataset
 from curator_app.workflows.reviewing import Reviewer
@@ -28,7 +28,7 @@ from landmarks.errors import CuratorError
 from landmarks.geometry import box_size, overlap
 from landmarks.images import encode_image
 from landmarks.schemes import IBUG
-from tests.helpers import TINY, rows_of
+from tests.helpers import TINY, error_of, rows_of
 from tests.workflows import built
 from training.progress import silent
 
@@ -115,7 +115,7 @@ def test_official_box_files(empty, data, tmp_path):
     assert {row.name: row.box.tolist() for row in rows_of(empty)}["afw/134212_2.jpg"] == [21, 20, 300, 310]
 
 
-def test_aflw_imports_trains_and_is_completed(workspace, data, train_faces, tmp_path):
+def test_aflw_imports_trains_and_is_completed(workspace, data, train_faces, held_out, tmp_path):
     faces = train_faces.take(range(30))
     made = built.build_aflw(tmp_path / "aflw", data, faces)
     assert imported(workspace, tmp_path / "aflw", "aflw")["faces"] == 32
@@ -125,7 +125,8 @@ def test_aflw_imports_trains_and_is_completed(workspace, data, train_faces, tmp_
     assert rows["flickr/2/image04476.jpg"].fields["yaw"] == pytest.approx(19.4, abs=0.1)
     assert abs(rows["flickr/2/image04476.jpg"].yaw - 19.4) < 20
     assert np.median(overlap(np.array([rows[f"flickr/{row[0]}"].box for row in made[2:]]), faces.boxes)) > 0.8
-    assert students.train(workspace, silent, "lbf", "own", "fast", ["aflw"], changes=TINY)["validation"][0]["mean"] < 20
+    assert students.train(workspace, silent, "lbf", "own", "fast", ["aflw"], changes=TINY)["validation"]
+    assert error_of(models.load_model(workspace, "own"), held_out) < 20  # its own validation faces are too few
     assert students.train(workspace, silent, "lbf", "mixed", "fast", changes=TINY)["counts"]["imported"] > 160
 
     assert labelling.label(workspace, silent, ["aflw"], complete=True)["completed"] > 20
