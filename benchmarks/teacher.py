@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.common import DATA, faces_of, images_of, publish, timed
+from benchmarks.common import CACHE, DATA, faces_of, images_of, publish, timed
 from labeling import load_teacher
 from labeling.detection import Detector, label_photos, load_detector
 from labeling.formats import read_dataset
@@ -115,7 +115,7 @@ def uncropped() -> list[tuple[np.ndarray, np.ndarray]]:
     """Each distinct photo with its labelled faces' boxes."""
     boxes, paths = defaultdict(list), {}
     for folder in ("300w_originals", "dlib_xml"):
-        for photo in read_dataset(Listing(DATA / "formats" / folder))[1]:
+        for photo in read_dataset(Listing(DATA / "formats" / folder, CACHE))[1]:
             paths[key := hash(photo.path.read_bytes())] = photo.path
             boxes[key] += [bounding_box(face.points) for face in photo.faces]
     return [(read_image(paths[key]), np.array(boxes[key])) for key in paths]

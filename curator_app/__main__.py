@@ -6,17 +6,18 @@ import os
 import sys
 from pathlib import Path
 
-_OPENCV = {
+_ENVIRONMENT = {
     "OPENCV_LOG_LEVEL": "SILENT",
     "OPENCV_FFMPEG_LOGLEVEL": "-8",
     "OPENCV_FFMPEG_WRITER_OPTIONS": "deadline;realtime|cpu-used;8",
+    "PYTHONSAFEPATH": "1",  # our worker processes import nothing from the user's folder
 }
 
 
 def main() -> None:
     # Our packages have common names, so they go ahead of a user's own `db.py` or `training/`.
     sys.path.insert(0, str(Path(__file__).parent.parent))
-    for name, value in _OPENCV.items():
+    for name, value in _ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     # Imports make many objects and no garbage, so collecting less often starts a command a fifth sooner.
     gc.set_threshold(100_000)

@@ -23,8 +23,11 @@ def present(points: Array) -> Array:
 
 def similarity(factor: Array | complex, source: Array | complex, target: Array | complex) -> Array:
     """The (..., 2, 3) matrix that multiplies by a complex factor and takes one point to another."""
-    factor, shift = np.broadcast_arrays(factor, target - factor * source)
-    return np.stack([as_points(factor), as_points(1j * factor), as_points(shift)], -1)
+    shift = np.asarray(target - factor * source)
+    matrix = np.empty((*shift.shape, 2, 3), shift.real.dtype)
+    for column, number in enumerate((factor, 1j * factor, shift)):
+        matrix[..., 0, column], matrix[..., 1, column] = number.real, number.imag
+    return matrix
 
 
 def fit_similarity(source: Array, target: Array) -> Array:

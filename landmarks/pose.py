@@ -4,6 +4,7 @@
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ from landmarks.schemes import IBUG, Scheme
 FACE_TO_CAMERA = np.diag([1.0, -1.0, -1.0])
 MIN_POINTS = 4
 _INLIER_DISTANCE = 0.2  # in eye distances: wide enough for expressions and other people's faces
+_CONVERGED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-4)
 
 
 def default_camera(width: int, height: int, focal: float | None = None) -> Array:
@@ -67,31 +69,47 @@ def model_points(scheme: Scheme) -> Array:
     return IBUG.convert(mean_face(), scheme).astype(float)
 
 
-def estimate_pose(points: Array, scheme: Scheme, camera: Array, robust: bool = True) -> Pose | None:
-    """RANSAC, then Levenberg-Marquardt on its inliers. None if too few points are shared with the mean face.
+@lru_cache(32)
+def _rigid_points(names: tuple[str, ...]) -> Array:
+    """The mean face's points by name, but for the jaw: its labels follow the outline, which slides as a head turns."""
+    return IBUG.locate(mean_face(), ["" if "jaw" in name else name for name in names]).astype(float)
 
-    Points that are known to have no strays can skip RANSAC, with `robust` off.
-    """
-    model = model_points(scheme)
-    # The jaw's labels follow the outline, which slides over the head as it turns.
-    usable = present(points) & present(model) & np.array(["jaw" not in name for name in scheme.points])
+
+def _refined(model: Array, seen: Array, camera: Array, turn: Array, shift: Array) -> tuple[Array, Array]:
+    """Levenberg-Marquardt, from a rotation vector and a shift to a rotation matrix and a shift."""
+    turn, shift = cv2.solvePnPRefineLM(model, seen, camera, np.zeros(4), turn, shift, _CONVERGED)
+    return cv2.Rodrigues(turn)[0], shift.ravel()
+
+
+def estimate_pose(points: Array, scheme: Scheme, camera: Array) -> Pose | None:
+    """RANSAC, then Levenberg-Marquardt on its inliers. None if too few points are shared with the mean face."""
+    model = _rigid_points(tuple(scheme.points))
+    usable = present(points) & present(model)
     model, seen = model[usable], points[usable].astype(float)
     if len(seen) < MIN_POINTS or np.ptp(seen, axis=0).min() < 1:
         return None
     rough, scale = weak_perspective(model, seen)
-    turn = cv2.Rodrigues(FACE_TO_CAMERA @ rough)[0]
-    ray = np.linalg.solve(camera, [*seen.mean(0), 1]) * camera[0, 0] / scale
-    shift = (ray - FACE_TO_CAMERA @ rough @ model.mean(0)).reshape(3, 1)
-    if robust and len(seen) > 7:
+    rough, limit = FACE_TO_CAMERA @ rough, float(_INLIER_DISTANCE * scale)
+    ray = np.array([*(seen.mean(0) - camera[:2, 2]), camera[0, 0]]) / scale
+    fits = [_refined(model, seen, camera, cv2.Rodrigues(rough)[0], (ray - rough @ model.mean(0))[:, None])]
+
+    def misses(fit: tuple[Array, Array]) -> Array:
+        rays = (model @ fit[0].T + fit[1]) @ camera.T
+        return np.hypot(*(rays[:, :2] / rays[:, 2:] - seen).T)
+
+    # Where that fit leaves no point out, as on most faces, RANSAC has nothing to find.
+    if len(seen) > 7 and misses(fits[0]).max() > limit:
         found, *agreed, inliers = cv2.solvePnPRansac(
-            model, seen, camera, None, reprojectionError=float(_INLIER_DISTANCE * scale), flags=cv2.SOLVEPNP_SQPNP
+            model, seen, camera, None, reprojectionError=limit, flags=cv2.SOLVEPNP_SQPNP
         )
         facing = found and (FACE_TO_CAMERA @ cv2.Rodrigues(agreed[0])[0])[2, 2] > 0 and agreed[1][2, 0] > 0
         if facing and len(inliers) > len(seen) / 2:
-            (turn, shift), model, seen = agreed, model[inliers[:, 0]], seen[inliers[:, 0]]
-    turn, shift = cv2.solvePnPRefineLM(model, seen, camera, np.zeros(4), turn, shift)
-    yaw, pitch, roll = angles_of(FACE_TO_CAMERA @ cv2.Rodrigues(turn)[0]).tolist()
-    return Pose(yaw, pitch, roll, tuple(shift.ravel().tolist()))
+            kept = inliers[:, 0].astype(int)
+            fits.append(_refined(model[kept], seen[kept], camera, *agreed))
+            fits.sort(key=lambda fit: np.square(misses(fit).clip(max=limit)).sum())
+    rotation, shift = fits[0]
+    yaw, pitch, roll = angles_of(FACE_TO_CAMERA @ rotation).tolist()
+    return Pose(yaw, pitch, roll, tuple(shift.tolist()))
 
 
 def rough_angles(shapes: Array, scheme: Scheme) -> Array:

@@ -1,13 +1,19 @@
 """Spreading work over the cores. The pieces never depend on the thread count, so neither do results."""
 
+import multiprocessing
 import os
+import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from concurrent import futures
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from multiprocessing.process import BaseProcess
+from typing import TypeVar, cast
 
 T = TypeVar("T")
 R = TypeVar("R")
+_MOST_PROCESSES = 8  # each takes about 80 MB
 
 
 def thread_count() -> int:
@@ -15,17 +21,41 @@ def thread_count() -> int:
     return int(os.environ.get("NUMBA_NUM_THREADS", cores))
 
 
-def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Like `map`, on all cores, holding only a few results ahead of the reader."""
-    threads = thread_count()
-    with ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[R]] = deque()
+def _in_order(pool: Executor, ahead: int, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    running: deque[Future[R]] = deque()
+    try:
         for item in items:
             running.append(pool.submit(function, item))
-            if len(running) > 4 * threads:
+            if len(running) > ahead:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Like `map`, on all cores, holding only a few results ahead of the reader."""
+    threads = thread_count()
+    return _in_order(ThreadPoolExecutor(threads), 4 * threads, function, items)
+
+
+def _follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and end with it however it ends."""
+
+    def wait() -> None:
+        cast(BaseProcess, multiprocessing.parent_process()).join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def in_processes(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Like `in_threads`, for work that is mostly Python's own."""
+    count = min(thread_count(), _MOST_PROCESSES)
+    pool = futures.ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _follow_parent)
+    return _in_order(pool, 12 * count, function, items)
 
 
 def in_slices(function: Callable[[slice], R], count: int, size: int) -> list[R]:

@@ -11,19 +11,17 @@ from typing import Any
 
 import numpy as np
 
+from curator_app.workflows.import_opening import Opener
 from curator_app.workflows.pictures import drawn, shrunk
 from curator_app.workflows.schemes import schemes_of
 from db.store import write_whole
 from db.workspace import Workspace
 from labeling.formats import prepare, read_dataset
-from labeling.formats.listing import MAX_FILE_BYTES, Listing, unpack
+from labeling.formats.listing import Listing
 from labeling.formats.pts import BOXES
 from labeling.formats.records import PhotoRecord, Problem
 from labeling.formats.tables import BoxTable
 from landmarks.errors import CuratorError
-from landmarks.geometry import overlap
-from landmarks.images import Picture, decode_picture
-from landmarks.pose import face_box
 from landmarks.schemes import Scheme
 from training.progress import Progress, silent
 
@@ -36,39 +34,8 @@ class Found:
     photos: list[PhotoRecord]
     problems: list[Problem]
     schemes: dict[str, Scheme]
-    boxes_used: int = 0
-
-    def __post_init__(self) -> None:
-        self._map_box = prepare.box_mapping(self.photos, self.schemes)
-
-    def open(self, photo: PhotoRecord) -> tuple[bytes, Picture, str | None]:
-        """Read a picture and settle its faces on it: upright, and each with a box.
-
-        Also returns a doubt, if there is one.
-        """
-        if photo.path and photo.path.stat().st_size > MAX_FILE_BYTES:
-            raise CuratorError("larger than the limit of 2 GB")
-        data = photo.path.read_bytes() if photo.path else photo.data
-        if data is None:
-            raise CuratorError("a label with no image: the picture was not found")
-        picture = decode_picture(data)
-        doubt = prepare.turn_upright(photo, picture, self.schemes)
-        photo.faces = [face for face in photo.faces if face.points is not None or prepare.has_box(face)]
-        for face in photo.faces:
-            if not prepare.has_box(face):
-                face.box, face.fields = (
-                    face_box(np.asarray(face.points), self.schemes[str(face.scheme)]),
-                    face.fields | {"box": "from points"},
-                )
-            elif not face.box_is_ours:
-                face.box = self._map_box(np.asarray(face.box))
-        frame = np.array([-1, -1, *picture.pixels.shape[1::-1]])
-        inside = [face for face in photo.faces if overlap(np.asarray(face.box), frame) > 0]
-        if len(inside) < len(photo.faces):
-            doubt, photo.faces = "a face's label lies wholly outside the picture, and was left out", inside
-            if not inside:
-                raise CuratorError("its label lies wholly outside the picture; is it this picture's label?")
-        return data, picture, doubt
+    boxes_used: int
+    opener: Opener
 
 
 @contextmanager
@@ -83,8 +50,7 @@ def survey(
 ) -> Iterator[Found]:
     source = Path(path).expanduser().absolute()
     with tempfile.TemporaryDirectory(dir=workspace.folder("tmp")) as scratch:
-        zipped = source.suffix.lower() == ".zip" and source.is_file()
-        listing = Listing(unpack(source, Path(scratch)) if zipped else source, confined=zipped)
+        listing = Listing(source, Path(scratch))
         table = BoxTable(Path(boxes).expanduser()) if boxes else None
         format, photos, problems = read_dataset(listing, format, progress)
         if not table and format == "pts" and not listing.only:
@@ -97,7 +63,8 @@ def survey(
             )
         schemes, wrong = prepare.settle_schemes(photos, schemes_of(workspace), scheme, name)
         prepare.settle_subjects(photos)
-        yield Found(format, photos, problems + wrong, schemes, used)
+        opener = Opener(workspace.root, schemes, prepare.box_mapping(photos, schemes))
+        yield Found(format, photos, problems + wrong, schemes, used, opener)
 
 
 def keep_uploads(workspace: Workspace, files: Iterable[tuple[str, bytes]]) -> Path:
@@ -120,11 +87,11 @@ def preview(
     count: int = 8,
 ) -> dict[str, Any]:
     with survey(workspace, path, name, format, boxes, scheme) as found:
-        there = [photo for photo in found.photos if photo.path or photo.data]
+        there = [photo for photo in found.photos if photo.path]
         faces, pictures = [face for photo in there for face in photo.faces], []
         for photo in there[:: max(1, len(there) // count)][:count]:
             try:
-                pixels = found.open(photo)[1].pixels
+                pixels = found.opener.settle(photo)[1].pixels
             except (CuratorError, OSError):
                 continue  # the import lists it, with its cause
             shapes = [
@@ -136,9 +103,7 @@ def preview(
                     drawn(pixels, np.asarray(photo.faces[0].box), shapes) if photo.faces else shrunk(pixels, 240),
                 )
             )
-        absent = [
-            Problem(photo.name, "a label with no image") for photo in found.photos if not (photo.path or photo.data)
-        ]
+        absent = [Problem(photo.name, "a label with no image") for photo in found.photos if not photo.path]
         return {
             "format": found.format,
             "photos": len(there),

@@ -2,7 +2,7 @@
 
 import shutil
 from collections import Counter, defaultdict
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from curator_app.workflows.duplicates import find_duplicates
+from curator_app.workflows.import_opening import Opened, key_of
 from curator_app.workflows.import_survey import Found, survey
 from curator_app.workflows.schemes import keep_plain_scheme, schemes_of
-from db import store
 from db.faces import batches
 from db.labels import NewLabel, append_labels, new_face
 from db.reviews import begin_action, give_verdict
@@ -33,27 +33,12 @@ from db.tables import (
     Photo,
 )
 from db.workspace import Workspace
-from labeling.duplicates import signature
-from labeling.formats.records import FaceRecord, PhotoRecord, Problem
-from labeling.tags import light_tags, pose_tags
+from labeling.formats.records import FaceRecord, Problem
 from landmarks.errors import CuratorError
 from landmarks.geometry import overlap
 from training.progress import Progress, part
-from training.threads import in_threads
 
 DEFAULT_DOMAIN = "general"
-
-
-def _key(face: FaceRecord) -> str:
-    return store.digest_of(np.round(np.asarray(face.box if face.points is None else face.points), 2).tobytes())[:20]
-
-
-@dataclass
-class _Opened:
-    record: PhotoRecord
-    image: dict[str, Any]
-    keys: list[str]
-    measured: list[dict[str, Any]]
 
 
 @dataclass
@@ -63,20 +48,19 @@ class _Importer:
     name: str
     split: str | None
     domain: str | None
-    link: bool
     counts: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
         # What the files say now: a stored face with none of these keys has a label that has since been changed.
         self.keys = {
-            _key(face)
+            key_of(face)
             for photo in self.found.photos
             for face in photo.faces
             if face.points is not None or face.box is not None
         }
         subjects = defaultdict(list)
         for photo in self.found.photos:
-            if self._split_of(*photo.faces[:1]) == TRAIN and (photo.path or photo.data):
+            if self._split_of(*photo.faces[:1]) == TRAIN and photo.path:
                 subjects[self._domain_of(*photo.faces[:1])].append(str(photo.subject))
         for face in (face for photo in self.found.photos for face in photo.faces):
             if self._split_of(face) == VALIDATION:  # one of our own exports, which brings its validation faces along
@@ -95,29 +79,7 @@ class _Importer:
     def _domain_of(self, face: FaceRecord | None = None) -> str:
         return self.domain or (face and face.domain) or DEFAULT_DOMAIN
 
-    def open(self, photo: PhotoRecord) -> _Opened | None:
-        try:
-            keys = {id(face): _key(face) for face in photo.faces if face.points is not None or face.box is not None}
-            data, picture, doubt = self.found.open(photo)
-        except (CuratorError, OSError) as error:
-            self.found.problems.append(Problem(photo.name, getattr(error, "strerror", None) or str(error)))
-            return None
-        if doubt:
-            self.found.problems.append(Problem(photo.name, doubt))
-        pixels, digest = picture.pixels, store.digest_of(data)
-        link = str(photo.path) if self.link and photo.path else None
-        size = pixels.shape[1], len(pixels)
-        image = {"digest": digest, "width": size[0], "height": size[1], "link": link, "signature": signature(pixels)}
-        if not link:
-            store.keep(self.workspace.root, data, digest)
-        measured = [
-            light_tags(pixels, np.asarray(face.box))
-            | ({} if face.points is None else pose_tags(face.points, self.found.schemes[str(face.scheme)], size))
-            for face in photo.faces
-        ]
-        return _Opened(photo, image, [keys[id(face)] for face in photo.faces], measured)
-
-    def _photos(self, session: Session, batch: list[_Opened]) -> list[Photo]:
+    def _photos(self, session: Session, batch: list[Opened]) -> list[Photo]:
         dataset = session.scalar(select(Dataset).where(Dataset.name == self.name)) or Dataset(name=self.name)
         images = {
             image.digest: image
@@ -160,7 +122,7 @@ class _Importer:
         ]
         return outdated[0] if outdated else None
 
-    def store(self, session: Session, batch: list[_Opened]) -> None:
+    def store(self, session: Session, batch: list[Opened]) -> None:
         photos = self._photos(session, batch)
         stored: dict[int, list[Face]] = defaultdict(list)
         for known in session.scalars(select(Face).where(Face.photo_id.in_([photo.id for photo in photos]))):
@@ -251,10 +213,13 @@ def import_dataset(
             keep_plain_scheme(workspace, found.schemes[plain])
         for photo in found.photos:
             photo.subject = subject or photo.subject
-        importer = _Importer(workspace, found, name, split, domain and domain.strip(), link)
+        importer = _Importer(workspace, found, name, split, domain and domain.strip())
         done = 0
-        for batch in batches(in_threads(importer.open, found.photos), 400):
-            if opened := [item for item in batch if item]:
+        for batch in batches(replace(found.opener, link=link).open_all(found.photos), 400):
+            opened = [item for item in batch if isinstance(item, Opened)]
+            found.problems += [item for item in batch if isinstance(item, Problem)]
+            found.problems += [Problem(item.record.name, item.doubt) for item in opened if item.doubt]
+            if opened:
                 with workspace.write() as session:
                     importer.store(session, opened)
                 importer.counts["read"] += len(opened)

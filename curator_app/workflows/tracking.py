@@ -141,7 +141,7 @@ def track(
                 )
                 began, camera = time.perf_counter(), default_camera(frame.shape[1], len(frame))
                 tracks = tracker.step(frame)
-                poses = [estimate_pose(one.outline, IBUG, camera, robust=False) for one in tracks]
+                poses = [estimate_pose(one.outline, IBUG, camera) for one in tracks]
                 busy += time.perf_counter() - began
                 rows = [
                     {"frame": index, "id": one.id} | face_json(bounding_box(one.outline), one.points, pose)

@@ -165,7 +165,9 @@ def relink(workspace: Workspace, progress: Progress, folder: Path) -> dict[str, 
     with workspace.read() as session:
         rows = session.execute(select(Image.id, Image.digest, Image.link), execution_options={"yield_per": 10_000})
         lost = {row.digest: row for row in rows if not store.StoredImage.of(workspace.root, row).path.exists()}
-    listing, found = Listing(folder.absolute()), 0
+    if not folder.is_dir():
+        raise CuratorError(f"there is no folder at {folder}")
+    listing, found = Listing(folder.absolute(), workspace.folder("tmp")), 0
     names = listing.pictures() if lost else []
     for done, some in enumerate(batches(names)):
         progress(done * 500 / len(names), "Looking for lost pictures")
@@ -174,9 +176,10 @@ def relink(workspace: Workspace, progress: Progress, folder: Path) -> dict[str, 
             data = (listing.root / name).read_bytes()
             if row := lost.pop(store.digest_of(data), None):
                 found += 1
-                links.append({"id": row.id, "link": str(listing.root / name)}) if row.link else store.keep(
-                    workspace.root, data, row.digest
-                )
+                if row.link:
+                    links.append({"id": row.id, "link": str(listing.root / name)})
+                else:
+                    store.keep(workspace.root, data, row.digest)
         with workspace.write() as session:
             session.execute(update(Image), links) if links else None
     return {"found": found, "still_missing": len(lost)}

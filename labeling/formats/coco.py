@@ -1,7 +1,9 @@
 """COCO keypoints."""
 
 import json
+from array import array
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +32,16 @@ def _face(annotation: dict[str, Any]) -> FaceRecord:
     return FaceRecord(np.where(triples[:, 2:] > 0, triples[:, :2], np.nan), box).with_extras(annotation)
 
 
+def _packed(item: dict[str, Any]) -> dict[str, Any]:
+    """As a list of Python's numbers, a face's keypoints take four times the memory."""
+    if "image_id" in item and item.get("keypoints"):
+        with suppress(*MALFORMED):  # `_face` meets the same fault, and it then costs one picture alone
+            item["keypoints"] = array("d", item["keypoints"])
+    return item
+
+
 def read(listing: Listing, name: str) -> Records:
-    stored = json.loads(listing.path(name).read_bytes())
+    stored = json.loads(listing.path(name).read_bytes(), object_hook=_packed)
     annotations = defaultdict(list)
     for annotation in stored["annotations"]:
         annotations[annotation["image_id"]].append(annotation)
@@ -68,10 +78,13 @@ def write(photos: list[PhotoRecord], folder: Path) -> None:
             triples = np.column_stack([np.nan_to_num(points).round(4), 2 * present(points)])
             annotations.append(
                 {"id": len(annotations) + 1, "image_id": key, "category_id": category["id"], "iscrowd": 0}
-                | {"keypoints": triples.ravel().tolist(), "num_keypoints": int(present(points).sum())}
+                | {"keypoints": triples.ravel(), "num_keypoints": int(present(points).sum())}
                 | {"bbox": [*box[:2], *box_sides(box)], "area": box_sides(box).prod()}
                 | face.extras()
             )
     (folder / "labels.json").write_text(
-        json.dumps({"images": images, "annotations": annotations, "categories": list(categories.values())})
+        json.dumps(
+            {"images": images, "annotations": annotations, "categories": list(categories.values())},
+            default=np.ndarray.tolist,
+        )
     )

@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from itertools import chain, starmap
 from pathlib import Path
 
 import numpy as np
 
 from labeling.formats.listing import Listing
 from labeling.formats.records import EXTRAS, FaceRecord, PhotoRecord, Records, problem
-from labeling.formats.tables import FILE_COLUMNS, as_text, column_name, number, read_rows, write_rows
+from labeling.formats.tables import FILE_COLUMNS, Row, as_text, column_name, is_header, number, read_rows, write_rows
 from landmarks.errors import CuratorError
 from landmarks.images import SUFFIXES
 
@@ -27,7 +28,7 @@ def _names_picture(cell: str) -> bool:
     return cell.lower().endswith(tuple(SUFFIXES))
 
 
-def _columns(rows: list[tuple[int, list[str]]]) -> _Columns | None:
+def _columns(rows: list[Row]) -> _Columns | None:
     """Where the file name and the points are, or None for a table of something else."""
     if not rows:
         return None
@@ -55,7 +56,7 @@ def _columns(rows: list[tuple[int, list[str]]]) -> _Columns | None:
 def label_files(listing: Listing) -> list[str]:
     def holds_points(name: str) -> bool:
         try:
-            return _columns(read_rows(listing.head(name))) is not None
+            return _columns(read_rows(listing.head(name))[0]) is not None
         except CuratorError:
             return False
 
@@ -63,21 +64,20 @@ def label_files(listing: Listing) -> list[str]:
 
 
 def read(listing: Listing, name: str) -> Records:
-    rows = read_rows(listing.text(name))
-    if not (columns := _columns(rows)):
+    head, rows = read_rows(listing.text(name))
+    if not (columns := _columns(head)):
         raise CuratorError("it has no column of file names followed by x and y columns")
     if len(columns.points) % 2:
         raise CuratorError(f"it has {len(columns.points)} coordinate columns, which is not a whole number of points")
-    for line, row in rows[bool(columns.header) :]:
-        if [column_name(cell) for cell in row] == columns.header or (
-            sum(map(bool, row)) == 1 and not _names_picture(row[0])
-        ):
-            continue  # a repeated header, or a note
+    others = {key: index for index, key in enumerate(columns.header) if index not in columns.points}
+    for line, row in rows:
+        if is_header(row, columns.header) or (sum(map(bool, row)) == 1 and not _names_picture(row[0])):
+            continue  # or a note
         try:
             width = len(columns.header) or columns.points[-1] + 1
             if len(row) <= max(columns.points) or any(row[width:]):
                 raise CuratorError(f"{len(row)} cells, where the table has {width}: a wrong point count")
-            cells = {key: as_text(cell) for key, cell in zip(columns.header, row, strict=False)}
+            cells = {key: as_text(row[index]) for key, index in others.items() if index < len(row)}
             points = np.array([number(row[index]) for index in columns.points])
             box = np.array([number(cells[side]) for side in _BOX]) if all(cells.get(side) for side in _BOX) else None
             face = FaceRecord(points[: 2 * int(cells["points"])] if cells.get("points") else points, box).with_extras(
@@ -92,11 +92,11 @@ def read(listing: Listing, name: str) -> Records:
 def write(photos: list[PhotoRecord], folder: Path) -> None:
     faces = [(photo.name, face) for photo in photos for face in photo.faces]
     most = max([3, *(len(face.points) for _, face in faces if face.points is not None)])
-    rows: list[list[object]] = [
-        ["file", *(f"{axis}{i}" for i in range(most) for axis in "xy"), "points", *_BOX, *EXTRAS]
-    ]
-    for name, face in faces:
+    header = ["file", *(f"{axis}{i}" for i in range(most) for axis in "xy"), "points", *_BOX, *EXTRAS]
+
+    def row(name: str, face: FaceRecord) -> list[object]:
         values = [] if face.points is None else list(face.points.ravel())
         extras = [face.extras().get(key, "") for key in EXTRAS]
-        rows.append([name, *values, *[""] * (2 * most - len(values)), len(values) // 2, *np.asarray(face.box), *extras])
-    (folder / "labels.csv").write_text(write_rows(rows), "utf-8")
+        return [name, *values, *[""] * (2 * most - len(values)), len(values) // 2, *np.asarray(face.box), *extras]
+
+    (folder / "labels.csv").write_text(write_rows(chain([header], starmap(row, faces))), "utf-8")

@@ -1,7 +1,10 @@
 """CVAT XML 1.1, for images and for video tracks."""
 
+import math
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from itertools import starmap
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement
 
@@ -11,7 +14,6 @@ from labeling.formats.listing import Listing
 from labeling.formats.markup import read_xml, stated_size, write_xml
 from labeling.formats.records import MALFORMED, FaceRecord, PhotoRecord, Records, problem
 from landmarks.arrays import Array
-from landmarks.geometry import present
 
 _SIDES = ("xtl", "ytl", "xbr", "ybr")
 
@@ -55,65 +57,60 @@ def _faces(image: Element, declared: dict[str, list[str]]) -> list[FaceRecord]:
     ]
 
 
-def _tracked(root: Element, declared: dict[str, list[str]]) -> dict[int, list[FaceRecord]]:
-    frames: dict[int, list[FaceRecord]] = defaultdict(list)
-    for track in root.findall("track"):
-        for shape in track.findall("points"):
-            frames[int(shape.attrib["frame"])].append(FaceRecord(_coordinates(shape)))
-        for shape in track.findall("skeleton"):
-            children = {child.attrib["label"]: child for child in shape.findall("points")}
-            for child in track.findall("track"):
-                if (point := child.find(f"points[@frame='{int(shape.attrib['frame'])}']")) is not None:
-                    children[child.attrib["label"]] = point
-            if shape.get("outside") != "1":
-                frames[int(shape.attrib["frame"])].append(
-                    FaceRecord(_skeleton(children, declared[track.get("label", "")]))
-                )
-    return {
-        frame: kept for frame, faces in frames.items() if (kept := [face for face in faces if face.points is not None])
-    }
+def _tracked(track: Element, declared: dict[str, list[str]]) -> Iterator[tuple[int, FaceRecord]]:
+    for shape in track.findall("points"):
+        yield int(shape.attrib["frame"]), FaceRecord(_coordinates(shape))
+    apart: dict[int, dict[str, Element]] = defaultdict(dict)  # some versions give each point a track of its own
+    for child in track.findall("track"):
+        for point in child.findall("points"):
+            apart[int(point.attrib["frame"])][child.attrib["label"]] = point
+    for shape in track.findall("skeleton"):
+        frame = int(shape.attrib["frame"])
+        children = {child.attrib["label"]: child for child in shape.findall("points")} | apart[frame]
+        if shape.get("outside") != "1":
+            yield frame, FaceRecord(_skeleton(children, declared[track.get("label", "")]))
 
 
 def read(listing: Listing, name: str) -> Records:
-    root = read_xml(listing.path(name))
     declared: dict[str, list[str]] = defaultdict(list)
-    for label in root.iterfind("meta//label[parent]"):
-        declared[label.findtext("parent", "")].append(label.findtext("name", ""))
-    for image in root.findall("image"):
-        try:
-            file = image.attrib["name"]
-            yield PhotoRecord(file, listing.find_picture(file, name), _faces(image, declared), size=stated_size(image))
-        except MALFORMED as error:
-            yield problem(f"{name}: {image.get('name')}", error)
-    for frame, faces in sorted(_tracked(root, declared).items()):
+    frames: dict[int, list[FaceRecord]] = defaultdict(list)
+    for element in read_xml(listing.path(name), "meta", "image", "track"):
+        if element.tag == "meta":
+            for label in element.iterfind(".//label[parent]"):
+                declared[label.findtext("parent", "")].append(label.findtext("name", ""))
+        elif element.tag == "track":
+            for frame, face in _tracked(element, declared):
+                if face.points is not None:
+                    frames[frame].append(face)
+        else:
+            try:
+                file, faces = element.attrib["name"], _faces(element, declared)
+                yield PhotoRecord(file, listing.find_picture(file, name), faces, size=stated_size(element))
+            except MALFORMED as error:
+                yield problem(f"{name}: {element.get('name')}", error)
+    for frame, faces in sorted(frames.items()):
         path = listing.find_picture(f"frame_{frame:06}", name)
         yield PhotoRecord(
             listing.name_of(path) if path else f"frame_{frame:06}", path, faces, re.sub(r"\.\w+$", "", name)
         )
 
 
+def _image(key: int, photo: PhotoRecord) -> Element:
+    size = dict(zip(("width", "height"), map(str, photo.size or ()), strict=False))
+    image = Element("image", {"id": str(key), "name": photo.name} | size)
+    for group, face in enumerate(photo.faces, 1):
+        corners = dict(zip(_SIDES, map(str, np.asarray(face.box)), strict=True))
+        shape = SubElement(image, "box", corners, label="face box", occluded="0", group_id=str(group))
+        if face.points is not None:
+            shape = SubElement(image, "skeleton", label=face.scheme or "face", group_id=str(group))
+            for index, (x, y) in enumerate(face.points.tolist(), 1):
+                outside, place = ("1", "0.0000,0.0000") if math.isnan(x) else ("0", f"{x:.4f},{y:.4f}")
+                SubElement(shape, "points", label=str(index), outside=outside, occluded="0", points=place)
+        for name, value in face.extras().items():
+            SubElement(shape, "attribute", name=name).text = value
+    return image
+
+
 def write(photos: list[PhotoRecord], folder: Path) -> None:
-    root = Element("annotations")
-    SubElement(root, "version").text = "1.1"
-    for key, photo in enumerate(photos):
-        size = dict(zip(("width", "height"), map(str, photo.size or ()), strict=False))
-        image = SubElement(root, "image", {"id": str(key), "name": photo.name} | size)
-        for group, face in enumerate(photo.faces, 1):
-            corners = dict(zip(_SIDES, map(str, np.asarray(face.box)), strict=True))
-            shape = SubElement(image, "box", corners, label="face box", occluded="0", group_id=str(group))
-            if face.points is not None:
-                shape = SubElement(image, "skeleton", label=face.scheme or "face", group_id=str(group))
-                for index, ((x, y), there) in enumerate(
-                    zip(np.nan_to_num(face.points), present(face.points), strict=True), 1
-                ):
-                    SubElement(
-                        shape,
-                        "points",
-                        label=str(index),
-                        outside=str(int(not there)),
-                        occluded="0",
-                        points=f"{x:.4f},{y:.4f}",
-                    )
-            for name, value in face.extras().items():
-                SubElement(shape, "attribute", name=name).text = value
-    write_xml(root, folder / "annotations.xml")
+    images = starmap(_image, enumerate(photos))
+    write_xml(folder / "annotations.xml", "<annotations>\n<version>1.1</version>", images, "</annotations>")

@@ -1,5 +1,6 @@
 """dlib's imglab XML. Coordinates are whole numbers."""
 
+import math
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement
 
@@ -8,7 +9,6 @@ import numpy as np
 from labeling.formats.listing import Listing
 from labeling.formats.markup import read_xml, stated_size, write_xml
 from labeling.formats.records import MALFORMED, FaceRecord, PhotoRecord, Records, corner_box, problem, split_named_by
-from landmarks.geometry import present
 
 
 def label_files(listing: Listing) -> list[str]:
@@ -18,8 +18,7 @@ def label_files(listing: Listing) -> list[str]:
 
 
 def read(listing: Listing, name: str) -> Records:
-    root = read_xml(listing.path(name))
-    parts = {part.get("name", "") for part in root.iter("part")}
+    parts = {part.get("name", "") for image in read_xml(listing.path(name), "image") for part in image.iter("part")}
     if all(part.isdigit() for part in parts):
         numbers = {int(part) for part in parts}
         first = int(0 not in numbers and len(numbers) == max(numbers, default=0))
@@ -27,7 +26,7 @@ def read(listing: Listing, name: str) -> Records:
     else:
         slots = {part: index for index, part in enumerate(sorted(parts))}
     count = max(slots.values(), default=-1) + 1
-    for image in root.iter("image"):
+    for image in read_xml(listing.path(name), "image"):
         try:
             file, faces = image.attrib["file"], []
             for box in image.iter("box"):
@@ -48,21 +47,22 @@ def read(listing: Listing, name: str) -> Records:
             yield problem(f"{name}: {image.get('file')}", error)
 
 
+def _image(photo: PhotoRecord) -> Element:
+    image = Element("image", file=photo.name)
+    for face in photo.faces:
+        x0, y0, x1, y1 = np.rint(np.asarray(face.box)).astype(int)
+        sides = {"top": y0, "left": x0, "width": x1 - x0 + 1, "height": y1 - y0 + 1}
+        box = SubElement(image, "box", {name: str(value) for name, value in sides.items()} | face.extras())
+        if face.rejected or face.points is None:
+            box.set("ignore", "1")
+        if face.points is not None:
+            box.set("points", str(len(face.points)))
+            digits = max(2, len(str(len(face.points) - 1)))  # dlib sorts the names as text
+            for index, (x, y) in enumerate(face.points.tolist()):
+                if not math.isnan(x):
+                    SubElement(box, "part", name=f"{index:0{digits}}", x=str(round(x)), y=str(round(y)))
+    return image
+
+
 def write(photos: list[PhotoRecord], folder: Path) -> None:
-    root = Element("dataset")
-    images = SubElement(root, "images")
-    for photo in photos:
-        image = SubElement(images, "image", file=photo.name)
-        for face in photo.faces:
-            x0, y0, x1, y1 = np.rint(np.asarray(face.box)).astype(int)
-            sides = {"top": y0, "left": x0, "width": x1 - x0 + 1, "height": y1 - y0 + 1} | (
-                {"ignore": 1} if face.rejected or face.points is None else {}
-            )
-            box = SubElement(image, "box", {name: str(value) for name, value in sides.items()} | face.extras())
-            if face.points is not None:
-                box.set("points", str(len(face.points)))
-                digits = max(2, len(str(len(face.points) - 1)))  # dlib sorts the names as text
-                for index in np.flatnonzero(present(face.points)):
-                    x, y = np.rint(face.points[index]).astype(int)
-                    SubElement(box, "part", name=f"{index:0{digits}}", x=str(x), y=str(y))
-    write_xml(root, folder / "labels.xml")
+    write_xml(folder / "labels.xml", "<dataset>\n<images>", map(_image, photos), "</images>\n</dataset>")

@@ -1,12 +1,16 @@
 """The files of an import, listed once, and the search for the picture that a label names."""
 
+import heapq
 import os
+import posixpath
 import unicodedata
+import uuid
 import zipfile
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cached_property
 from itertools import takewhile
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from landmarks.errors import CuratorError
 from landmarks.images import SUFFIXES
@@ -32,7 +36,14 @@ def _alike(first: list[str], second: list[str]) -> int:
     return len(list(takewhile(bool, map(str.__eq__, first, second))))
 
 
+def within_limit(path: Path) -> Path:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise CuratorError(f"larger than the limit of {MAX_FILE_BYTES // 10**9} GB")
+    return path
+
+
 def unpack(archive: Path, folder: Path) -> Path:
+    folder.mkdir()
     try:
         with zipfile.ZipFile(archive) as opened:
             entries = opened.infolist()
@@ -50,13 +61,15 @@ def unpack(archive: Path, folder: Path) -> Path:
 
 
 class Listing:
-    def __init__(self, path: Path, confined: bool = False) -> None:
-        """`path` is a folder or one file in it. Labels in a `confined` folder may not name pictures outside it."""
+    def __init__(self, path: Path, scratch: Path) -> None:
+        """`path` is a folder, one file in it, or a zip. `scratch` is an empty folder that outlasts this."""
         if not path.exists():
             raise CuratorError(f"there is no file or folder at {path}")
+        self.scratch = scratch
+        self.confined = path.suffix.lower() == ".zip" and path.is_file()  # its labels may name no picture outside it
+        path = unpack(path, scratch / "unpacked") if self.confined else path
         self.root = path if path.is_dir() else path.parent
         self.only = None if path.is_dir() else path
-        self.confined = confined
 
     @cached_property
     def names(self) -> list[str]:
@@ -81,10 +94,7 @@ class Listing:
         return self.files(*SUFFIXES)
 
     def path(self, name: str) -> Path:
-        path = self.root / name
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise CuratorError(f"larger than the limit of {MAX_FILE_BYTES // 10**9} GB")
-        return path
+        return within_limit(self.root / name)
 
     def text(self, name: str) -> str:
         return self.path(name).read_text("utf-8-sig")
@@ -94,41 +104,47 @@ class Listing:
         with (self.root / name).open("rb") as file:
             return file.read(65536).replace(b"\0", b"").decode("utf-8-sig", "replace")
 
-    @cached_property
-    def _by_stem(self) -> dict[str, list[str]]:
+    def _pictures_by(self, key: Callable[[str], str]) -> dict[str, list[str]]:
         index = defaultdict(list)
         for name in self.names:
             if name.lower().endswith(tuple(SUFFIXES)):
-                index[_stem(plain(name).rpartition("/")[2])].append(name)
+                index[key(_stem(plain(name)))].append(name)
         return index
 
+    @cached_property
+    def _by_path(self) -> dict[str, list[str]]:
+        return self._pictures_by(str)
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[str]]:
+        return self._pictures_by(posixpath.basename)
+
     def find_picture(self, wanted: str, beside: str, anywhere: bool = True) -> Path | None:
-        """The picture that the label file `beside` calls `wanted`: at that path, or else the one whose path fits
-        best.
-        """
-        wanted, folder = wanted.strip().replace("\\", "/"), PurePosixPath(beside).parent
-        direct = self.root / folder / wanted
-        if direct.suffix.lower() in SUFFIXES and os.path.isfile(direct):
+        """The picture that the label file `beside` calls `wanted`: at that path, or else the one that fits best."""
+        wanted, folder = wanted.strip().replace("\\", "/"), posixpath.dirname(beside)
+        within = posixpath.join(folder, wanted)
+        if wanted.lower().endswith(tuple(SUFFIXES)) and os.path.isfile(direct := self.root / within):
             return direct if not self.confined or direct.resolve().is_relative_to(self.root.resolve()) else None
         *parents, stem = _stem(plain(wanted)).split("/")
-        home = plain(str(folder)).split("/")
+        names = self._by_path.get(_stem(plain(posixpath.normpath(within)))) or (anywhere and self._by_stem.get(stem))
+        if not names or len(names) == 1:
+            return self.root / names[0] if names else None
+        home, file = plain(folder).split("/"), posixpath.basename(plain(wanted))
 
-        def fit(name: str) -> tuple[bool, int, int, bool]:
-            theirs = plain(name).split("/")[:-1]
-            exact = _stem(plain(name)) == _stem(plain(str(folder / wanted)))
-            return (
-                exact,
-                _alike(theirs[::-1], parents[::-1]),
-                _alike(theirs, home),
-                plain(name).endswith(plain(wanted).rpartition("/")[2]),
-            )
+        def fit(name: str) -> tuple[int, int, bool]:
+            *theirs, own = plain(name).split("/")
+            return _alike(theirs[::-1], parents[::-1]), _alike(theirs, home), own == file
 
-        ranked = sorted(((fit(name), name) for name in self._by_stem.get(stem, [])), reverse=True)
-        if not ranked or not (anywhere or ranked[0][0][0]):
-            return None
-        if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
-            raise CuratorError(f"'{wanted}' could be {ranked[0][1]} or {ranked[1][1]}")
-        return self.root / ranked[0][1]
+        first, second = heapq.nlargest(2, names, key=fit)
+        if fit(first) == fit(second):
+            raise CuratorError(f"'{wanted}' could be {first} or {second}")
+        return self.root / first
+
+    def spill(self, picture: bytes) -> Path:
+        """A file for a video's frame, so that a long video's frames are not all in memory."""
+        path = self.scratch / uuid.uuid4().hex
+        path.write_bytes(picture)
+        return path
 
     def name_of(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()

@@ -1,7 +1,8 @@
 """XML in and out, for dlib and CVAT."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from xml.etree.ElementTree import Element, ElementTree, ParseError, indent
+from xml.etree.ElementTree import Element, ParseError, indent, tostring
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
@@ -11,24 +12,31 @@ from landmarks.errors import CuratorError
 MAX_DEPTH = 64
 
 
-def read_xml(path: Path) -> Element:
-    depth = 0
+def read_xml(path: Path, *tags: str) -> Iterator[Element]:
+    """The outermost elements with these tags. Each is emptied once the next is asked for, to spare the memory."""
+    opened: list[str] = []
     try:
         for event, element in iterparse(path, ("start", "end")):
-            depth += 1 if event == "start" else -1
-            if depth > MAX_DEPTH:
-                raise CuratorError(f"nested deeper than the limit of {MAX_DEPTH}")
-            root = element
+            if event == "start":
+                opened.append(element.tag)
+                if len(opened) > MAX_DEPTH:
+                    raise CuratorError(f"nested deeper than the limit of {MAX_DEPTH}")
+            elif opened.pop() in tags and not set(opened) & set(tags):
+                yield element
+                element.clear()
     except DefusedXmlException as error:
         raise CuratorError("XML that declares entities is not read") from error
     except ParseError as error:
         raise CuratorError(f"not well-formed XML ({error})") from error
-    return root
 
 
-def write_xml(root: Element, path: Path) -> None:
-    indent(root)
-    ElementTree(root).write(path, "utf-8", xml_declaration=True)
+def write_xml(path: Path, opening: str, elements: Iterable[Element], closing: str) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.write(f"<?xml version='1.0' encoding='utf-8'?>\n{opening}\n")
+        for element in elements:
+            indent(element)
+            file.write(tostring(element, "unicode") + "\n")
+        file.write(f"{closing}\n")
 
 
 def stated_size(element: Element) -> tuple[int, int] | None:

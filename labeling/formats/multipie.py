@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -26,7 +26,7 @@ def label_files(listing: Listing) -> list[str]:
     return listing.files("_lm.mat")
 
 
-@cache
+@lru_cache(1)
 def _shots(listing: Listing) -> dict[str, list[re.Match[str]]]:
     shots = defaultdict(list)
     for name in listing.names:

@@ -10,7 +10,7 @@ import numpy as np
 from labeling.formats.records import FaceRecord, PhotoRecord, Problem
 from labeling.formats.tables import BoxTable
 from landmarks.arrays import Array
-from landmarks.detector_boxes import fit_mapping, mapped
+from landmarks.detector_boxes import fit_mapping
 from landmarks.errors import CuratorError
 from landmarks.geometry import bounding_box, box_sides, overlap, present
 from landmarks.images import Picture
@@ -93,7 +93,7 @@ def apply_box_table(photos: list[PhotoRecord], table: BoxTable) -> int:
     return used
 
 
-def box_mapping(photos: list[PhotoRecord], schemes: dict[str, Scheme]) -> Callable[[Array], Array]:
+def box_mapping(photos: list[PhotoRecord], schemes: dict[str, Scheme]) -> tuple[Array, Array] | None:
     """The shift and stretch that takes this dataset's boxes, on the whole, to 300-W's. Their own scatter stays."""
     faces = [
         f
@@ -103,13 +103,11 @@ def box_mapping(photos: list[PhotoRecord], schemes: dict[str, Scheme]) -> Callab
     ]
     faces = faces[:: 1 + len(faces) // 1000]
     if not faces:
-        return lambda box: box
+        return None
     theirs = np.array([face.box for face in faces])
     ours = np.array([face_box(np.asarray(face.points), schemes[str(face.scheme)]) for face in faces])
     shift, stretch = fit_mapping(theirs, ours)
-    if max(*np.abs(shift), *np.abs(stretch - 1)) < _SAME_CONVENTION:
-        return lambda box: box
-    return lambda box: mapped(box, shift, stretch)
+    return None if max(*np.abs(shift), *np.abs(stretch - 1)) < _SAME_CONVENTION else (shift, stretch)
 
 
 def has_box(face: FaceRecord) -> bool:

@@ -1,7 +1,8 @@
 """`.pts` files: 300-W, 300-VW, Menpo and MERL-RAV. Coordinates are 1-based."""
 
 import re
-from functools import cache
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -10,7 +11,7 @@ from labeling.formats.listing import Listing, plain
 from labeling.formats.matlab import read_mat
 from labeling.formats.records import EXTRAS, FaceRecord, PhotoRecord, Records, split_named_by
 from labeling.formats.tables import CORNERS, number, write_rows
-from labeling.formats.video import VIDEO_SUFFIXES, frame_at
+from labeling.formats.video import VIDEO_SUFFIXES, Reel, frame_record
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
 
@@ -47,13 +48,18 @@ def parse(text: str) -> Array:
     return points - 1
 
 
-@cache
+@lru_cache(16)
 def _official_boxes(path: Path, changed: float) -> dict[str, Array]:
     entries = read_mat(path, ["bounding_boxes"])["bounding_boxes"]
     return {plain(entry["imgName"]): np.array(entry["bb_detector"], float) - 1 for entry in np.atleast_1d(entries)}
 
 
-@cache
+@lru_cache(1)
+def _reel(listing: Listing, video: str) -> Reel:
+    return Reel(listing.root / video)
+
+
+@lru_cache(1)
 def _beside(listing: Listing) -> dict[str, str]:
     """Box files by their set's name, and videos by their folder."""
     boxes = {Path(name).stem.lower(): name for name in listing.names if "bounding_boxes_" in name.lower()}
@@ -74,9 +80,8 @@ def read(listing: Listing, name: str) -> Records:
     video = _beside(listing).get(str(label.parent.parent)) if in_video else None
     path = listing.find_picture(label.stem, name, anywhere=not video)
     if not path and video:
-        yield PhotoRecord(
-            f"{video}/{label.stem}.jpg", None, [face], video, data=frame_at(listing.root / video, int(label.stem) - 1)
-        )
+        index = int(label.stem) - 1
+        yield replace(frame_record(listing, video, index, _reel(listing, video).frame(index)), faces=[face])
         return
     for key in ("_".join(folders[-2:]), folders[-1]):
         if path and (boxes := _beside(listing).get(f"bounding_boxes_{key}")):

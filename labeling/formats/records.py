@@ -63,11 +63,10 @@ EXTRAS = ("scheme", "source", "confidence", "split", "domain", "subset", "reject
 @dataclass
 class PhotoRecord:
     name: str  # as the dataset calls it
-    path: Path | None  # None if the picture is not there, or if `data` holds it
+    path: Path | None  # None if the picture is not there
     faces: list[FaceRecord] = field(default_factory=list)
     subject: str | None = None  # a person or a video, kept on one side of every split
     size: tuple[int, int] | None = None  # as the label file states it
-    data: bytes | None = None
     listed_in: str = ""  # the label file, if it lists many photos
 
 

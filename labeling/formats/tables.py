@@ -2,10 +2,13 @@
 
 import csv
 import io
+import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
@@ -18,23 +21,37 @@ CORNERS = ("x0", "y0", "x1", "y1")
 FILE_COLUMNS = ("file", "filename", "file_name", "image", "image_name", "name", "path", "filepath")
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "'")
 _MISSING = ("", "nan", "na", "n/a", "null", "none", "#n/a")
+_HEAD_ROWS = 1000
+
+Row: TypeAlias = tuple[int, list[str]]  # the line's number, and its cells
 
 
-def read_rows(text: str) -> list[tuple[int, list[str]]]:
-    """Numbered rows, without the empty ones and without titles or notes, which are narrower than the table."""
+def _numbered(text: str, delimiter: str) -> Iterator[Row]:
+    # A StringIO would hold four bytes a character.
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    try:
+        for cells in reader:
+            row = list(map(str.strip, cells))
+            if any(row) and not row[0].startswith("# "):
+                yield reader.line_num, row
+    except csv.Error as error:
+        raise CuratorError(f"not a readable table from line {reader.line_num} on: {error}") from error
+
+
+def read_rows(text: str) -> tuple[list[Row], Iterator[Row]]:
+    """The first rows, which show the table's layout, and all the rows as they are read.
+
+    Both leave out empty rows, and titles or notes above the table, which are narrower than it.
+    """
     lines = text[:200_000].splitlines()[:50]
     # Under semicolons or tabs, commas may be decimal marks, and may outnumber them.
     rows_with = {mark: sum(line.count(mark) >= 4 for line in lines) for mark in "\t;|,"}
-    delimiter = max(rows_with, key=rows_with.__getitem__)
-    try:
-        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-    except csv.Error as error:
-        raise CuratorError(f"not a readable table: {error}") from error
-    rows = [(line, row) for line, row in rows if any(row) and not row[0].startswith("# ")]
-    widths = [sum(map(bool, row)) for _, row in rows]
-    first = next((i for i, width in enumerate(widths) if width >= min(5, max(widths))), 0)
-    return rows[first:]
+    rows = _numbered(text, max(rows_with, key=rows_with.__getitem__))
+    head = list(islice(rows, _HEAD_ROWS))
+    widths = [sum(map(bool, row)) for _, row in head]
+    head = head[next((i for i, width in enumerate(widths) if width >= min(5, max(widths))), 0) :]
+    return head, chain(head, rows)
 
 
 def number(cell: str) -> float:
@@ -50,6 +67,11 @@ def column_name(cell: str) -> str:
     return re.sub(r"[\s-]+", "_", cell.strip().lower())
 
 
+def is_header(row: list[str], header: list[str]) -> bool:
+    """Tables that were joined end to end have theirs more than once."""
+    return len(row) == len(header) and all(map(str.__eq__, map(column_name, row), header))
+
+
 def as_text(cell: str) -> str:
     """Undo `write_rows`' guard against formulas."""
     return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA) else cell
@@ -60,7 +82,7 @@ def write_rows(rows: Iterable[Sequence[object]]) -> str:
 
     def cell(value: object) -> object:
         if isinstance(value, float | np.floating):
-            return "" if np.isnan(value) else str(value)
+            return "" if math.isnan(value) else str(value)
         return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA) else value
 
     out = io.StringIO()
@@ -74,20 +96,20 @@ class BoxTable:
     def __init__(self, path: Path) -> None:
         self._rows: dict[str, list[tuple[list[str], FaceRecord]]] = defaultdict(list)
         try:
-            rows = read_rows(path.read_text("utf-8-sig"))
+            head, rows = read_rows(path.read_text("utf-8-sig"))
         except UnicodeError as error:
             raise CuratorError(f"{path.name}: {problem('', error).cause}") from error
-        header = [column_name(cell) for cell in rows[0][1]] if rows else []
+        header = [column_name(cell) for cell in head[0][1]] if head else []
         if len(header) == 5 and header[1].replace(".", "").replace(",", "").lstrip("_").isdigit():
-            header, rows = ["file", *CORNERS], [(0, []), *rows]
+            header = ["file", *CORNERS]
         file = next((name for name in FILE_COLUMNS if name in header), None)
         if not file or not set(CORNERS) <= set(header):
             raise CuratorError(
                 f"{path.name} needs the columns file, x0, y0, x1, y1, but has {', '.join(header[:8]) or 'none'}"
             )
-        for line, row in rows[1:]:
+        for line, row in rows:
             cells = {name: as_text(cell) for name, cell in zip(header, row, strict=False)}
-            if [column_name(cell) for cell in row] == header or not any(cells.get(name) for name in CORNERS):
+            if is_header(row, header) or not any(cells.get(name) for name in CORNERS):
                 continue
             try:
                 box = np.array(checked_box([number(cells.get(name, "")) for name in CORNERS]))

@@ -36,9 +36,11 @@ def opened(source: Path | int) -> Iterator[cv2.VideoCapture]:
         capture.release()
 
 
-def frames(capture: cv2.VideoCapture) -> Iterator[Array]:
+def frames(capture: cv2.VideoCapture, every: int = 1) -> Iterator[Array]:
     while (read := capture.read())[0]:
         yield cv2.cvtColor(read[1], cv2.COLOR_BGR2RGB)
+        for _ in range(every - 1):
+            capture.grab()
 
 
 def frame_rate(capture: cv2.VideoCapture) -> float:
@@ -46,12 +48,29 @@ def frame_rate(capture: cv2.VideoCapture) -> float:
     return rate if 0 < rate < 1000 else 25
 
 
-def frame_at(path: Path, index: int) -> bytes:
-    with opened(path) as capture:
-        capture.set(cv2.CAP_PROP_POS_FRAMES, index)
-        if (frame := next(frames(capture), None)) is None:
-            raise CuratorError(f"{path.name} has no frame {index + 1}")
-        return encode_image(frame, quality=95)
+class Reel:
+    """A video's frames by number. It reads on from the last one, since seeking is slow and can miss by a few."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._last = path, -1
+        self._frames = self._from_start()
+
+    def _from_start(self) -> Iterator[tuple[int, Array]]:
+        with opened(self.path) as capture:
+            yield from enumerate(frames(capture))
+
+    def frame(self, index: int) -> Array:
+        if index <= self._last:
+            self._frames = self._from_start()
+        self._last = index
+        for at, frame in self._frames:
+            if at == index:
+                return frame
+        raise CuratorError(f"{self.path.name} has no frame {index + 1}")
+
+
+def frame_record(listing: Listing, name: str, index: int, frame: Array) -> PhotoRecord:
+    return PhotoRecord(f"{name}/{index + 1:06}.jpg", listing.spill(encode_image(frame, quality=95)), subject=name)
 
 
 def label_files(listing: Listing) -> list[str]:
@@ -61,15 +80,11 @@ def label_files(listing: Listing) -> list[str]:
 def read(listing: Listing, name: str) -> Records:
     with opened(listing.root / name) as capture:
         every, last = max(1, round(frame_rate(capture) / _LOOKS_A_SECOND)), None
-        for index, frame in enumerate(frames(capture)):
-            if index % every:
-                continue
+        for look, frame in enumerate(frames(capture, every)):
             small = cv2.resize(to_grey(frame), (48, 48), interpolation=cv2.INTER_AREA).astype(float)
             small = (small - small.mean()) / (small.std() + 2)
             if last is None or np.sort(np.abs(small - last), None)[-small.size // 20 :].mean() > _CHANGE:
                 last = small
-                yield PhotoRecord(
-                    f"{name}/{index + 1:06}.jpg", None, subject=name, data=encode_image(frame, quality=95)
-                )
+                yield frame_record(listing, name, look * every, frame)
         if last is None:
             raise CuratorError("it holds no frame that can be decoded")

@@ -5,6 +5,7 @@ import os
 import random
 import resource
 import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -29,8 +30,8 @@ KILLS = int(os.environ.get("CURATOR_KILLS", "10"))
 # Each child says when its imports are done, so that the kill falls inside the work itself.
 WORK = {
     "import": (
-        "from curator_app.workflows.importing import import_dataset",
-        "import_dataset(Workspace(root), silent, source, 'again')",
+        "from curator_app.workflows import importing, import_opening; import_opening._MANY_PHOTOS = 100",
+        "importing.import_dataset(Workspace(root), silent, source, 'again')",
     ),
     "label": ("from curator_app.workflows.labelling import label", "label(Workspace(root), silent)"),
     "train": (
@@ -107,12 +108,15 @@ def test_a_killed_job_loses_nothing_and_is_finished_by_running_it_again(
     began = time.monotonic()
     assert whole.communicate() and whole.returncode == 0
     seconds, expected = time.monotonic() - began, state(tmp_path / "whole")
-    for _ in range(KILLS // len(WORK)):
+    kills = 0
+    while kills < KILLS // len(WORK):
         root = shutil.copytree(workspace.root, tmp_path / "killed")
         process = child(kind, root, source)
         time.sleep(rng.uniform(0, seconds))
         process.kill()
         acknowledged = list(map(int, process.communicate()[0].split()))
+        assert process.returncode in (0, -signal.SIGKILL)
+        kills += process.returncode != 0  # a job that had already ended does not count
         state(root)
         assert count(Workspace(root), Face, Face.id.in_(acknowledged), Face.verdict == "rejected") == len(acknowledged)
         again = child(kind, root, source)

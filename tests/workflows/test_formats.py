@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from curator_app.workflows import evaluation, labelling, models, students
+from curator_app.workflows import evaluation, import_opening, labelling, models, students
 from curator_app.workflows.exporting import export_dataset
 from curator_app.workflows.importing import import_dataset
 from curator_app.workflows.reviewing import Reviewer
@@ -70,7 +70,8 @@ def test_real_samples_import_with_their_points_on_the_face(empty, data, sample, 
 
 
 def read(path):
-    _, photos, problems = read_dataset(Listing(path))
+    with tempfile.TemporaryDirectory() as scratch:
+        _, photos, problems = read_dataset(Listing(path, Path(scratch)))
     assert not problems
     return photos
 
@@ -165,7 +166,26 @@ def test_a_video_skips_near_identical_frames(empty, held_out, tmp_path):
     for index in np.repeat(range(3), 30):
         writer.write(cv2.resize(held_out.image(index), (200, 200)))
     writer.release()
-    assert imported(empty, tmp_path / "clip.avi")["images"] == 3
+    assert imported(empty, tmp_path / "clip.avi", link=True)["images"] == 3
+    assert len(list((empty.root / "images").glob("*/*"))) == 3  # a frame has no file to link to
+
+
+def test_300vw_takes_each_labels_own_frame_from_the_video(empty, tmp_path):
+    (tmp_path / "in/001/annot").mkdir(parents=True)
+    writer = cv2.VideoWriter(str(tmp_path / "in/001/vid.avi"), cv2.VideoWriter.fourcc(*"mp4v"), 25, (64, 64))
+    for number in range(1, 21):
+        writer.write(np.full((64, 64, 3), 10 * number, np.uint8))
+    writer.release()
+    for number in (1, 2, 13, 20, 99):
+        np.savetxt(tmp_path / f"in/001/annot/{number}.pts", [[10, 10], [40, 10], [25, 40]])
+    assert causes(imported(empty, tmp_path / "in")) == {"001/annot/99.pts": "vid.avi has no frame 99"}
+    assert [row.image.pixels().mean() for row in rows_of(empty)] == pytest.approx([10, 20, 130, 200], abs=5)
+
+
+def test_a_long_table_with_its_header_repeated_is_read_to_its_end(tmp_path):
+    (tmp_path / "a.csv").write_text("\n".join([HEADER, *[ROW] * 1500, HEADER.upper(), ROW.replace("40", "41")]))
+    photos = read(tmp_path)
+    assert (len(photos), photos[-1].faces[0].points[2, 1]) == (1501, 41)
 
 
 @pytest.mark.parametrize("format", WRITABLE)
@@ -264,8 +284,8 @@ def test_dlib_parts_are_read_by_number(tmp_path):
     assert read(tmp_path)[0].faces[0].points[:, 0].tolist() == list(range(12))
 
 
-def test_tables_without_points_are_not_taken_for_labels(data):
-    assert [read_dataset(Listing(data / "pitch/test"))[::2]] == [("photos", [])]
+def test_tables_without_points_are_not_taken_for_labels(data, tmp_path):
+    assert [read_dataset(Listing(data / "pitch/test", tmp_path))[::2]] == [("photos", [])]
 
 
 @pytest.mark.parametrize("frame", ["stored", "upright"])
@@ -284,7 +304,9 @@ def test_an_exif_rotated_photo_ends_upright_with_its_points_on_the_face(empty, h
     assert np.array_equal(np.asarray(Image.open(tmp_path / "out/a.png")), image)
 
 
-def test_bad_files_are_named_with_their_causes_and_the_rest_go_in(empty, small_300w, tmp_path):
+@pytest.mark.parametrize("many", [1000, 1], ids=["in threads", "in processes"])
+def test_bad_files_are_named_with_their_causes_and_the_rest_go_in(empty, small_300w, tmp_path, monkeypatch, many):
+    monkeypatch.setattr(import_opening, "_MANY_PHOTOS", many)
     folder = shutil.copytree(small_300w / "ibug", tmp_path / "in")
     names = sorted(folder.glob("*.pts"))
     names[0].with_suffix(".jpg").write_bytes(names[0].with_suffix(".jpg").read_bytes()[:900])
