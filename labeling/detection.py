@@ -22,6 +22,7 @@ from landmarks.images import to_grey
 from training.model_file import read_model
 
 _MIN_SCORE = 0.12
+_SURE = 0.9  # weaker finds on such a face are its parts, or its head, and not worth the teacher's time
 _MAX_CANDIDATES = 300
 _SMALLEST_FACE = 14  # pixels
 _SETTLED = 3.5
@@ -47,6 +48,10 @@ def _distinct(boxes: Sequence[Array], limit: float, of_smaller: bool = False) ->
         if not kept or overlap(np.array([boxes[i] for i in kept]), box, of_smaller).max() < limit:
             kept.append(index)
     return kept
+
+
+def _clear_of(boxes: Array, finds: list[Find]) -> list[Find]:
+    return [find for find in finds if not (overlap(boxes, find.box, of_smaller=True) > 0.6).any()]
 
 
 class OwnDetector:
@@ -91,7 +96,9 @@ class OwnDetector:
                     box = box_around((centre - corner + 0.5) * scale - 0.5, TYPICAL * np.exp(log_size) * scale)
                     finds.append(Find(box, -float(np.degrees(np.arctan2(sine, cosine))), float(scores[row, cell])))
         finds = sorted(finds, key=lambda find: -find.score)[:_MAX_CANDIDATES]
-        return [finds[index] for index in _distinct([find.box for find in finds], 0.4)]
+        finds = [finds[index] for index in _distinct([find.box for find in finds], 0.4)]
+        sure = [find for find in finds if find.score >= _SURE]
+        return sure + _clear_of(np.reshape([find.box for find in sure], (-1, 4)), finds[len(sure) :])
 
 
 class YuNet:
@@ -114,6 +121,17 @@ class YuNet:
             ours = mapped(box, *MAPPINGS["YuNet"])
             finds.append(Find(ours, -float(np.degrees(np.arctan2(eyes[1], eyes[0]))), float(row[14])))
         return finds
+
+
+@dataclass(frozen=True)
+class Beside:
+    """A detector's finds but for those on known faces, which spares the teacher its looks at them."""
+
+    detector: Detector
+    known: Array  # (N, 4)
+
+    def find(self, image: Array) -> list[Find]:
+        return _clear_of(self.known, self.detector.find(image))
 
 
 def load_detector(path: Path | None = None, min_face: float | None = None) -> Detector:

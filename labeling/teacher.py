@@ -29,7 +29,7 @@ from landmarks.geometry import (
     similarity,
     transform,
 )
-from landmarks.images import to_grey, warp
+from landmarks.images import warp
 from landmarks.inputs import checked_face
 from landmarks.schemes import IBUG, Scheme
 from landmarks.shape_model import ShapeModel
@@ -141,7 +141,7 @@ class Teacher:
     def cut(self, image: Array, frame: Array, mirrored: bool = False) -> Cut:
         if mirrored:
             frame = frame * [[-1], [1]] + [[0, 0, self.network.canvas - 1], [0, 0, 0]]
-        return Cut(to_grey(warp(image, frame, self.network.canvas)), frame)
+        return Cut(warp(image, frame, self.network.canvas, grey=True), frame)
 
     @torch.inference_mode()
     def look(self, cuts: Sequence[Cut], stages: int | None = None, exact: bool = False) -> Looks:

@@ -98,7 +98,7 @@ def to_grey(image: Array) -> Array:
     return np.ascontiguousarray(image[..., 0]) if image.shape[2] == 1 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
 
 
-def warp(image: Array, matrix: Array, size: int) -> Array:
+def warp(image: Array, matrix: Array, size: int, grey: bool = False) -> Array:
     """A square cut by a picture-to-cut transform, black outside the picture, averaged down to avoid aliasing."""
     scale = np.sqrt(abs(matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[1, 0]))
     if scale < 0.67:
@@ -108,7 +108,9 @@ def warp(image: Array, matrix: Array, size: int) -> Array:
         step, region = round(1 / scale + 0.01), image[y0:y1, x0:x1]
         rows, columns = region.shape[0] // step, region.shape[1] // step
         if rows and columns:
-            image = cv2.resize(region[: rows * step, : columns * step], (columns, rows), interpolation=cv2.INTER_AREA)
+            region = region[: rows * step, : columns * step]
+            image = cv2.resize(to_grey(region) if grey else region, (columns, rows), interpolation=cv2.INTER_AREA)
             origin = transform(matrix, np.array([[x0, y0]]) + (step - 1) / 2)[0]
             matrix = np.column_stack([matrix[:, :2] * step, origin])
-    return cv2.warpAffine(image, matrix.astype(np.float64), (size, size), flags=cv2.INTER_LINEAR)
+    cut = cv2.warpAffine(image, matrix.astype(np.float64), (size, size), flags=cv2.INTER_LINEAR)
+    return to_grey(cut) if grey else cut

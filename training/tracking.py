@@ -8,18 +8,19 @@ import cv2
 import numpy as np
 
 from landmarks.arrays import Array
-from landmarks.geometry import bounding_box, box_centre, fit_similarity, invert, overlap, transform
-from landmarks.images import to_grey, warp
+from landmarks.geometry import align, bounding_box, box_centre, fit_similarity, invert, overlap, transform
+from landmarks.images import warp
 from landmarks.mean_face import mean_face
 from landmarks.schemes import IBUG
 from training.predictor import Predictor
 
-Finder: TypeAlias = Callable[[Array], Sequence[Array]]  # a frame -> each face's 68 points
+Finder: TypeAlias = Callable[[Array, Array], Sequence[Array]]  # a frame and its known boxes -> new faces' 68 points
 Verifier: TypeAlias = Callable[[Array, Array], bool]  # a frame and 68 rough points -> is a face there?
 
 _VIEW, _FACE = 144, 88  # each face is followed in an upright cut of this size
 _UPRIGHT = mean_face()[:, :2] * [1, -1]
 _UPRIGHT = (_UPRIGHT - box_centre(bounding_box(_UPRIGHT))) * _FACE / np.ptp(_UPRIGHT[:, 0]) + (_VIEW - 1) / 2
+_SLACK = 3  # pixels that a face may stray in its cut before it gets a new one
 _MIDDLE = (slice(40, 104),) * 2
 _MIN_LIKENESS = 0.6  # between one frame's face and the next's
 _CALM_GAIN = 0.08  # the share of the model's correction that is taken while it looks like noise
@@ -36,8 +37,15 @@ class Track:
     points: Array  # (L, 2), in the model's scheme
     outline: Array  # (68, 2): the whole face, which the next frame's cut and box come from
     seen: int  # the last frame it was in
+    cut: Array  # the transform from the frames to the cut that it is followed in
+    view: Array  # that cut of the last frame
     age: int = 0
     drift: Array = field(default_factory=lambda: np.zeros(2))  # the recent corrections, averaged
+
+
+def _cut_around(outline: Array, image: Array) -> tuple[Array, Array]:
+    cut = fit_similarity(outline, _UPRIGHT)
+    return cut, warp(image, cut, _VIEW, grey=True)
 
 
 class Tracker:
@@ -54,12 +62,11 @@ class Tracker:
         self.search_every, self.verify_every = search_every, verify_every
         self.tracks: list[Track] = []
         self.lost: list[Track] = []
-        self.frame, self._ids, self._last = -1, 0, np.zeros(0)
+        self.frame, self._ids = -1, 0
 
     def step(self, image: Array) -> list[Track]:
         """The faces in the next frame."""
         self.frame += 1
-        image = image.copy() if image.ndim == 2 else to_grey(image)  # it is kept until the next frame
         kept: list[Track] = []
         for track in self.tracks:
             box = bounding_box(track.outline)
@@ -67,13 +74,12 @@ class Tracker:
             (kept if not doubled and self._follow(track, image) else self.lost).append(track)
         self.tracks, self.lost = kept, [track for track in self.lost if self.frame - track.seen <= _MEMORY]
         if not self.tracks or self.frame % (2 if self.lost else self.search_every) == 0:
-            for outline in self.find(image):
+            for outline in self.find(image, np.reshape([bounding_box(track.outline) for track in kept], (-1, 4))):
                 if all(
                     overlap(bounding_box(outline), bounding_box(track.outline), of_smaller=True) < 0.5
                     for track in self.tracks
                 ):
                     self._begin(outline, image)
-        self._last = image
         return self.tracks
 
     def _begin(self, outline: Array, image: Array) -> None:
@@ -83,11 +89,9 @@ class Tracker:
             key = self.lost.pop(int(np.argmin(distances))).id
         else:
             key = self._ids = self._ids + 1
-        track, frame = Track(key, np.zeros(0), outline, self.frame), fit_similarity(outline, _UPRIGHT)
-        track.points = transform(
-            invert(frame), self._measure(warp(image, frame, _VIEW), transform(frame, outline), None)
-        )
-        self.tracks.append(track)
+        cut, view = _cut_around(outline, image)
+        points = transform(invert(cut), self._measure(view, transform(cut, outline), None))
+        self.tracks.append(Track(key, points, outline, self.frame, cut, view))
 
     def _measure(self, view: Array, outline: Array, carried: Array | None) -> Array:
         follow = getattr(self.model, "follow", None)
@@ -96,9 +100,8 @@ class Tracker:
         return np.asarray(self.model.predict(view, bounding_box(outline)))
 
     def _follow(self, track: Track, image: Array) -> bool:
-        frame = fit_similarity(track.outline, _UPRIGHT)
-        before, view = (warp(picture, frame, _VIEW) for picture in (self._last, image))
-        points, outline = (transform(frame, shape).astype(np.float32) for shape in (track.points, track.outline))
+        before, view = track.view, warp(image, track.cut, _VIEW, grey=True)
+        points, outline = (transform(track.cut, shape).astype(np.float32) for shape in (track.points, track.outline))
         flowed = cv2.calcOpticalFlowPyrLK(
             before, view, points, None, winSize=(15, 15), maxLevel=2, criteria=(3, 10, 0.02)
         )[0]
@@ -127,8 +130,12 @@ class Tracker:
         track.drift = track.drift - (points - carried) / 2
 
         whole = self.model.scheme.convert(points, IBUG)
-        outline = np.where(np.isfinite(whole), whole, transform(fit_similarity(rigid, points), outline))
-        track.points, track.outline = (transform(invert(frame), shape) for shape in (points, outline))
+        if not np.isfinite(whole).all():
+            whole = np.where(np.isfinite(whole), whole, transform(fit_similarity(rigid, points), outline))
+        back = invert(track.cut)
+        track.points, track.outline = transform(back, points), transform(back, whole)
+        strayed = np.abs(align(_UPRIGHT, whole) - _UPRIGHT).max() > _SLACK
+        track.cut, track.view = _cut_around(track.outline, image) if strayed else (track.cut, view)
         track.age += 1
         if track.age % self.verify_every == 0 and not self.verify(image, track.outline):
             return False

@@ -17,7 +17,7 @@ from curator_app.workflows.pictures import ORANGE, SKY, YELLOW, draw_lines, draw
 from curator_app.workflows.predicting import face_json
 from db.store import write_whole
 from db.workspace import Workspace
-from labeling.detection import label_photos, load_detector
+from labeling.detection import Beside, label_photos, load_detector
 from labeling.formats import video
 from labeling.formats.tables import write_rows
 from labeling.networks.running import keep_freed_memory
@@ -40,8 +40,8 @@ _FAILED_EVERY = 5  # frames; those in between are near-duplicates
 def make_tracker(model: Predictor, teacher: Teacher, min_face: float) -> Tracker:
     detector, teacher = load_detector(None, min_face), teacher.verifier
 
-    def find(image: Array) -> list[Array]:
-        return [label.points for label in label_photos([image], detector, teacher)[0]]
+    def find(image: Array, known: Array) -> list[Array]:
+        return [label.points for label in label_photos([image], Beside(detector, known), teacher)[0]]
 
     def verify(image: Array, outline: Array) -> bool:
         seen = teacher.look([teacher.cut(image, teacher.frame_of_shape(outline))], stages=1)

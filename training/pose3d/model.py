@@ -8,7 +8,7 @@ import numpy as np
 
 from landmarks.arrays import Array, BoxLike
 from landmarks.geometry import as_complex, bounding_box, box_centre, box_size, invert, similarity, transform
-from landmarks.images import to_grey, warp
+from landmarks.images import warp
 from landmarks.inputs import checked_face
 from landmarks.mean_face import mean_face
 from landmarks.pose import Pose, default_camera, estimate_pose, rotation_matrix
@@ -67,7 +67,7 @@ class _Search:
         self.lens = np.array(
             [self.camera[0, 0] * self.frame[0, 0], *transform(self.frame, self.camera[None, :2, 2])[0]]
         )
-        self.codes = lbp_codes(to_grey(warp(image, self.frame, SIZE)))
+        self.codes = lbp_codes(warp(image, self.frame, SIZE, grey=True))
         self.known = np.full((len(SEVEN), SIZE, SIZE), np.nan, np.float32)
 
 
