@@ -48,6 +48,13 @@ def _cut_around(outline: Array, image: Array) -> tuple[Array, Array]:
     return cut, warp(image, cut, _VIEW, grey=True)
 
 
+def _likeness(first: Array, second: Array) -> float:
+    """The correlation of two cuts' middles; 0 if either is blank."""
+    one, other = (cv2.boxFilter(view[_MIDDLE], cv2.CV_32F, (3, 3)).ravel() for view in (first, second))
+    one, other = one - one.mean(), other - other.mean()
+    return float(one @ other / (np.sqrt((one @ one) * (other @ other)) + 1))
+
+
 class Tracker:
     """Optical flow carries the points to each new frame, and the model corrects them.
 
@@ -56,7 +63,7 @@ class Tracker:
     """
 
     def __init__(
-        self, model: Predictor, find: Finder, verify: Verifier, search_every: int = 60, verify_every: int = 20
+        self, model: Predictor, find: Finder, verify: Verifier, search_every: int = 60, verify_every: int = 30
     ) -> None:
         self.model, self.find, self.verify = model, find, verify
         self.search_every, self.verify_every = search_every, verify_every
@@ -109,14 +116,8 @@ class Tracker:
         if motion is None or not 0.6 < np.linalg.det(motion[:, :2]) < 1.6:
             return False
         moved = cv2.warpAffine(view, motion, (_VIEW, _VIEW), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-        before, moved = (cv2.blur(picture[_MIDDLE], (3, 3)) for picture in (before, moved))
         outline = transform(motion, outline)
-        if (
-            not moved.std()
-            or cv2.matchTemplate(before, moved, cv2.TM_CCOEFF_NORMED)[0, 0] < _MIN_LIKENESS
-            or outline.mean(0).min() < 0
-            or outline.mean(0).max() > _VIEW
-        ):
+        if _likeness(before, moved) < _MIN_LIKENESS or np.abs(outline.mean(0) - _VIEW / 2).max() > _VIEW / 2:
             return False
 
         # On a still face each point's own flow is only noise, so it counts once it stands out from the head's.
@@ -134,7 +135,7 @@ class Tracker:
             whole = np.where(np.isfinite(whole), whole, transform(fit_similarity(rigid, points), outline))
         back = invert(track.cut)
         track.points, track.outline = transform(back, points), transform(back, whole)
-        strayed = np.abs(align(_UPRIGHT, whole) - _UPRIGHT).max() > _SLACK
+        strayed = np.abs(align(whole, _UPRIGHT) - whole).max() > _SLACK
         track.cut, track.view = _cut_around(track.outline, image) if strayed else (track.cut, view)
         track.age += 1
         if track.age % self.verify_every == 0 and not self.verify(image, track.outline):
