@@ -2,14 +2,13 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
-from sqlalchemy import Select, exists, func, or_, select, update
+from sqlalchemy import exists, func, or_, select, update
 from sqlalchemy.orm import Session, aliased
 
 from db.faces import batches
-from db.tables import TEST, TRAIN, VALIDATION, Face, NearDuplicate, Photo
+from db.tables import TEST, TRAIN, VALIDATION, Face, Image, NearDuplicate, Photo
 from landmarks.errors import CuratorError
 
 VALIDATION_SHARE = 0.07
@@ -43,7 +42,7 @@ def move_photos(session: Session, photo_ids: Sequence[int], split: str) -> None:
     for some in batches(photo_ids):
         session.execute(update(Photo).where(Photo.id.in_(some)).values(split=split))
         session.execute(update(Face).where(Face.photo_id.in_(some)).values(split=split))
-    mark_leaks(session)
+        mark_leaks(session, session.scalars(select(Photo.image_id).where(Photo.id.in_(some))).all())
 
 
 def split_off_test(session: Session, dataset_id: int, share: float) -> int:
@@ -61,18 +60,26 @@ def split_off_test(session: Session, dataset_id: int, share: float) -> int:
     return len(moved)
 
 
-def mark_leaks(session: Session, among: Sequence[int] | Select[Any] | None = None) -> None:
-    """Flag the faces whose picture, or a near-duplicate of it, is on a side that theirs is held against."""
+def mark_leaks(session: Session, image_ids: Iterable[int]) -> None:
+    """Flag the faces whose picture, or a near-duplicate of it, is on a side that theirs is held against.
+
+    It looks at the faces in these images and in their near-duplicates, which are all that a change to them can reach.
+    """
     session.flush()
-    alike = select(NearDuplicate.other_id).where(NearDuplicate.image_id == Face.image_id).correlate(Face)
-    for split, held_out in ((TRAIN, (TEST, VALIDATION)), (VALIDATION, (TEST,))):
-        found = [
-            exists().where(table.split.in_(held_out), pictured).correlate(Face)
-            for table in (Photo, aliased(Face))
-            for pictured in (table.image_id == Face.image_id, table.image_id.in_(alike))
-        ]
-        query = update(Face).where(Face.split == split, Face.leaks != or_(*found)).values(leaks=~Face.leaks)
-        session.execute(
-            query if among is None else query.where(Face.id.in_(among)),
-            execution_options={"synchronize_session": False},
-        )
+    for some in batches(image_ids):
+        touched = select(Image.id).where(Image.id.in_(some))
+        touched_or_alike = touched.union(select(NearDuplicate.other_id).where(NearDuplicate.image_id.in_(some)))
+        alike = select(NearDuplicate.other_id).where(NearDuplicate.image_id == Image.id).correlate(Image)
+        for split, held_out in ((TRAIN, (TEST, VALIDATION)), (VALIDATION, (TEST,))):
+            found = [
+                exists().where(table.split.in_(held_out), pictured).correlate(Image)
+                for table in (Photo, aliased(Face))
+                for pictured in (table.image_id == Image.id, table.image_id.in_(alike))
+            ]
+            leaking = Face.image_id.in_(select(Image.id).where(Image.id.in_(touched_or_alike), or_(*found)))
+            session.execute(
+                update(Face)
+                .where(Face.image_id.in_(touched_or_alike), Face.split == split, Face.leaks != leaking)
+                .values(leaks=~Face.leaks),
+                execution_options={"synchronize_session": False},
+            )

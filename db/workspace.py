@@ -89,6 +89,8 @@ class Workspace:
         """One transaction. Writers take turns from its start, so none can be refused half-way."""
         with self._explained(), Session(self.engine, expire_on_commit=False) as session, session.begin():
             session.execute(text("BEGIN IMMEDIATE" if self.is_sqlite else "SELECT pg_advisory_xact_lock(68)"))
+            if self.is_sqlite and (self.root / URL_FILE).exists() and not os.environ.get("CURATOR_DATABASE_URL"):
+                raise DatabaseFault("the database has moved to PostgreSQL since this started; start it again")
             yield session
 
     def setting(self, key: str, default: str = "") -> str:

@@ -105,7 +105,8 @@ def start(
     where = FaceFilter(**face_filter(fields, datasets=datasets, domains=domains, sources=sources, tags=tags))
     if test_set:
         return reviewing.start_test_set(workspace(), name, where, test_set)
-    run_job("rank", datasets=datasets)
+    if order != "as imported":
+        run_job("rank", datasets=datasets)
     return reviewing.start_session(workspace(), name, where, order, limit)
 
 

@@ -72,7 +72,7 @@ def work(job: int) -> None:
 @command("backup")
 def backup(out: Annotated[Path, Argument(help="The zip to write.")]) -> dict[str, Any]:
     """Back the workspace up. Safe while the app runs."""
-    from curator_app.workflows.upkeep import backup
+    from curator_app.workflows.backups import backup
 
     with progress_bar() as progress:
         return backup(workspace(), progress, out)
@@ -81,7 +81,7 @@ def backup(out: Annotated[Path, Argument(help="The zip to write.")]) -> dict[str
 @command("restore")
 def restore(archive: Path) -> dict[str, Any]:
     """Restore a backup into a new or empty workspace folder."""
-    from curator_app.workflows.upkeep import restore
+    from curator_app.workflows.backups import restore
 
     return restore(archive, chosen["root"])
 

@@ -1,5 +1,6 @@
 """Finding and listing near-duplicate pictures."""
 
+from array import array
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,38 @@ from sqlalchemy.orm import aliased
 
 from db.faces import batches
 from db.splits import mark_leaks
-from db.tables import Dataset, Face, Image, NearDuplicate, Photo
+from db.tables import Dataset, Image, NearDuplicate, Photo
 from db.workspace import Workspace
 from labeling.duplicates import near_pairs
+from landmarks.arrays import Array
+
+_SHARE = 100_000  # earlier pictures compared at a time, so that memory follows the import and not the workspace
+
+
+def _signatures(workspace: Workspace, compared: bool, after: int, limit: int | None) -> tuple[Array, Array]:
+    ids, signatures = array("q"), bytearray()
+    query = select(Image.id, Image.signature).where(Image.compared.is_(compared), Image.id > after)
+    with workspace.read() as session:
+        for rows in session.connection().execute(query.order_by(Image.id).limit(limit)).partitions(10_000):
+            ids.extend(row[0] for row in rows)
+            signatures += b"".join(row[1] for row in rows)
+    return np.array(ids), np.frombuffer(signatures, np.uint8).reshape(-1, 32)
+
+
+def _keep(workspace: Workspace, pairs: list[tuple[int, int, int]]) -> int:
+    """Store pairs of images with their distance. Returns how many are new."""
+    rows = {(a, b): distance for first, second, distance in pairs for a, b in ((first, second), (second, first))}
+    images = {image for image, _ in rows}
+    with workspace.write() as session:
+        known = session.execute(
+            select(NearDuplicate.image_id, NearDuplicate.other_id).where(NearDuplicate.image_id.in_(images))
+        )
+        if fresh := rows.keys() - set(map(tuple, known)):
+            session.execute(
+                insert(NearDuplicate), [{"image_id": a, "other_id": b, "distance": rows[a, b]} for a, b in fresh]
+            )
+            mark_leaks(session, images)
+    return len(fresh) // 2
 
 
 def find_duplicates(workspace: Workspace) -> int:
@@ -18,37 +48,20 @@ def find_duplicates(workspace: Workspace) -> int:
 
     Returns the pairs found.
     """
-    with workspace.read() as session:
-        if not session.scalar(select(Image.id).where(Image.compared.is_(False)).limit(1)):
-            return 0
-        ids, signatures, compared = [], bytearray(), []
-        for row in session.execute(
-            select(Image.id, Image.signature, Image.compared).order_by(Image.id),
-            execution_options={"yield_per": 10_000},
-        ):
-            ids.append(row.id)
-            signatures += row.signature
-            compared.append(row.compared)
-    pairs = near_pairs(np.frombuffer(signatures, np.uint8).reshape(-1, 32), np.flatnonzero(~np.array(compared)))
-    for some in batches(pairs.tolist(), 400):
-        rows = {
-            (ids[a], ids[b]): distance
-            for first, second, distance in some
-            for a, b in ((first, second), (second, first))
-        }
-        images = {image for image, _ in rows}
+    fresh_ids, fresh = _signatures(workspace, False, 0, None)
+    found, after, size = 0, 0, max(_SHARE, len(fresh))
+    while len(fresh):
+        old_ids, old = _signatures(workspace, True, after, size)
+        ids, pairs = np.r_[fresh_ids, old_ids], near_pairs(np.concatenate([fresh, old]), np.arange(len(fresh)))
+        pairs[:, :2] = ids[pairs[:, :2]]
+        found += sum(_keep(workspace, pairs[start : start + 400].tolist()) for start in range(0, len(pairs), 400))
+        if len(old) < size:
+            break
+        after = int(old_ids[-1])
+    for some in batches(fresh_ids.tolist(), 10_000):
         with workspace.write() as session:
-            known = session.execute(
-                select(NearDuplicate.image_id, NearDuplicate.other_id).where(NearDuplicate.image_id.in_(images))
-            )
-            if fresh := rows.keys() - set(map(tuple, known)):
-                session.execute(
-                    insert(NearDuplicate), [{"image_id": a, "other_id": b, "distance": rows[a, b]} for a, b in fresh]
-                )
-            mark_leaks(session, select(Face.id).where(Face.image_id.in_(images)))
-    with workspace.write() as session:
-        session.execute(update(Image).where(Image.compared.is_(False), Image.id <= ids[-1]).values(compared=True))
-    return len(pairs)
+            session.execute(update(Image).where(Image.id.in_(some)).values(compared=True))
+    return found
 
 
 def list_duplicates(workspace: Workspace, limit: int = 1000) -> list[dict[str, Any]]:

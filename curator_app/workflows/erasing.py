@@ -45,13 +45,14 @@ def erase(workspace: Workspace, dataset: str, image: str | None = None) -> dict[
     """A picture that another dataset also holds stays for that one. Linked originals are the user's, and stay."""
     report = consequences(workspace, dataset, image)
     with workspace.write() as session:
+        images = session.scalars(select(Photo.image_id).where(Photo.id.in_(_doomed(session, dataset, image)))).all()
         session.execute(
             delete(Photo).where(Photo.id.in_(_doomed(session, dataset, image))),
             execution_options={"synchronize_session": False},
         )
         if image is None:
             session.execute(delete(Dataset).where(Dataset.name == dataset))
-        mark_leaks(session)
+        mark_leaks(session, images)
     # Rows go after their files, so that a delete that is stopped half-way leaves no pixels that nothing names.
     with workspace.write() as session:
         unused = session.execute(

@@ -29,7 +29,6 @@ from db.tables import (
     Dataset,
     Face,
     Image,
-    NearDuplicate,
     Photo,
 )
 from db.workspace import Workspace
@@ -175,9 +174,7 @@ class _Importer:
                     else:
                         labels.append((face, label))
         append_labels(session, labels)
-        mark_leaks(session, select(Face.id).where(Face.image_id.in_([photo.image_id for photo in photos])))
-        alike = select(NearDuplicate.other_id).where(NearDuplicate.image_id.in_([photo.image_id for photo in photos]))
-        mark_leaks(session, select(Face.id).where(Face.image_id.in_(alike)))
+        mark_leaks(session, {photo.image_id for photo in photos})
         if rejected:
             action = begin_action(session, "import", "import")
             give_verdict(

@@ -114,7 +114,7 @@ def _store(session: Session, task: _Task, counts: Counter[str]) -> None:
         if face.annotation_id == seen[face.id]:
             labels.append((face, task.found[face.id][0]))
     append_labels(session, labels)
-    mark_leaks(session, [face.id for face, _ in labels])
+    mark_leaks(session, {face.image_id for face, _ in labels})
     counts.update(faces=len(labels), completed=sum(label.human is not None for _, label in labels))
 
 

@@ -135,7 +135,7 @@ class Reviewer:
         def work(session: Session, action: Action) -> list[int]:
             face = new_face(session.get_one(Photo, photo_id), label.box)
             append_labels(session, [(face, label)], action_id=action.id)
-            mark_leaks(session, [face.id])
+            mark_leaks(session, [face.image_id])
             return reviews.give_verdict(session, action, [Face.id == face.id], UNREVIEWED, "added")
 
         return self._act(reviews.ADD_FACE, token, work)

@@ -1,12 +1,7 @@
-"""Backup, restore, check and repair, relinking, and the move to PostgreSQL."""
+"""Check and repair, relinking, and the move to PostgreSQL."""
 
-import os
 import shutil
-import sqlite3
-import tempfile
 import time
-import zipfile
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -17,65 +12,18 @@ from curator_app.workflows.duplicates import find_duplicates
 from db import store
 from db.faces import batches
 from db.labels import make_current
-from db.migrate import save_database, upgrade
+from db.migrate import upgrade
 from db.splits import mark_leaks
 from db.tables import UNREVIEWED, Annotation, Face, Image, Model, Verdict
 from db.transfer import copy_tables
-from db.workspace import DATABASE, URL_FILE, Workspace, connect, stored_format
-from labeling.formats.listing import Listing, unpack
+from db.workspace import URL_FILE, Workspace, connect, stored_format
+from labeling.formats.listing import Listing
 from landmarks.errors import CuratorError
 from training.model_file import read_model
 from training.progress import Progress
 from training.threads import in_threads
 
 _STALE_SECONDS = 3600
-
-
-def backup(workspace: Workspace, progress: Progress, out: Path) -> dict[str, Any]:
-    """One zip, safe to make while others work: the database at one moment, and the files that it names."""
-    if out.exists():
-        raise CuratorError(f"{out} is already there; choose another name")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=".backup-") as scratch:
-        database, partial = Path(scratch) / DATABASE, Path(scratch) / "backup.zip"
-        save_database(workspace.engine, database)
-        with closing(sqlite3.connect(database)) as frozen:
-            images = frozen.execute("SELECT digest, link FROM images").fetchall()
-            files = [store.stored_path(workspace.root, digest) for digest, link in images if not link]
-            files += [workspace.root / "models" / file for (file,) in frozen.execute("SELECT file FROM models")]
-        files += (workspace.root / "schemes").glob("*.toml")
-        missing = [str(file) for file in files if not file.exists()]
-        with zipfile.ZipFile(partial, "w") as archive:
-            archive.write(database, DATABASE)
-            for done, file in enumerate(filter(Path.exists, files)):
-                progress(done / len(files), "Packing files")
-                archive.write(file, file.relative_to(workspace.root))
-        with partial.open("rb") as written:
-            os.fsync(written.fileno())
-        partial.replace(out)
-    return {
-        "file": str(out),
-        "files": len(files) - len(missing),
-        "linked_images_left_out": sum(bool(link) for _, link in images),
-        "missing": missing,
-    }
-
-
-def restore(archive: Path, root: Path) -> dict[str, Any]:
-    """Into a new or empty folder only: a restore never overwrites work."""
-    root = root.absolute()
-    if root.exists() and any(root.iterdir()):
-        raise CuratorError(f"{root} is not empty; restore into a new folder with `curator -w NEW restore`")
-    root.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=root.parent, prefix=".restore-") as scratch:
-        folder = unpack(archive, Path(scratch) / "workspace")
-        if not (folder / DATABASE).exists():
-            raise CuratorError(f"{archive} is not a workspace backup")
-        with closing(sqlite3.connect(folder / DATABASE)) as database:
-            database.execute("PRAGMA journal_mode=WAL")
-        (folder / "migration.lock").touch()
-        folder.replace(root)
-    return {"workspace": str(Workspace(root).root)}
 
 
 def _mend_faces(workspace: Workspace) -> int:
@@ -99,7 +47,6 @@ def _mend_faces(workspace: Workspace) -> int:
         for face in faces:
             labels = select(Annotation).where(Annotation.face_id == face.id).order_by(Annotation.id.desc())
             make_current(face, session.scalars(labels.limit(1)).one())
-        mark_leaks(session)
     return len(stale) + len(faces)
 
 
@@ -147,6 +94,8 @@ def check(workspace: Workspace, progress: Progress) -> dict[str, Any]:
         with workspace.read() as session:
             rows = session.execute(select(Image.digest, Image.link).where(Image.id.between(first, first + 1999))).all()
         problems += filter(None, in_threads(fault, (store.StoredImage.of(workspace.root, row) for row in rows)))
+        with workspace.write() as session:
+            mark_leaks(session, range(first, min(first + 2000, last + 1)))
     for model in trained:
         try:
             read_model(workspace.root / "models" / model.file)

@@ -42,15 +42,16 @@ def within_limit(path: Path) -> Path:
     return path
 
 
-def unpack(archive: Path, folder: Path) -> Path:
+def unpack(archive: Path, folder: Path, any_size: bool = False) -> Path:
+    """With `any_size`, as for a backup of ours, only a zip that swells beyond reason is refused."""
     folder.mkdir()
     try:
         with zipfile.ZipFile(archive) as opened:
             entries = opened.infolist()
             size = sum(entry.file_size for entry in entries)
-            if len(entries) > MAX_ARCHIVE_ENTRIES:
+            if len(entries) > MAX_ARCHIVE_ENTRIES and not any_size:
                 raise CuratorError(f"{archive.name} has more than the limit of {MAX_ARCHIVE_ENTRIES:,} entries")
-            if size > MAX_ARCHIVE_BYTES or size > max(10**8, _MAX_RATIO * archive.stat().st_size):
+            if (size > MAX_ARCHIVE_BYTES and not any_size) or size > max(10**8, _MAX_RATIO * archive.stat().st_size):
                 raise CuratorError(
                     f"{archive.name} unpacks to {size:,} bytes, past the limit of 200 GB or {_MAX_RATIO} times its size"
                 )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from curator_app.workflows import face_views, models, overview, reviewing, students, triggers, upkeep
+from curator_app.workflows import backups, face_views, models, overview, reviewing, students, triggers
 from curator_app.workflows.importing import import_dataset
 from curator_app.workflows.pictures import draw_shape
 from db.faces import FaceFilter
@@ -55,7 +55,7 @@ def main():
         reviewing.start_session(workspace, "example", FaceFilter(), "as imported")
         triggers.add_rule(workspace, "changes", 5, {"method": "ert", "preset": "fast"})
         students.train(workspace, silent, "ert", "example", "fast", changes={"stages": 2, "trees": 8, "depth": 3})
-        upkeep.backup(workspace, silent, archive)
+        backups.backup(workspace, silent, archive)
         archive.with_suffix(".json").write_text(json.dumps(as_stored(workspace)) + "\n")
 
 

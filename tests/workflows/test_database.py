@@ -11,15 +11,27 @@ from alembic import command
 from sqlalchemy import text, update
 from sqlalchemy.exc import DBAPIError
 
-from curator_app.workflows import erasing, face_views, labelling, overview, pose, ranking, reviewing, upkeep
+from curator_app.workflows import (
+    backups,
+    duplicates,
+    erasing,
+    face_views,
+    labelling,
+    overview,
+    pose,
+    ranking,
+    reviewing,
+    upkeep,
+)
 from curator_app.workflows.duplicates import list_duplicates
 from curator_app.workflows.importing import import_dataset
 from curator_app.workflows.reviewing import Reviewer
 from curator_app.workflows.snapshots import freeze, snapshot_rule
 from db.faces import FaceFilter
 from db.migrate import alembic_config
-from db.tables import Annotation, Face, Verdict
+from db.tables import Annotation, Face, Image, Verdict
 from db.workspace import Workspace
+from labeling.formats import listing
 from landmarks.errors import CuratorError
 from landmarks.images import encode_image
 from tests.helpers import command as curator_command
@@ -248,14 +260,43 @@ def test_eight_writers_and_a_backup_beside_an_import(any_workspace, data, tmp_pa
     for writer in writers:
         print(file=writer.stdin, flush=True)
     time.sleep(0.3)
-    upkeep.backup(any_workspace, silent, tmp_path / "backup.zip")
+    backups.backup(any_workspace, silent, tmp_path / "backup.zip")
     assert [(writer.communicate()[1], writer.returncode) for writer in writers] == [("", 0)] * 8
     assert importer.wait() == 0
     assert count(any_workspace, Verdict) == 8 * 40
 
-    upkeep.restore(tmp_path / "backup.zip", tmp_path / "restored")
+    backups.restore(tmp_path / "backup.zip", tmp_path / "restored")
     report = upkeep.check(Workspace(tmp_path / "restored"), silent)
     assert (report["ok"], report["models"], report["repaired"]["faces"]) == (True, 1, 0)
     assert report["images"] > 230
     with pytest.raises(CuratorError, match="not empty"):
-        upkeep.restore(tmp_path / "backup.zip", any_workspace.root)
+        backups.restore(tmp_path / "backup.zip", any_workspace.root)
+
+
+def test_a_backup_is_private_and_restores_past_the_limits_of_an_import(workspace, tmp_path, monkeypatch):
+    monkeypatch.setattr(listing, "MAX_ARCHIVE_BYTES", 1000)
+    monkeypatch.setattr(listing, "MAX_ARCHIVE_ENTRIES", 10)
+    assert backups.backup(workspace, silent, tmp_path / "all.zip")["files"] == count(workspace, Image) + 1
+    assert (tmp_path / "all.zip").stat().st_mode & 0o077 == 0
+    backups.restore(tmp_path / "all.zip", tmp_path / "restored")
+    assert upkeep.check(Workspace(tmp_path / "restored"), silent)["ok"]
+
+
+def test_an_app_left_running_cannot_write_to_a_database_that_has_moved(workspace, postgres):
+    upkeep.move_database(Workspace(workspace.root), postgres())
+    with pytest.raises(CuratorError, match="has moved"):
+        Reviewer(workspace, "late").judge({1: None}, "rejected")
+
+
+def test_a_leak_follows_splitting_and_deleting(any_workspace, tmp_path, monkeypatch):
+    monkeypatch.setattr(duplicates, "_SHARE", 7)
+    originals = [row for row in rows_of(any_workspace, "300w", splits=["train"]) if "lfpw" in row.name][-4:]
+    (tmp_path / "in").mkdir()
+    for row in originals:
+        (tmp_path / f"in/{row.id}.jpg").write_bytes(encode_image(row.image.pixels()[:, ::-1]))
+    assert import_dataset(any_workspace, silent, str(tmp_path / "in"), "copy", domain="own")["near_duplicates"] == 4
+    leaking = (Face.leaks, Face.id.in_([row.id for row in originals]))
+    assert count(any_workspace, Face, *leaking) == 0
+    assert overview.split_dataset(any_workspace, "copy", 0.5) == count(any_workspace, Face, *leaking) == 2
+    erasing.erase(any_workspace, "copy")
+    assert count(any_workspace, Face, *leaking) == 0

@@ -15,7 +15,7 @@ from contextlib import closing
 import pytest
 
 import db.workspace
-from curator_app.workflows import labelling, models, overview, students, upkeep
+from curator_app.workflows import backups, labelling, models, overview, students, upkeep
 from curator_app.workflows.importing import import_dataset
 from db import migrate
 from db.tables import Action, Annotation, Face, Model, Verdict
@@ -30,7 +30,7 @@ KILLS = int(os.environ.get("CURATOR_KILLS", "10"))
 # Each child says when its imports are done, so that the kill falls inside the work itself.
 WORK = {
     "import": (
-        "from curator_app.workflows import importing, import_opening; import_opening._MANY_PHOTOS = 100",
+        "from curator_app.workflows import backups, importing, import_opening; import_opening._MANY_PHOTOS = 100",
         "importing.import_dataset(Workspace(root), silent, source, 'again')",
     ),
     "label": ("from curator_app.workflows.labelling import label", "label(Workspace(root), silent)"),
@@ -199,7 +199,7 @@ def test_a_newer_workspace_or_model_is_refused_and_left_untouched(workspace, tmp
 
 @pytest.mark.parametrize("archive", sorted((ROOT / "tests/released").glob("*.zip")), ids=lambda path: path.stem)
 def test_each_released_format_opens_whole(archive, tmp_path):
-    upkeep.restore(archive, tmp_path / "old")
+    backups.restore(archive, tmp_path / "old")
     workspace = Workspace(tmp_path / "old")
     assert upkeep.check(workspace, silent)["ok"]
     assert as_stored(workspace) == json.loads(archive.with_suffix(".json").read_text())
