@@ -16,6 +16,7 @@ from db.tables import (
     TEST,
     VALIDATION,
     Annotation,
+    Dataset,
     Face,
     Image,
     Snapshot,
@@ -126,6 +127,11 @@ def members(session: Session, snapshot_id: int | None) -> dict[int, int]:
     """Face -> annotation."""
     query = select(SnapshotFace.face_id, SnapshotFace.annotation_id).where(SnapshotFace.snapshot_id == snapshot_id)
     return dict(session.execute(query).all())
+
+
+def datasets_in(session: Session, snapshot_id: int) -> list[str]:
+    used = select(Face.dataset_id).join(SnapshotFace).where(SnapshotFace.snapshot_id == snapshot_id)
+    return list(session.scalars(select(Dataset.name).where(Dataset.id.in_(used)).order_by(Dataset.name)))
 
 
 def difference(session: Session, first: int | None, second: int | None) -> dict[str, int]:

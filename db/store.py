@@ -58,7 +58,7 @@ class StoredImage:
 
 
 def stored_path(root: Path, digest: str) -> Path:
-    return root / "images" / digest[:2] / digest
+    return root / f"images/{digest[:2]}/{digest}"
 
 
 def keep(root: Path, data: bytes, digest: str) -> None:

@@ -3,6 +3,7 @@
 import json
 import time
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,7 @@ class TestFaces:
     sets: list[list[str]]  # each face's dataset, and its subset if it has one
     left_out: dict[str, int]
 
-    @property
+    @cached_property
     def digest(self) -> str:
         return digest_of(repr([(row.image.digest, row.annotation_id, row.box.tolist()) for row in self.rows]).encode())
 

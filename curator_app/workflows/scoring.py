@@ -68,7 +68,7 @@ class Scored:
     def groups(self, names: list[list[str]]) -> dict[tuple[str, str], Array]:
         """Indices of the scored faces under each of their names. People's labels and the teacher's are never pooled."""
         members = defaultdict(list)
-        for index in np.flatnonzero(np.isfinite(self.errors)):
+        for index in np.flatnonzero(np.isfinite(self.errors)).tolist():
             for name in names[index]:
                 members[name, measure_of(self.rows[index])].append(index)
         return {key: np.array(members[key]) for key in sorted(members)}

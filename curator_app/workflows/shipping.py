@@ -6,8 +6,9 @@ from typing import Any
 
 from curator_app import __version__
 from curator_app.workflows import evaluation, models
+from db.snapshots import datasets_in
 from db.tables import Snapshot
-from db.tally import dataset_names
+
 from db.workspace import Workspace
 from landmarks.detector_boxes import MAPPINGS
 from landmarks.errors import CuratorError
@@ -27,7 +28,7 @@ def _terms(workspace: Workspace, name: str) -> str:
         return f"{TERMS_300W}. The shipped models were trained on it; for any other, the terms of its own data apply."
     with workspace.read() as session:
         snapshot = session.get_one(Snapshot, model.snapshot_id)
-        datasets = snapshot.rule["datasets"] or list(dataset_names(session).values())
+        datasets = datasets_in(session, snapshot.id) or ["datasets that have since been deleted"]
     taught = snapshot.counts.get("accepted", 0) + snapshot.counts.get("confident", 0)
     text = f"It was trained on faces from: {', '.join(datasets)}. Their terms apply to it. {TERMS_300W}"
     if taught:

@@ -24,6 +24,7 @@ from training.progress import Progress
 from training.threads import in_threads
 
 _STALE_SECONDS = 3600
+_MOST_LISTED = 1000  # images; a moved folder can lose a million at once
 
 
 def _mend_faces(workspace: Workspace) -> int:
@@ -89,13 +90,17 @@ def check(workspace: Workspace, progress: Progress) -> dict[str, Any]:
             return str(error)
         return None
 
+    bad = 0
     for first in range(0, last + 1, 2000):
         progress(first / (last + 1), "Checking pictures")
         with workspace.read() as session:
             rows = session.execute(select(Image.digest, Image.link).where(Image.id.between(first, first + 1999))).all()
-        problems += filter(None, in_threads(fault, (store.StoredImage.of(workspace.root, row) for row in rows)))
+        found = list(filter(None, in_threads(fault, (store.StoredImage.of(workspace.root, row) for row in rows))))
+        problems, bad = (problems + found)[:_MOST_LISTED], bad + len(found)
         with workspace.write() as session:
             mark_leaks(session, range(first, min(first + 2000, last + 1)))
+    if bad > _MOST_LISTED:
+        problems.append(f"and {bad - _MOST_LISTED:,} more images")
     for model in trained:
         try:
             read_model(workspace.root / "models" / model.file)

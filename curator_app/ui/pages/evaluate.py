@@ -65,7 +65,10 @@ def _rows(figures: list[dict[str, Any]], key: str) -> list[dict[str, Any]]:
     return sorted(rows, key=lambda row: row.get("name", ""))
 
 
-def _details(view: str, found: list[Evaluation], figures: list[dict[str, Any]]) -> None:
+@st.fragment
+def _details(found: list[Evaluation], figures: list[dict[str, Any]]) -> None:
+    views = ["Curve", "Histogram", "By domain", "By pose", "By point", "By stage", "Displacement", "Steadiness"]
+    view = st.segmented_control("Detail", views, default="Curve", required=True, label_visibility="collapsed")
     unit, errors = f"{found[0].measure}, %", {one.name: one.scored.errors[one.main_faces()] for one in found}
     if view == "Curve":
         rows = [
@@ -193,12 +196,7 @@ def show(visit: Visit) -> None:
     if compared:
         _comparison(visit, found, compared)
     table(_rows(figures, "sets"), column_config={"name": "test set", "auc": "area under the curve"})
-    views = ["Curve", "Histogram", "By domain", "By pose", "By point", "By stage", "Displacement", "Steadiness"]
-    _details(
-        st.segmented_control("Detail", views, default="Curve", required=True, label_visibility="collapsed") or "Curve",
-        found,
-        figures,
-    )
+    _details(found, figures)
     st.subheader("Worst faces")
     st.caption("The model's points are blue, and the label's orange.")
     _faces(visit, found[-1:], np.argsort(-np.nan_to_num(found[-1].scored.errors))[:8].tolist(), "worst")

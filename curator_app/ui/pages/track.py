@@ -25,6 +25,7 @@ def _result(result: dict[str, Any]) -> None:
 
 def show(visit: Visit) -> None:
     st.title("Track")
+    st.caption("Follow every face through a video. You get its points and poses, and the video with them drawn on.")
     left, right = st.columns(2)
     source = left.text_input("A video on this machine, or a camera's number").strip()
     upload = right.file_uploader("Or upload a video")
