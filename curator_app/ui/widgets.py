@@ -35,9 +35,9 @@ class Visit:
     def total(self, what: str, datasets: Sequence[str] = ()) -> int:
         return sum(counts[what] for name, counts in self.datasets.items() if not datasets or name in datasets)
 
-    def link(self, page: str, label: str) -> None:
+    def link(self, page: str, label: str, **address: str) -> None:
         if page in self.pages:
-            st.page_link(self.pages[page], label=label, icon=":material/arrow_forward:")
+            st.page_link(self.pages[page], label=label, icon=":material/arrow_forward:", query_params=address)
 
     def needs_data(self) -> bool:
         """Say so, if there is nothing to work on yet."""

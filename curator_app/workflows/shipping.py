@@ -8,7 +8,6 @@ from curator_app import __version__
 from curator_app.workflows import evaluation, models
 from db.snapshots import datasets_in
 from db.tables import Snapshot
-
 from db.workspace import Workspace
 from landmarks.detector_boxes import MAPPINGS
 from landmarks.errors import CuratorError

@@ -114,6 +114,8 @@ def test_a_rule_retrains_compares_and_promotes_with_no_further_click(workspace, 
     page.goto(f"{app}/models")
     expect(page.get_by_text("last: auto-ert-1")).to_contain_text("better on general")
     assert (models.champion(workspace).name, len(jobs.recent(workspace, "retrain"))) == ("auto-ert-1", 1)
+    go(page, "Evaluate")
+    expect(page.get_by_text("auto-ert-1 against weak")).to_be_visible()
 
 
 def test_the_other_pages(workspace, app, page, data):

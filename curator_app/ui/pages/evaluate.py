@@ -13,6 +13,8 @@ from curator_app.workflows.evaluation import Evaluation
 from curator_app.workflows.pictures import drawn
 from training.metrics import FAILURE, NORMALISERS, cumulative
 
+_NOTHING = "no other model"
+
 
 def _predictions(visit: Visit, names: list[str], datasets: list[str]) -> None:
     """Start the job that makes them, unless it is running or has just failed."""
@@ -130,13 +132,17 @@ def _choose(visit: Visit) -> tuple[list[str], list[str], str | None]:
     teachers = [model.name for model in models.list_models(visit.workspace, "teacher")]
     names, columns = visit.model_names("student", "teacher", "pose3d", *teachers), st.columns(4)
     hint = "Or type the path of a dlib .dat or an OpenCV LBF file."
-    model = columns[0].selectbox("Model", names, accept_new_options=True, help=hint)
+    asked = st.query_params.get("model")
+    model = columns[0].selectbox(
+        "Model", names, names.index(asked) if asked in names else 0, accept_new_options=True, help=hint
+    )
+    others, trained = [name for name in names if name != model], models.find_model(visit.workspace, model)
+    rival = trained.report.get("against") if trained else None  # the champion when it was trained
     baseline = columns[1].selectbox(
         "Compared with",
-        [name for name in names if name != model],
-        None,
+        [*others, _NOTHING],
+        others.index(rival) if rival in others else len(others),
         accept_new_options=True,
-        placeholder="Nothing",
         help=hint,
     )
     with columns[2]:
@@ -148,7 +154,7 @@ def _choose(visit: Visit) -> tuple[list[str], list[str], str | None]:
         format_func=NORMALISERS.__getitem__,
         placeholder="inter-pupil distance",
     )
-    return [name for name in (baseline, model) if name], datasets, by
+    return [name for name in (baseline, model) if name != _NOTHING], datasets, by
 
 
 def show(visit: Visit) -> None:

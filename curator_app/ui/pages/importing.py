@@ -38,7 +38,7 @@ def _uploaded(visit: Visit, files: list[Any]) -> str:
 def show(visit: Visit) -> None:
     st.title("Import")
     st.caption(
-        "300-W, AFLW, Multi-PIE, WFLW, COCO, CVAT, dlib, CSV, photos or videos. You see what was found before it goes in."
+        "300-W, AFLW, Multi-PIE, WFLW, COCO, CVAT, dlib, CSV, photos or videos, with a preview before they go in."
     )
 
     def report(result: dict[str, Any]) -> None:

@@ -102,7 +102,7 @@ def show(visit: Visit) -> None:
         )
         if result["verdicts"]:
             table(result["verdicts"], column_config={"name": "validation domain", "first": "champion", "second": "new"})
-        visit.link("evaluate", "Evaluate it on the test faces")
+        visit.link("evaluate", "Evaluate it on the test faces", model=result["model"])
 
     job_panel.show_latest(visit, "train", done=report)
     columns = st.columns([2, 2, 2, 3, 3])
