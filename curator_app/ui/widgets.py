@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from curator_app.workflows import models
 from curator_app.workflows.overview import status
@@ -69,6 +70,11 @@ def plain(text: object) -> str:
         .replace(r"\@", "\\@\u2060")
         .replace("www", "w\u2060ww")
     )
+
+
+def name_input(place: DeltaGenerator, label: str, usual: str) -> str:
+    # A widget with no key forgets its value when an argument changes, as the placeholder does here.
+    return place.text_input(label, placeholder=usual, key=label).strip() or usual
 
 
 def table(rows: Sequence[dict[str, Any]], **options: Any) -> None:

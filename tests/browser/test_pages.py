@@ -28,11 +28,11 @@ def test_the_whole_loop_on_real_faces(empty, small_300w, dark_photos, page, tmp_
         expect(page.get_by_role("button", name="Run the demonstration")).to_be_visible()
 
         go(page, "Import")
-        fill(page, "Dataset name", "300w")
+        fill(page, "Dataset name", "typed first")
         fill(page, "A folder, a label file, a video or a zip on this machine", small_300w)
         expect(page.get_by_text("Found 200 photos in the format pts")).to_be_visible()
         press(page, "Import")
-        expect(page.get_by_text("200 new faces")).to_be_visible()
+        expect(page.get_by_text("Imported into typed first")).to_contain_text("200 new faces")
         page.reload()
         fill(page, "Dataset name", "dark")
         pick(page, "Domain", "low light")
@@ -57,6 +57,8 @@ def test_the_whole_loop_on_real_faces(empty, small_300w, dark_photos, page, tmp_
 
         go(page, "Train")
         expect(page.get_by_text("1: rejected in review")).to_be_visible()
+        fill(page, "Model name", "mine")
+        pick(page, "Method", "LBF")
         pick(page, "Preset", "fast")
         page.get_by_text("GTX parts, with a preview").click()
         expect(page.get_by_test_id("stImage")).to_have_count(8)
@@ -68,7 +70,7 @@ def test_the_whole_loop_on_real_faces(empty, small_300w, dark_photos, page, tmp_
         go(page, "Evaluate")
         expect(page.get_by_text("on 40 test faces")).to_be_visible()
         pick(page, "Compared with", "student")
-        expect(page.get_by_text("ert-1 against student")).to_be_visible()
+        expect(page.get_by_text("mine against student")).to_be_visible()
         for view in ("Histogram", "By domain", "By pose", "By point", "By stage", "Displacement", "Steadiness"):
             page.get_by_text(view, exact=True).click()
             settle(page)
@@ -79,7 +81,7 @@ def test_the_whole_loop_on_real_faces(empty, small_300w, dark_photos, page, tmp_
         assert Editor(page).ask("editor.face.split") == "test"
 
         go(page, "Overview")
-        expect(page.get_by_text("ERT, trained in")).to_be_visible()
+        expect(page.get_by_text("LBF, trained in")).to_be_visible()
 
 
 def test_the_gallery_selects_many_and_one_undo_takes_a_bulk_action_back(workspace, app, page):

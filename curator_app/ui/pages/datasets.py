@@ -51,7 +51,7 @@ def _duplicates(visit: Visit) -> None:
 def _split(visit: Visit) -> None:
     left, right = st.columns(2)
     dataset, share = (
-        left.selectbox("Dataset", list(visit.datasets)),
+        left.selectbox("Dataset", list(visit.datasets), key="split-dataset"),
         right.slider("Share of its photos to hold out for testing", 0.05, 0.5, 0.2, 0.05),
     )
     st.caption("A subject's or a video's photos stay on one side. Test faces never return to training.")
@@ -67,10 +67,15 @@ def _export(visit: Visit) -> None:
     for index, (name, options) in enumerate(
         {"domains": domains, "splits": SPLITS, "sources": SOURCES, "tags": TAGS}.items(), 1
     ):
-        where[name] = columns[index % 3].multiselect(name.capitalize(), options, placeholder="All")
+        where[name] = columns[index % 3].multiselect(
+            name.capitalize(), options, placeholder="All", key=f"export-{name}"
+        )
     trained = {model.name: model.snapshot_id for model in models.list_models(visit.workspace) if model.snapshot_id}
     where["snapshot"] = trained.get(
-        columns[2].selectbox("Only the snapshot of", list(trained), None, placeholder="Today's labels") or ""
+        columns[2].selectbox(
+            "Only the snapshot of", list(trained), None, key="export-snapshot", placeholder="Today's labels"
+        )
+        or ""
     )
     format = columns[0].selectbox("Format", WRITABLE)
     folder = (

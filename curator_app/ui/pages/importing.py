@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from curator_app.ui import job_panel
-from curator_app.ui.widgets import Visit, download, pictures, plain, table
+from curator_app.ui.widgets import Visit, download, name_input, pictures, plain, table
 from curator_app.workflows.import_survey import keep_uploads, preview
 from curator_app.workflows.schemes import add_scheme, schemes_of
 from labeling.formats import READABLE
@@ -61,19 +61,22 @@ def show(visit: Visit) -> None:
     files = right.file_uploader("Or upload photos, labels, a video or a zip", accept_multiple_files=True)
     with left:
         first, second, third = st.columns(3)
-        name = (
-            first.text_input("Dataset name", placeholder=Path(path).stem or "uploads").strip()
-            or Path(path).stem
-            or "uploads"
-        )
+        name = name_input(first, "Dataset name", Path(path).stem or "uploads")
         domain = second.selectbox(
-            "Domain", _DOMAINS, None, placeholder="general, or your word", accept_new_options=True
+            "Domain",
+            _DOMAINS,
+            None,
+            placeholder="general",
+            help="Pick one, or type your own word.",
+            accept_new_options=True,
         )
         split = third.selectbox("Split", ["train", "test"], None, placeholder="Its own")
     with st.expander("Format, boxes and linking"):
         first, second, third = st.columns(3)
         format = first.selectbox("Format", READABLE, None, placeholder="Detect it")
-        scheme = second.selectbox("Scheme", list(schemes_of(visit.workspace)), None, placeholder="From the point count")
+        scheme = second.selectbox(
+            "Scheme", list(schemes_of(visit.workspace)), None, key="import-scheme", placeholder="From the point count"
+        )
         boxes = third.text_input("Your detector's boxes", placeholder="A CSV of file, x0, y0, x1, y1").strip() or None
         link = first.checkbox("Link the images instead of copying them")
         if own := second.file_uploader("Add a scheme", type="toml"):
@@ -90,7 +93,8 @@ def show(visit: Visit) -> None:
         with st.spinner("Looking…"):
             st.session_state.found, st.session_state.previewed = preview(visit.workspace, name=name, **source), source  # type: ignore[arg-type]
     found = st.session_state.found
-    faces = ", ".join(f"{count:,} {side}" for side, count in found["faces"].items())
+    sides = {split: sum(found["faces"].values())} if split else found["faces"]
+    faces = ", ".join(f"{count:,} {side}" for side, count in sides.items() if count)
     st.subheader(f"Found {found['photos']:,} photos in the format {found['format']}")
     labels = (
         f"Faces: {faces}. {'; '.join(found['schemes'])}. {found['boxes']:,} boxes from a table."
@@ -98,7 +102,7 @@ def show(visit: Visit) -> None:
         else "They have no labels; the teacher can label them next."
     )
     st.caption(plain(labels))
-    pictures([(file.rpartition("/")[2], picture) for file, picture in found["pictures"]], 128)
+    pictures([(file.rpartition("/")[2], picture) for file, picture in found["pictures"]], 112)
     if st.button("Import", type="primary", disabled=not found["photos"]):
         job_panel.start(visit, "import", name=name, domain=domain, split=split, link=link, **source)
     _problems(found["problems"], "found")

@@ -53,7 +53,7 @@ def _rules(visit: Visit) -> None:
 def _ship(visit: Visit) -> None:
     st.subheader("Ship a model")
     columns = st.columns([4, 3, 2, 3], vertical_alignment="bottom")
-    name = columns[0].selectbox("Model", visit.model_names("student"))
+    name = columns[0].selectbox("Model", visit.model_names("student"), key="ship-model")
     model = models.find_model(visit.workspace, name)
     formats = (
         ["native"]

@@ -35,7 +35,7 @@ def _filter(visit: Visit) -> tuple[FaceFilter, str]:
         datasets = visit.pick_datasets("review-datasets")
     domains = sorted({domain for counts in visit.datasets.values() for domain in counts["domains"]})
     chosen = {
-        name: column.multiselect(name.capitalize(), options, placeholder="All", select_all=False)
+        name: column.multiselect(name.capitalize(), options, placeholder="All", select_all=False, key=f"review-{name}")
         for column, (name, options) in zip(
             columns[1:4], {"domains": domains, "sources": SOURCES, "verdicts": VERDICTS}.items(), strict=True
         )

@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 
 from curator_app.ui import charts, job_panel
-from curator_app.ui.widgets import Visit, plain
+from curator_app.ui.widgets import Visit, name_input, plain
 from curator_app.workflows import models
 
 
@@ -14,12 +14,15 @@ def _train(visit: Visit, teachers: list[str]) -> None:
     kind = columns[0].selectbox("What", ["teacher", "detector", "pose3d"])
     with columns[1]:
         chosen: dict[str, Any] = {"datasets": visit.pick_datasets("teacher-datasets"), "changes": {}}
-    chosen["name"] = columns[2].text_input("Name", placeholder=visit.free_name(kind)).strip() or visit.free_name(kind)
+    chosen["name"] = name_input(columns[2], "Name", visit.free_name(kind))
     if kind != "pose3d" and (steps := columns[3].number_input("Steps", 1, 10**6, None, placeholder="The usual number")):
         chosen["changes"]["steps"] = steps
     if kind == "teacher":
         chosen["start"] = columns[0].selectbox(
-            "Start from", [*teachers, None], format_func=lambda name: name or "nothing (takes an hour or more)"
+            "Start from",
+            [*teachers, None],
+            key="teacher-start",
+            format_func=lambda name: name or "nothing (takes an hour or more)",
         )
         chosen["changes"]["trunk"] = columns[1].selectbox("Trunk", ["light", "paper"], disabled=bool(chosen["start"]))
         chosen["min_confidence"] = columns[2].slider(

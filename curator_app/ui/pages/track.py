@@ -30,7 +30,7 @@ def show(visit: Visit) -> None:
     source = left.text_input("A video on this machine, or a camera's number").strip()
     upload = right.file_uploader("Or upload a video")
     first, second = left.columns(2)
-    name = first.selectbox("Model", visit.model_names("student", "pose3d", "teacher"))
+    name = first.selectbox("Model", visit.model_names("student", "pose3d", "teacher"), key="track-model")
     failures = second.text_input("Send failed frames to the dataset", placeholder="Nowhere").strip() or None
     frames = st.number_input("Frames to record", 1, 10**5, 300) if source.isdigit() else None
     score_maps = st.checkbox("Draw pose3d's score maps too (slow)")

@@ -6,7 +6,7 @@ import numpy as np
 import streamlit as st
 
 from curator_app.ui import job_panel
-from curator_app.ui.widgets import Visit, pictures, plain, table
+from curator_app.ui.widgets import Visit, name_input, pictures, plain, table
 from curator_app.workflows import models, students
 from curator_app.workflows.pictures import drawn
 from curator_app.workflows.schemes import schemes_of
@@ -74,11 +74,18 @@ def _changes(method: str, name: str, target: str) -> dict[str, Any]:
     }
     changes: dict[str, Any] = {
         key: columns[index % 4].number_input(
-            title, 0, None, None, placeholder=str(usual.tree_count(68) if key == "trees" else getattr(usual, key))
+            title,
+            0,
+            None,
+            None,
+            key=f"train-{key}",
+            placeholder=str(usual.tree_count(68) if key == "trees" else getattr(usual, key)),
         )
         for index, (key, title) in enumerate(counts.items())
     }
-    radii = columns[2].text_input("Radii, in box sizes", placeholder=", ".join(map(str, usual.radii)))
+    radii = columns[2].text_input(
+        "Radii, in box sizes", key="train-radii", placeholder=", ".join(map(str, usual.radii))
+    )
     changes["weights"] = columns[3].selectbox("Weights", WEIGHT_TYPES)
     try:
         changes["radii"] = [float(radius) for radius in radii.split(",")] if radii else None
@@ -111,7 +118,7 @@ def show(visit: Visit) -> None:
     target = columns[2].selectbox("Runs in", TARGETS, help="native also exports as C.")
     with columns[3]:
         datasets = visit.pick_datasets("train-datasets")
-    title = columns[4].text_input("Model name", placeholder=visit.free_name(method)).strip() or visit.free_name(method)
+    title = name_input(columns[4], "Model name", visit.free_name(method))
     summary = st.container()
     with st.expander("Points, threshold and sizes"):
         first, second, third = st.columns(3)
