@@ -6,10 +6,12 @@ import re
 import subprocess
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 
 from db.workspace import Workspace
 from tests.helpers import ROOT, command, curator, rows_of
@@ -50,18 +52,24 @@ def images_of(faces: Faces) -> list[np.ndarray]:
 
 
 def timed(root: Path, *arguments: object) -> tuple[float, float, Any]:
-    """A whole command's seconds, its peak memory in MB, and its JSON."""
-    began = time.perf_counter()
-    process = subprocess.Popen(
+    """A whole command's seconds, its peak memory in MB with that of its workers, and its JSON."""
+    began, together = time.perf_counter(), 0
+    process = psutil.Popen(
         ["/usr/bin/time", "-f", "%M", *command(root, *arguments, "--json")],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
     )
-    output, log = process.communicate()
+    while True:
+        try:
+            output, log = process.communicate(timeout=1)
+            break
+        except subprocess.TimeoutExpired:
+            with suppress(psutil.NoSuchProcess):
+                together = max(together, sum(child.memory_info().rss for child in process.children(recursive=True)))
     if process.returncode:
         raise RuntimeError(log)
-    return time.perf_counter() - began, int(log.split()[-1]) / 1024, json.loads(output)
+    return time.perf_counter() - began, max(int(log.split()[-1]) / 1024, together / 2**20), json.loads(output)
 
 
 def milliseconds(call: Callable[..., object], arguments: Sequence[tuple[Any, ...]], passes: int = 5) -> float:

@@ -1,6 +1,4 @@
-"""Each page in Chromium and each quick command, at 100, 10,000 and 1,000,000 faces; and the editor's keys at
-100,000.
-"""
+"""The pages in Chromium and the commands, at 100, 10,000 and 1,000,000 faces; and the editor's keys at 100,000."""
 
 import subprocess
 import tempfile
@@ -33,7 +31,20 @@ PAGES = {
     "Track": "text=score maps",
     "Experiments": "text=Each variant trains",
 }
-COMMANDS = ("status", "snapshot", "models", "session list", "rule list", "review reject 7", "review undo", "poses")
+QUICK_COMMANDS = (
+    "status",
+    "snapshot",
+    "models",
+    "poses",
+    "duplicates",
+    "session list",
+    "rule list",
+    "jobs list",
+    "retrain",
+    "review history 7",
+    "review reject 7",
+    "review undo",
+)
 
 
 def seed_workspace(root: Path) -> None:
@@ -84,9 +95,7 @@ def grow(root: Path, total: int) -> None:
 
 
 def page_times(root: Path) -> dict[str, float]:
-    """From the click in the sidebar to the page's end, the median of three visits; and the server's memory after
-    them.
-    """
+    """From the click in the sidebar to the page's end, the median of three visits; then the server's memory."""
     times: dict[str, list[float]] = {title: [] for title in PAGES}
     with running_app(root) as url, chromium() as browser:
         page = browser.new_page(viewport={"width": 1400, "height": 900})
@@ -109,13 +118,42 @@ def page_times(root: Path) -> dict[str, float]:
 
 
 def command_times(root: Path) -> dict[str, float]:
-    runs = {f"`{words}`, s": [timed(root, *words.split()) for _ in range(3)] for words in COMMANDS}
+    runs = {f"`{words}`, s": [timed(root, *words.split()) for _ in range(3)] for words in QUICK_COMMANDS}
     began = time.perf_counter()
     subprocess.run(command(root, "--help"), check=True, capture_output=True)
     times = {"`--help`, s": time.perf_counter() - began} | {
         name: float(np.median([run[0] for run in own])) for name, own in runs.items()
     }
-    return times | {"the commands' peak memory, MB": round(max(run[1] for own in runs.values() for run in own))}
+    return times | {"their peak memory, MB": round(max(run[1] for own in runs.values() for run in own))}
+
+
+def loop_times(root: Path, student: str) -> dict[str, float]:
+    """The loop on 20 new photos, which are deleted at its end. It should cost the same in any workspace."""
+    photos, out, few = root / student, root / f"{student} out", ("--dataset", "few")
+    photos.mkdir()
+    out.mkdir()
+    for file in sorted((DATA / "300w/helen/trainset").glob("*.jpg"))[:20]:
+        (photos / file.name).symlink_to(file)
+    runs = {
+        f"`{words}`, s": timed(root, *words.split(), *arguments)
+        for words, *arguments in (
+            ("import", photos, "--name", "few"),
+            ("label", *few),
+            ("outliers", *few),
+            ("review accept", *few, "--above", 0.5),
+            ("train ert", "--name", student, *few, "--dataset", "real", *TINY_OPTIONS),
+            ("evaluate", student),
+            ("compare", "first", student),
+            ("promote", student),
+            ("predict", student, file),
+            ("export-model", student, "--out", out / "model.lcm"),
+            ("export", *few, "--format", "coco", "--out", out / "faces.zip"),
+            ("split", *few),
+            ("delete", *few, "--yes"),
+        )
+    }
+    memory = round(max(run[1] for run in runs.values()))
+    return {name: run[0] for name, run in runs.items()} | {"the loop's peak memory, MB": memory}
 
 
 WATCH = """addEventListener("keydown", async (event) => {
@@ -147,13 +185,14 @@ def main() -> None:
     columns = []
     with tempfile.TemporaryDirectory() as scratch:
         seed_workspace(root := Path(scratch))
+        loop_times(root, "warm-up")  # so that no timing includes compiling the kernels
         for size in SIZES:
             if size == SIZES[-1]:
                 grow(root, 100_000)
                 key_times(root)
             if size > SIZES[0]:
                 grow(root, size)
-            columns.append(page_times(root) | command_times(root))
+            columns.append(page_times(root) | command_times(root) | loop_times(root, f"at {size}"))
     publish(
         "scale",
         ["faces", *(f"{size:,}" for size in SIZES)],
