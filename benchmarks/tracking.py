@@ -1,6 +1,7 @@
 """The tracker beside dlib's stock model run frame by frame, and the 3D pose fitter."""
 
 import tempfile
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -8,9 +9,13 @@ import numpy as np
 from benchmarks.common import DATA, STOCK_DLIB, copy_of_base, faces_of, images_of, milliseconds, publish
 from benchmarks.teacher import is_on_head, pitch_rows
 from curator_app.workflows.models import SHIPPED, load_file
-from curator_app.workflows.tracking import make_tracker
+from curator_app.workflows.tracking import make_tracker, smallest_face
 from labeling import load_teacher
+from labeling.formats.video import frames as frames_of
+from labeling.formats.video import opened
 from landmarks.geometry import bounding_box
+from landmarks.pose import default_camera, estimate_pose
+from landmarks.schemes import IBUG
 from tests.helpers import curator
 from training import load_student
 from training.library_models import DlibModel
@@ -56,16 +61,31 @@ def tracker() -> None:
         [[name, f"{pair[0]:.3f}", f"{pair[1]:.3f}"] for name, pair in zip(names, np.mean(still, 0), strict=True)],
     )
     rows = [["largest lag, frames", max(lags)], ["most frames to find a face again", max(returns)]]
+    publish("tracker", ["measure", "result"], rows)
+
+
+def decoded_speed(path: Path) -> float:
+    """Frames a second, with no decoder thread at work beside the tracker."""
+    with opened(path) as capture:
+        decoded = list(frames_of(capture))
+    following = make_tracker(load_student(), load_teacher(), smallest_face(decoded[0]))
+    camera = default_camera(*decoded[0].shape[1::-1])
+
+    def step(frame: np.ndarray) -> object:
+        return [estimate_pose(track.outline, IBUG, camera) for track in following.step(frame)]
+
+    return 1000 / milliseconds(step, [(frame,) for frame in decoded], 1)
+
+
+def speed() -> None:
+    clips = []
     with tempfile.TemporaryDirectory() as root:
         for video in sorted((DATA / "video").iterdir()):
-            result = curator(root, "track", "student", video)
-            rows.append(
-                [
-                    f"`{video.name}`: frames a second (failed frames)",
-                    f"{result['frames_a_second']} ({len(result['failed_frames'])})",
-                ]
-            )
-    publish("tracker", ["measure", "result"], rows)
+            results = [curator(root, "track", "student", video) for _ in range(5)]
+            speeds = [[result["frames_a_second"] for result in results], [decoded_speed(video) for _ in range(5)]]
+            spans = (f"{np.median(own):.0f} ({min(own):.0f} to {max(own):.0f})" for own in speeds)
+            clips.append([f"`{video.name}`", results[0]["frames"], len(results[0]["failed_frames"]), *spans])
+    publish("tracker speed", ["clip", "frames", "failed", "`curator track`", "Python, on decoded frames"], clips)
 
 
 def pose3d() -> None:
@@ -120,4 +140,5 @@ def pose3d() -> None:
 
 if __name__ == "__main__":
     tracker()
+    speed()
     pose3d()

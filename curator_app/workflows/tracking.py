@@ -37,6 +37,10 @@ _OVERLAY_SIDE = 960
 _FAILED_EVERY = 5  # frames; those in between are near-duplicates
 
 
+def smallest_face(frame: Array) -> float:
+    return 24 * max(1, max(frame.shape) / _SEARCH_SIDE)
+
+
 def make_tracker(model: Predictor, teacher: Teacher, min_face: float) -> Tracker:
     detector, teacher = load_detector(None, min_face), teacher.verifier
 
@@ -136,9 +140,7 @@ def track(
         try:
             for index, frame in enumerate(islice(video.frames(capture), max_frames)):
                 progress(min(index / total, 1) if total > 0 else 0, "Tracking")
-                tracker = tracker or make_tracker(
-                    model, teacher, min_face or 24 * max(1, max(frame.shape) / _SEARCH_SIDE)
-                )
+                tracker = tracker or make_tracker(model, teacher, min_face or smallest_face(frame))
                 began, camera = time.perf_counter(), default_camera(frame.shape[1], len(frame))
                 tracks = tracker.step(frame)
                 poses = [estimate_pose(one.outline, IBUG, camera) for one in tracks]
