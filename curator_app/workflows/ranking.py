@@ -101,7 +101,9 @@ def rank(workspace: Workspace, progress: Progress, datasets: list[str] | None = 
     schemes, ranker, where = schemes_of(workspace), Ranker.load(), FaceFilter(datasets or [], labelled=True)
     with workspace.read() as session:
         pending = session.execute(
-            select(Face.id, Face.scheme, Face.split).where(Face.ranked != teacher, *where.conditions(session))
+            select(Face.id, Face.scheme, Face.split, Face.source).where(
+                Face.ranked != teacher, *where.conditions(session)
+            )
         ).all()
     if not pending:
         return {"scored": 0}
@@ -110,8 +112,8 @@ def rank(workspace: Workspace, progress: Progress, datasets: list[str] | None = 
         for name in {face.scheme for face in pending}
     }
     shipped, best = load_student(), models.champion(workspace)
-    # A few stragglers do not repay training two students.
-    worth_training = sum(face.split == TRAIN for face in pending) >= 50
+    # Two students are not worth training for a few stragglers, nor for labels that the shipped one never saw.
+    worth_training = sum(face.split == TRAIN and face.source != TEACHER for face in pending) >= 50
     unseen = {
         scheme.name: _unseen_students(workspace, scheme, part(progress, 0, 0.2))
         if worth_training or scheme is not IBUG

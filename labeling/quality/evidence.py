@@ -6,6 +6,7 @@ large uncertainty and a difference that no fault explains, so it does not stand 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Case:
     student: Array  # (68, 2), from one that did not train on this face
     size: tuple[int, int]
 
-    @property
+    @cached_property
     def eyes(self) -> float:
         box = bounding_box(self.teacher)
         return max(float(np.nan_to_num(yardstick(self.teacher, box, IBUG))), 0.25 * box_size(box), 1)
@@ -114,7 +115,9 @@ class Weigher:
             )
 
         def moving(members: Array, distance: float) -> Array:
-            return distance * np.kron(np.isin(np.arange(len(IBUG)), members)[:, None], np.eye(2))
+            directions = np.zeros((len(IBUG), 2, 2))
+            directions[members] = distance * np.eye(2)
+            return directions.reshape(-1, 2)
 
         def reordered(order: Array, reason: str) -> Explanation:
             moved = np.flatnonzero((order != np.arange(len(order))) & self.known)
