@@ -13,7 +13,7 @@ from typing import TypeVar, cast
 
 T = TypeVar("T")
 R = TypeVar("R")
-_MOST_PROCESSES = 8  # each takes about 80 MB
+_MOST_PROCESSES = 8  # each takes 80 to 200 MB
 
 
 def thread_count() -> int:
@@ -40,13 +40,17 @@ def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     return _in_order(ThreadPoolExecutor(threads), 4 * threads, function, items)
 
 
-def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and end with it however it ends."""
+def _begin_worker() -> None:
+    """Keep to one core, leave Ctrl-C to the parent, and end with it however it ends."""
+    import cv2
+    from threadpoolctl import threadpool_limits
 
     def wait() -> None:
         cast(BaseProcess, multiprocessing.parent_process()).join()
         os._exit(1)
 
+    cv2.setNumThreads(1)
+    threadpool_limits(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=wait, daemon=True).start()
 
@@ -54,7 +58,9 @@ def _follow_parent() -> None:
 def in_processes(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `in_threads`, for work that is mostly Python's own."""
     count = min(thread_count(), _MOST_PROCESSES)
-    pool = futures.ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _follow_parent)
+    if count == 1 or multiprocessing.current_process().daemon:  # a Dask worker may not have children
+        return in_threads(function, items)
+    pool = futures.ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _begin_worker)
     return _in_order(pool, 12 * count, function, items)
 
 

@@ -9,7 +9,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from db import store
@@ -94,7 +93,6 @@ class Opener:
         return Opened(photo, image, [keys[id(face)] for face in photo.faces], measured, doubt)
 
     def _open_run(self, photos: list[PhotoRecord]) -> list[Opened | Problem]:
-        cv2.setNumThreads(1)  # the other cores have processes of their own
         return list(map(self._open, photos))
 
     def open_all(self, photos: list[PhotoRecord]) -> Iterator[Opened | Problem]:

@@ -12,6 +12,7 @@ from landmarks.images import to_grey
 from landmarks.schemes import IBUG
 from tests.helpers import TINY, error_of
 from training import load_student
+from training.cascade import samples
 from training.cascade.settings import preset
 from training.cascade.trainer import train_student
 from training.export import export_student
@@ -159,7 +160,10 @@ def test_one_seed_gives_one_model_whatever_the_thread_count(train_faces, monkeyp
             for array in train_student(train_faces, tiny(method, components=64, seed=seed)).arrays.values()
         )
 
-    assert trained("1") == trained("3") != trained("3", seed=1)
+    alone = trained("1")
+    assert alone == trained("3") != trained("3", seed=1)
+    monkeypatch.setattr(samples, "_MANY_VIEWS", 1)
+    assert alone == trained("2")  # augmented in processes
 
 
 def test_the_papers_names():

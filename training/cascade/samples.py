@@ -1,6 +1,7 @@
 """A student's training samples: augmented views of each face, and several boxes and initial shapes on each view."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -13,9 +14,11 @@ from training.gtx.boxes import initial_state
 from training.gtx.views import Source, face_weights
 from training.progress import Progress
 from training.student import flat
-from training.threads import in_slices, in_threads
+from training.threads import in_processes, in_slices, in_threads
 
 _MAX_SAMPLES_PER_FACE = 400  # more views of the same few faces teach nothing
+_MANY_VIEWS = 6000  # enough to pay for starting processes; two threads augment no faster than one
+_RUN = 64  # views that a worker makes at a time
 
 
 @dataclass
@@ -43,32 +46,42 @@ def _with_teacher_share(faces: Faces, settings: StudentSettings) -> StudentSetti
     return replace(settings, views=round(settings.views * more), samples=round(settings.samples * more))
 
 
-def _render(faces: Faces, points: list[int], settings: StudentSettings, progress: Progress) -> tuple[Array, ...]:
-    gtx, size, native = settings.gtx, settings.patch, settings.target == "native"
-    wanted = max(min(settings.views, len(faces) * _MAX_SAMPLES_PER_FACE // 4), len(faces))
-    counts = 1 + np.diff(np.rint(np.cumsum(face_weights(faces, gtx)) * (wanted - len(faces))), prepend=0).astype(int)
-    # Views are stored shuffled, so that any run of them is a fair sample.
-    slots = np.split(np.random.default_rng(settings.seed).permutation(counts.sum()), np.cumsum(counts)[:-1])
-    patches, truth = (
-        np.empty((counts.sum(), size * size), np.uint8),
-        np.empty((counts.sum(), len(points), 2), np.float32),
-    )
-    boxes, face = np.empty((counts.sum(), 4), np.float32), np.empty(counts.sum(), int)
-
-    mirrored = np.empty(counts.sum(), bool)
-
-    def render(index: int) -> None:
+def _render_run(settings: StudentSettings, run: list[tuple[int, Source, int]]) -> tuple[Array, ...]:
+    """The patches, points, boxes and mirroring of so many views of each numbered face."""
+    gtx, size, views = settings.gtx, settings.patch, []
+    for index, source, count in run:
         rng = np.random.default_rng([settings.seed, index])
-        source = Source.cut(faces, index, (1.4 if native else 2) * FACE_SHARE * size, smooth=native)
-        for slot in slots[index]:
+        for _ in range(count):
             view = source.view(size, FACE_SHARE * size, gtx, rng, 0.02 * gtx.boxes)
-            grey = view.image.ravel()
-            patches[slot] = tone(grey.astype(np.uint16) << 8, size, gtx.normalise) if native else grey
-            truth[slot], boxes[slot], face[slot] = view.points[points], view.box, index
-            mirrored[slot] = view.mirrored
+            patch = view.image.ravel()
+            if settings.target == "native":
+                patch = tone(patch.astype(np.uint16) << 8, size, gtx.normalise)
+            views.append((patch, view.points, view.box, view.mirrored))
+    return tuple(map(np.array, zip(*views, strict=True)))
 
-    for done, _ in enumerate(in_threads(render, range(len(faces)))):
-        progress(done / len(faces), "Augmenting faces")
+
+def _render(faces: Faces, points: list[int], settings: StudentSettings, progress: Progress) -> tuple[Array, ...]:
+    size, native = settings.patch, settings.target == "native"
+    wanted = max(min(settings.views, len(faces) * _MAX_SAMPLES_PER_FACE // 4), len(faces))
+    shares = np.cumsum(face_weights(faces, settings.gtx))
+    counts = 1 + np.diff(np.rint(shares * (wanted - len(faces))), prepend=0).astype(int)
+    total = int(counts.sum())
+    patches, truth = np.empty((total, size * size), np.uint8), np.empty((total, len(points), 2), np.float32)
+    boxes, face, mirrored = np.empty((total, 4), np.float32), np.empty(total, int), np.empty(total, bool)
+    # Views are stored shuffled, so that any run of them is a fair sample.
+    slots = np.random.default_rng(settings.seed).permutation(total)
+    face[slots] = np.arange(len(faces)).repeat(counts)
+
+    def cut(run: Array) -> list[tuple[int, Source, int]]:
+        face_size = (1.4 if native else 2) * FACE_SHARE * size
+        return [(index, Source.cut(faces, index, face_size, smooth=native), counts[index]) for index in run.tolist()]
+
+    runs = np.split(np.arange(len(faces)), 1 + np.flatnonzero(np.diff(np.cumsum(counts) // _RUN)))
+    spread, done = in_processes if total >= _MANY_VIEWS else in_threads, 0
+    for rendered in spread(partial(_render_run, settings), in_threads(cut, runs)):
+        own = slots[done : (done := done + len(rendered[0]))]
+        patches[own], truth[own], boxes[own], mirrored[own] = rendered[0], rendered[1][:, points], *rendered[2:]
+        progress(done / total, "Augmenting faces")
     return patches, truth, boxes, face, mirrored
 
 
