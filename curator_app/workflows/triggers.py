@@ -92,29 +92,50 @@ def ready(workspace: Workspace) -> bool:
     )
 
 
+def _like_champion(workspace: Workspace, datasets: list[str] | None) -> tuple[str, str | None, list[int] | None]:
+    """The library, scheme and points with which a new student can be shipped in the champion's place."""
+    from curator_app.workflows.models import champion
+    from curator_app.workflows.snapshots import fates, snapshot_rule
+
+    if not (holder := champion(workspace)):
+        return "native", None, None
+    with workspace.read() as session:
+        scheme = session.get_one(Snapshot, holder.snapshot_id).scheme
+    if not fates(workspace, snapshot_rule(workspace, datasets, scheme))["goes_in"]:
+        return holder.settings["target"], None, None
+    return holder.settings["target"], scheme, holder.settings["points"]
+
+
 def _retrain(workspace: Workspace, progress: Progress, rule: Rule) -> dict[str, Any]:
     from curator_app.workflows import models, students
     from curator_app.workflows.snapshots import freeze, snapshot_rule
 
     training = rule.training
-    digest = freeze(workspace, snapshot_rule(workspace, training.get("datasets"))).snapshot.digest
+    target, scheme, points = _like_champion(workspace, training.get("datasets"))
+    digest = freeze(workspace, snapshot_rule(workspace, training.get("datasets"), scheme)).snapshot.digest
+    wanted = {"preset": training["preset"], "target": target, "points": points}
     with workspace.read() as session:
         alike = session.scalars(
             select(Model).join(Snapshot).where(Snapshot.digest == digest, Model.kind == training["method"])
         )
         same = next(
-            (
-                model
-                for model in alike
-                if model.settings["preset"] == training["preset"] and model.settings["gtx"]["light"]
-            ),
+            (model for model in alike if wanted.items() <= model.settings.items() and model.settings["gtx"]["light"]),
             None,
         )
     if same and "promoted" in same.report:
         return {"model": None, "verdict": f"nothing to do: {same.name} was trained on this very snapshot"}
     names = (f"auto-{training['method']}-{number}" for number in count(1))
     name = same.name if same else next(name for name in names if not models.find_model(workspace, name))
-    return students.train(workspace, progress, name=name, cause=describe(rule), **training)
+    return students.train(
+        workspace,
+        progress,
+        name=name,
+        scheme=scheme,
+        points=",".join(map(str, points or [])),
+        changes={"target": target},
+        cause=describe(rule),
+        **training,
+    )
 
 
 def retrain_if_due(workspace: Workspace, progress: Progress) -> dict[str, Any]:

@@ -147,6 +147,16 @@ def test_a_burst_gives_one_run_and_an_unchanged_snapshot_none(workspace, quick):
     assert models.find_model(workspace, "auto-ert-1").cause == "after 3 new verdicts or edits"
 
 
+def test_a_rules_student_can_be_shipped_in_the_champions_place(workspace, quick):
+    students.train(workspace, silent, "ert", "eyes", "fast", points="eyes", changes={"target": "dlib"})
+    models.promote(workspace, "eyes", "by request")
+    triggers.add_rule(workspace, "schedule", 1e-9, {"method": "ert", "preset": "fast"})
+    assert triggers.retrain_if_due(workspace, silent)["runs"][0]["model"] is None
+    Reviewer(workspace, "tester").judge({rows_of(workspace, snapshot=1)[0].id: None}, "rejected")
+    new = models.load_model(workspace, triggers.retrain_if_due(workspace, silent)["runs"][0]["model"])
+    assert (new.settings.target, len(new.scheme)) == ("dlib", 12)
+
+
 def test_the_other_rules_fall_due(workspace):
     for kind, amount in (("session", 1), ("labelling", 1), ("schedule", 5), ("schedule", 1e-9)):
         triggers.add_rule(workspace, kind, amount, {"method": "lbf", "preset": "fast"})

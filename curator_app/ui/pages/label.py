@@ -16,7 +16,7 @@ def _faceless(visit: Visit) -> None:
     with st.container(horizontal=True, gap="small"):
         for photo in face_views.faceless_photos(visit.workspace, count):
             with st.container(width=150, gap=None):
-                st.image(face_views.picture(visit.workspace, photo.id, 200), plain(photo.name[-22:]))
+                st.image(face_views.picture(visit.workspace, photo.id, 200), plain(photo.name[-22:]), width=150)
                 if st.button("Draw a box", key=f"box-{photo.id}", type="tertiary"):
                     st.switch_page(visit.pages["review"], query_params={"photo": str(photo.id)})
     if count < visit.total("no_face"):

@@ -45,15 +45,15 @@ def _rules(visit: Visit) -> None:
         triggers.add_rule(visit.workspace, kind, amount, training)
         st.rerun()
     st.caption(
-        "A new model replaces the champion only if it is better on some domain's validation faces, and "
-        "clearly worse on none."
+        "A new model has the champion's points and runs in the same library. It takes over only if it is better on "
+        "some domain's validation faces, and clearly worse on none."
     )
 
 
 def _ship(visit: Visit) -> None:
     st.subheader("Ship a model")
     columns = st.columns([4, 3, 2, 3], vertical_alignment="bottom")
-    name = columns[0].selectbox("Model", visit.model_names("student"), key="ship-model")
+    name = columns[0].selectbox("Model", visit.model_names("student"), key=f"ship-{visit.state['champion']}")
     model = models.find_model(visit.workspace, name)
     formats = (
         ["native"]

@@ -37,7 +37,12 @@ def _champion(visit: Visit) -> None:
         [
             {key: row[key] for key in ("name", "measure", "mean", "failure_rate", "faces")}
             for row in best.report.get("validation", [])
-        ]
+        ],
+        column_config={
+            "name": "domain",
+            "mean": st.column_config.NumberColumn(format="%.2f"),
+            "failure rate": st.column_config.NumberColumn(format="%.1f%%"),
+        },
     )
 
 
