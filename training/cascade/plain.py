@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from landmarks.arrays import Array
-from landmarks.geometry import as_complex, as_points, fit_similarity
+from landmarks.geometry import as_complex, as_points
 from landmarks.images import to_grey
+from training.cascade.lanes import kernel
 from training.cascade.settings import StudentSettings
 from training.cascade.trees import by_tree
 
@@ -29,13 +30,54 @@ class PlainStage:
     threshold: Array
     steps: Array  # (T, leaves, 2L), x and y interleaved, in box units
 
-    def step(self, pixels: Array) -> Array:
-        trees = np.arange(len(self.first))
-        node, nodes = np.zeros_like(trees), self.first.shape[1]
-        while node[0] < nodes:
-            difference = pixels[self.first[trees, node]] - pixels[self.second[trees, node]]
-            node = 2 * node + 1 + (difference > self.threshold[trees, node])
-        return self.steps[trees, node - nodes].sum(0).reshape(-1, 2)
+
+@kernel
+def _turn(mean: Array, shape: Array, is_dlib: bool) -> complex:
+    """The turn and scale from the mean shape to this one, both as complex numbers."""
+    centred = mean - mean.mean()
+    turn = (centred.conj() * (shape - shape.mean())).sum() / (centred.conj() * centred).real.sum()
+    if is_dlib or not turn:
+        return turn
+    return turn * (shape.imag - shape.real).std() / (mean.imag - mean.real).std() / abs(turn)
+
+
+@kernel
+def _dlib_pixels(image: Array, box: Array, shape: Array, turn: complex, anchors: Array, offsets: Array) -> Array:
+    """The mean of the channels, and black outside the picture."""
+    pixels, a, b = np.zeros(len(anchors), np.int64), np.float32(turn.real), np.float32(turn.imag)
+    for i, anchor in enumerate(anchors):
+        dx, dy = offsets[i, 0], offsets[i, 1]
+        x = np.floor(box[0] + (a * dx - b * dy + np.float32(shape[anchor].real)) * box[2] + 0.5)
+        y = np.floor(box[1] + (b * dx + a * dy + np.float32(shape[anchor].imag)) * box[3] + 0.5)
+        if 0 <= x < image.shape[1] and 0 <= y < len(image):
+            colours = image[int(y), int(x)]
+            pixels[i] = colours[0] if len(colours) < 3 else (colours[0] + colours[1] + colours[2]) // 3
+    return pixels
+
+
+@kernel
+def _opencv_pixels(image: Array, box: Array, shape: Array, turn: complex, anchors: Array, offsets: Array) -> Array:
+    """`image` is grey, and its edges go on outwards."""
+    pixels = np.empty(len(anchors), np.int64)
+    for i, anchor in enumerate(anchors):
+        place = turn * complex(offsets[i, 0], offsets[i, 1]) + shape[anchor]
+        x, y = int(box[0] + place.real * box[2]), int(box[1] + place.imag * box[3])
+        pixels[i] = image[min(max(y, 0), len(image) - 1), min(max(x, 0), image.shape[1] - 1), 0]
+    return pixels
+
+
+@kernel
+def _step(pixels: Array, first: Array, second: Array, threshold: Array, steps: Array) -> Array:
+    trees, nodes = first.shape
+    reached, total = np.zeros(trees, np.int64), np.zeros(steps.shape[2], steps.dtype)
+    while reached[0] < nodes:
+        for tree, node in enumerate(reached):
+            difference = pixels[first[tree, node]] - pixels[second[tree, node]]
+            reached[tree] = 2 * node + 1 + (difference > threshold[tree, node])
+    for tree, node in enumerate(reached):
+        for i in range(len(total)):
+            total[i] += steps[tree, node - nodes, i]
+    return total[::2] + 1j * total[1::2]
 
 
 class PlainCascade:
@@ -48,11 +90,10 @@ class PlainCascade:
         ):
             tests = by_tree(tests, trees).astype(np.int64)
             steps = (leaves @ basis[:, : 2 * points].astype(float)).reshape(trees, -1, 2, points).swapaxes(2, 3)
+            steps = np.ascontiguousarray(self._stored(steps).reshape(trees, -1, 2 * points))
             first, anchors = tests & 0xFFFF, np.arange(points).repeat(offsets.shape[2])
             rule = (first, first + (tests >> 16 & 0xFF), (tests >> 24) - 128)
-            self.stages.append(
-                PlainStage(anchors, offsets.reshape(2, -1).T, *rule, self._stored(steps).reshape(trees, -1, 2 * points))
-            )
+            self.stages.append(PlainStage(anchors, offsets.reshape(2, -1).T, *rule, steps))
 
     def _stored(self, values: Array) -> Array:
         if self.is_dlib:
@@ -62,22 +103,18 @@ class PlainCascade:
     def predict(self, image: Array, box: Sequence[float], stages: int | None) -> Array:
         x0, y0, x1, y1 = map(round, box)
         origin, sides = np.array([x0, y0]), np.maximum([x1 - x0, y1 - y0], 1)
-        limits, image, shape = np.array(image.shape[1::-1]), np.atleast_3d(image), self.mean
-        # OpenCV reads no further than half a box out, and never the picture's last row or column.
-        low = (origin - sides // 2).clip(0, limits - 1)
-        high = np.maximum(np.minimum(limits - 1, origin + sides + sides // 2) - 1, low)
+        low, limits = np.zeros(2, int), np.array(image.shape[1::-1])
+        if not self.is_dlib:  # OpenCV reads no further than half a box out, and never the picture's last row or column
+            low = (origin - sides // 2).clip(0, limits - 1)
+            high = np.maximum(np.minimum(limits - 1, origin + sides + sides // 2), low + 1)
+            image = to_grey(image[low[1] : high[1], low[0] : high[0]])
+        image, frame = np.ascontiguousarray(image).reshape(*image.shape[:2], -1), np.concatenate([origin - low, sides])
+        image.flags.writeable = False  # of this view alone: one compiled kernel then serves every caller
+        shape = mean = as_complex(self.mean.astype(float))
+        read = _dlib_pixels if self.is_dlib else _opencv_pixels
         for stage in self.stages[:stages]:
-            turn = as_complex(fit_similarity(self.mean.astype(float), shape.astype(float))[:, 0])
-            if self.is_dlib:
-                (a, b), (dx, dy) = as_points(turn).astype(np.float32), stage.offsets.T
-                places = np.column_stack([a * dx - b * dy, b * dx + a * dy]) + shape[stage.anchors]
-                spots = np.floor(origin + places * sides + 0.5).astype(int)
-                x, y = spots.clip(0, limits - 1).T
-                colours = image[y, x, :3]
-                shape = shape + stage.step(colours.sum(1, int) // colours.shape[1] * (spots == np.c_[x, y]).all(1))
-            else:
-                turn *= np.diff(shape).std() / np.diff(self.mean).std() / abs(turn)  # its scale is the spread of x - y
-                places = as_points(turn * as_complex(stage.offsets.astype(float))) + shape[stage.anchors]
-                x, y = (origin + places * sides).clip(low, high).astype(int).T
-                shape = shape + as_points(turn * as_complex(stage.step(to_grey(image[y, x][None])[0].astype(int))))
-        return (origin + shape * sides).astype(np.float32)
+            turn = _turn(mean, shape, self.is_dlib)
+            pixels = read(image, frame, shape, turn, stage.anchors, stage.offsets)
+            step = _step(pixels, stage.first, stage.second, stage.threshold, stage.steps)
+            shape = shape + (step if self.is_dlib else turn * step)
+        return (origin + as_points(shape) * sides).astype(np.float32)
