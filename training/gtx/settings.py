@@ -9,7 +9,7 @@ PARTS = {
     "mirror": "Mirroring, with the scheme's index swap",
     "geometry": "Rotation, scale and crop",
     "pose": "3D turns of the head",
-    "light": "Brightness, contrast, gamma, low light and back light",
+    "light": "Brightness, contrast, low and back light",
     "normalise": "Normalisation of the sampled pixels",
     "noise": "Sensor noise",
     "blur": "Blur",
@@ -17,7 +17,7 @@ PARTS = {
     "boxes": "Box shifts and sizes",
     "shapes": "Varied initial shapes",
     "balance": "Balancing of rare poses",
-    "outliers": "Outlier removal, by head angle and by a first model's error",
+    "outliers": "Outlier removal, by angle and by error",
     "teacher": "Teacher-labelled domain data at a set share",
 }
 

@@ -32,17 +32,17 @@ def _duplicates(visit: Visit) -> None:
     )
     with st.container(horizontal=True):
         for pair in pairs:
-            with st.container(border=True, width=330):
+            with st.container(border=True, width=320):
                 sides = (pair["first"], pair["second"])
                 pictures(
                     [
                         (
-                            f"{side['split']}: {side['image'][-24:]}",
+                            f"{side['split']}: {side['dataset']} {Path(side['image']).name[-18:]}",
                             face_views.picture(visit.workspace, side["photo"], 200),
                         )
                         for side in sides
                     ],
-                    140,
+                    135,
                 )
     if len(pairs) == st.session_state.pairs:
         st.button("Show more", on_click=lambda: st.session_state.update(pairs=2 * len(pairs)))

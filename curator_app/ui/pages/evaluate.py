@@ -14,6 +14,7 @@ from curator_app.workflows.pictures import drawn
 from training.metrics import FAILURE, NORMALISERS, cumulative
 
 _NOTHING = "no other model"
+_SHOWN = 6  # faces in a row
 
 
 def _predictions(visit: Visit, names: list[str], datasets: list[str]) -> None:
@@ -31,11 +32,12 @@ def _faces(visit: Visit, found: list[Evaluation], indices: list[int], key: str) 
     """The last model's points in blue, over the label or the first model's in orange."""
     shown, under = found[-1].scored, found[0].scored
     with st.container(horizontal=True, gap="small"):
-        for index in indices:
+        for index in indices[:_SHOWN]:
             row, other = shown.rows[index], under.predicted[index] if len(found) > 1 else shown.truth[index]
-            with st.container(width=132, gap=None):
+            with st.container(width=150, gap=None):
                 st.image(
-                    drawn(row.image.pixels(), row.box, [(shown.predicted[index], shown.scheme), (other, under.scheme)])
+                    drawn(row.image.pixels(), row.box, [(shown.predicted[index], shown.scheme), (other, under.scheme)]),
+                    width="stretch",
                 )
                 errors = " → ".join(f"{one.scored.errors[index]:.1f}" for one in found)
                 if st.button(f"{errors} · Review", key=f"{key}-{row.id}", type="tertiary", help=plain(row.name)):
@@ -55,6 +57,7 @@ def _comparison(visit: Visit, found: list[Evaluation], compared: dict[str, Any])
         faces = ", ".join(f"{count:,} {what}" for what, count in compared["snapshots"].items())
         settings = "; ".join(f"{key} {before} → {after}" for key, (before, after) in compared["settings"].items())
         st.caption(plain(f"Training faces: {faces}. Settings: {settings or 'the same'}."))
+    st.caption(plain(f"The points of {compared['second']} are blue, and those of {compared['first']} orange."))
     position = {row.id: index for index, row in enumerate(found[0].scored.rows)}
     for key in ("most_improved", "most_harmed"):
         if compared[key]:
@@ -205,7 +208,7 @@ def show(visit: Visit) -> None:
     _details(found, figures)
     st.subheader("Worst faces")
     st.caption("The model's points are blue, and the label's orange.")
-    _faces(visit, found[-1:], np.argsort(-np.nan_to_num(found[-1].scored.errors))[:8].tolist(), "worst")
+    _faces(visit, found[-1:], np.argsort(-np.nan_to_num(found[-1].scored.errors)).tolist(), "worst")
     with st.container(horizontal=True):
         download("Report, HTML", lambda: reports.as_html(found, compared), "report.html")
         download("Every face, CSV", lambda: reports.as_csv(found), "report.csv")

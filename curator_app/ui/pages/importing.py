@@ -102,7 +102,7 @@ def show(visit: Visit) -> None:
         else "They have no labels; the teacher can label them next."
     )
     st.caption(plain(labels))
-    pictures([(file.rpartition("/")[2], picture) for file, picture in found["pictures"]], 104)
+    pictures([(Path(file).stem[-14:], picture) for file, picture in found["pictures"]], 104)
     if st.button("Import", type="primary", disabled=not found["photos"]):
         job_panel.start(visit, "import", name=name, domain=domain, split=split, link=link, **source)
     _problems(found["problems"], "found")

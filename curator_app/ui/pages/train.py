@@ -57,7 +57,7 @@ def _gtx(visit: Visit, rule: SnapshotRule) -> dict[str, Any]:
                     ("", drawn(view.image, whole, [(view.points, scheme), (start, scheme)], lift=False))
                     for view, start in views
                 ],
-                128,
+                104,
             )
     return chosen
 

@@ -28,7 +28,7 @@ export class Panel {
     this.#text("saved", refitting || face?.held ? "Editing…" : outbox.status);
     this.#text("name", face?.name);
     this.#text("about", face?.id ? `${describe(face)} · ${face.domain} · ${face.verdict}` : face && "Drag a box around a face.");
-    this.#text("pose", face?.yaw == null ? "" : `yaw ${face.yaw.toFixed(0)}°, pitch ${face.pitch.toFixed(0)}°, roll ${face.roll.toFixed(0)}°`);
+    this.#text("pose", face?.yaw == null ? "" : ["yaw", "pitch", "roll"].map((angle) => `${angle} ${Math.round(face[angle])}°`).join(", "));
     const conflict = face?.conflict && "Two people edited this face at once. Both versions are in its history: restore one, or accept this one.";
     this.#text("why", face?.trouble || conflict || (face?.score >= 0.1 ? face.reason : ""));
     this.#text("progress", this.#progress(deck));
