@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from db.store import StoredImage
 from db.tables import SOURCES, SPLITS, TAGS, VERDICTS, Annotation, Face, Image, SnapshotFace
-from db.tally import dataset_ids
+from db.tally import dataset_ids, dataset_names
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
 
@@ -67,8 +67,11 @@ class FaceFilter:
 
     def conditions(self, session: Session, in_order: bool = False) -> list[ColumnElement[bool]]:
         """With `in_order`, the database is kept from finding a dataset's faces first and sorting them afterwards."""
+        datasets = dataset_ids(session, self.datasets)
+        if self.splits and not (datasets or self.ids or in_order):
+            datasets = list(dataset_names(session))  # the index of splits is reached through its datasets
         chosen: list[tuple[Any, Sequence[Any]]] = [
-            (Face.dataset_id + 0 if in_order else Face.dataset_id, dataset_ids(session, self.datasets)),
+            (Face.dataset_id + 0 if in_order else Face.dataset_id, datasets),
             (Face.domain, self.domains),
             (Face.source, self.sources),
             (Face.verdict, self.verdicts),

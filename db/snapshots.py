@@ -63,15 +63,12 @@ class SnapshotRule:
         )
 
 
-def scheme_counts(session: Session, datasets: list[str]) -> Counter[str]:
-    columns = (Face.dataset_id, Face.split, Face.domain, Face.source, Face.verdict, Face.scheme)  # the index's order
-    counts: Counter[str] = Counter()
-    for row in session.execute(
-        select(*columns, func.count()).where(*FaceFilter(datasets).conditions(session)).group_by(*columns)
-    ):
-        if row.scheme and row.split != TEST:
-            counts[row.scheme] += row[-1]
-    return counts
+def usual_scheme(session: Session, datasets: list[str], preferred: str) -> str:
+    """The preferred scheme if any face outside the test split has it, else the commonest."""
+    query = select(Face.scheme).where(Face.split != TEST, *FaceFilter(datasets).conditions(session))
+    commonest = query.where(Face.scheme.is_not(None)).group_by(Face.scheme).order_by(func.count().desc(), Face.scheme)
+    found = session.scalar(query.where(Face.scheme == preferred).limit(1)) or session.scalar(commonest.limit(1))
+    return found or preferred
 
 
 def plan(session: Session, rule: SnapshotRule) -> dict[str, int]:

@@ -30,8 +30,7 @@ def snapshot_rule(
         raise CuratorError(f"a confidence lies between 0 and 1, not {min_confidence}")
     if not scheme:
         with workspace.read() as session:
-            counts = snapshots.scheme_counts(session, datasets)
-        scheme = IBUG.name if IBUG.name in counts or not counts else counts.most_common(1)[0][0]
+            scheme = snapshots.usual_scheme(session, datasets, IBUG.name)
     target = schemes[scheme]
     usable = [name for name, own in schemes.items() if own.shared_with(target) >= min(_FEWEST_SHARED, len(target))]
     return snapshots.SnapshotRule(
