@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.common import DATA, faces_of, publish, timed
+from benchmarks.common import DATA, faces_of, machine_load, publish, timed
 from labeling.formats.tables import write_rows
 from landmarks.geometry import box_size, similarity, transform
 from landmarks.images import encode_image
@@ -64,7 +64,7 @@ def main() -> None:
         run("`import` 100,000 photos", root, "import", photos, "--name", "many", "--format", "photos")
         run("`import` their labels", root, "import", photos, "--name", "many")
         run("`train lbf` on them", root, "train", "lbf", "--name", "many")
-    publish("bulk", ["command", "seconds", "peak MB"], rows)
+    publish("bulk", ["command", "seconds", "peak MB"], rows, machine_load())
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import dlib
 import numpy as np
 import psutil
 
@@ -83,10 +84,21 @@ def milliseconds(call: Callable[..., object], arguments: Sequence[tuple[Any, ...
     return float(np.median(times))
 
 
-def publish(name: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+def machine_load() -> str:
+    """How busy the machine is now, to go under a table of timings that has no peer in it."""
+    faces, stock = faces_of("300w", "test"), dlib.shape_predictor(str(STOCK_DLIB))
+    return f"\nAfter this run, dlib's stock model took {milliseconds(stock, for_dlib(faces), 3):.1f} ms a face.\n"
+
+
+def for_dlib(faces: Faces) -> list[tuple[np.ndarray, Any]]:
+    boxes = np.rint(faces.boxes).astype(int).tolist()
+    return [(image, dlib.rectangle(*box)) for image, box in zip(images_of(faces), boxes, strict=True)]
+
+
+def publish(name: str, header: Sequence[str], rows: Sequence[Sequence[object]], below: str = "") -> None:
     """Print a table, and put it between its markers in the docs."""
     cells = [[f"{cell:.2f}" if isinstance(cell, float | np.floating) else str(cell) for cell in row] for row in rows]
-    table = "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *cells))
+    table = "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *cells)) + below
     print(table, flush=True)
     marked = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
     FIGURES.write_text(marked.sub(lambda _: table, FIGURES.read_text(), count=1))

@@ -14,7 +14,17 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks import dlib_peer
-from benchmarks.common import FIGURES, STOCK_DLIB, copy_of_base, faces_of, images_of, milliseconds, publish, timed
+from benchmarks.common import (
+    FIGURES,
+    STOCK_DLIB,
+    copy_of_base,
+    faces_of,
+    for_dlib,
+    images_of,
+    milliseconds,
+    publish,
+    timed,
+)
 from landmarks.images import to_grey
 from tests.helpers import TINY_OPTIONS, curator, error_of
 from training import load_student
@@ -46,7 +56,7 @@ class Bench:
             faces_of("dark", "test"),
         ]
         self.faces = [pair for faces in self.sets[:2] for pair in zip(images_of(faces), faces.boxes, strict=True)]
-        self.rectangles = [(image, dlib.rectangle(*np.rint(box).astype(int).tolist())) for image, box in self.faces]
+        self.rectangles = [pair for faces in self.sets[:2] for pair in for_dlib(faces)]
         self.stock = dlib.shape_predictor(str(STOCK_DLIB))
 
     def library_ms(self, path: Path) -> float:

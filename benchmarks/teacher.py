@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.common import CACHE, DATA, faces_of, images_of, publish, timed
+from benchmarks.common import CACHE, DATA, faces_of, images_of, machine_load, publish, timed
 from labeling import load_teacher
 from labeling.detection import Detector, label_photos, load_detector
 from labeling.formats import read_dataset
@@ -213,7 +213,7 @@ def speed() -> None:
         f"{seconds:.1f}",
         f"{result['photos'] / seconds:.1f}",
     ]
-    publish("labelling", ["photos", "with a face found", "seconds", "photos a second"], [row])
+    publish("labelling", ["photos", "with a face found", "seconds", "photos a second"], [row], machine_load())
 
 
 if __name__ == "__main__":

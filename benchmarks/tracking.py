@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.common import DATA, STOCK_DLIB, copy_of_base, faces_of, images_of, milliseconds, publish
+from benchmarks.common import DATA, STOCK_DLIB, copy_of_base, faces_of, images_of, machine_load, milliseconds, publish
 from benchmarks.teacher import is_on_head, pitch_rows
 from curator_app.workflows.models import SHIPPED, load_file
 from curator_app.workflows.tracking import make_tracker, smallest_face
@@ -85,7 +85,12 @@ def speed() -> None:
             speeds = [[result["frames_a_second"] for result in results], [decoded_speed(video) for _ in range(5)]]
             spans = (f"{np.median(own):.0f} ({min(own):.0f} to {max(own):.0f})" for own in speeds)
             clips.append([f"`{video.name}`", results[0]["frames"], len(results[0]["failed_frames"]), *spans])
-    publish("tracker speed", ["clip", "frames", "failed", "`curator track`", "Python, on decoded frames"], clips)
+    publish(
+        "tracker speed",
+        ["clip", "frames", "failed", "`curator track`", "Python, on decoded frames"],
+        clips,
+        machine_load(),
+    )
 
 
 def pose3d() -> None:
@@ -135,6 +140,7 @@ def pose3d() -> None:
             ["a fit from the box", from_box],
             ["a tracked frame, with its optical flow", milliseconds(following.step, frames)],
         ],
+        machine_load(),
     )
 
 
