@@ -1,5 +1,6 @@
 """Finding faces in bare photos: a detector proposes, and the teacher verifies and labels."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -105,6 +106,7 @@ class YuNet:
     """OpenCV's detector, from a file that the user names."""
 
     def __init__(self, path: Path) -> None:
+        self._turn = threading.Lock()  # the network holds its input's size and buffers
         try:
             self.network = cv2.FaceDetectorYN.create(str(path), "", (320, 320), 0.5)
         except cv2.error as error:
@@ -113,8 +115,10 @@ class YuNet:
     def find(self, image: Array) -> list[Find]:
         scale = min(1, _SEARCHED_SIDE / max(image.shape))
         small = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-        self.network.setInputSize(small.shape[1::-1])
-        rows = self.network.detect(cv2.cvtColor(small, cv2.COLOR_RGB2BGR if small.ndim == 3 else cv2.COLOR_GRAY2BGR))[1]
+        small = cv2.cvtColor(small, cv2.COLOR_RGB2BGR if small.ndim == 3 else cv2.COLOR_GRAY2BGR)
+        with self._turn:
+            self.network.setInputSize(small.shape[1::-1])
+            rows = self.network.detect(small)[1]
         finds = []
         for row in [] if rows is None else rows:
             box, eyes = np.array([*row[:2], *(row[:2] + row[2:4])]) / scale, row[6:8] - row[4:6]

@@ -34,9 +34,9 @@ def _in_order(pool: Executor, ahead: int, function: Callable[[T], R], items: Ite
         pool.shutdown(cancel_futures=True)
 
 
-def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Like `map`, on all cores, holding only a few results ahead of the reader."""
-    threads = thread_count()
+def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int | None = None) -> Iterator[R]:
+    """Like `map`, by default on all cores, holding only a few results ahead of the reader."""
+    threads = threads or thread_count()
     return _in_order(ThreadPoolExecutor(threads), 4 * threads, function, items)
 
 

@@ -1,7 +1,7 @@
 """Running independent tasks here, or on a Dask cluster whose workers see the workspace at the same path."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any, TypeVar
 
 from landmarks.errors import CuratorError
@@ -10,10 +10,12 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def spread(function: Callable[[T], R], tasks: Iterable[T], scheduler: str | None) -> Iterator[R]:
+def spread(
+    function: Callable[[T], R], tasks: Iterable[T], scheduler: str | None, locally: Callable[..., Iterator[Any]] = map
+) -> Generator[R, None, None]:
     """Results in the tasks' order. Dask runs a dead worker's tasks again on another."""
     if not scheduler:
-        yield from map(function, tasks)
+        yield from locally(function, tasks)
         return
     try:
         from distributed import Client

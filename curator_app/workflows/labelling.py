@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -22,7 +23,7 @@ from db.tables import IMPORTED, TEACHER, TRAIN, UNREVIEWED, Annotation, Face, Ph
 from db.tally import dataset_ids
 from db.workspace import Workspace
 from labeling.detection import label_photos, load_detector
-from labeling.networks.running import keep_freed_memory
+from labeling.networks.running import keep_freed_memory, side_by_side
 from labeling.tags import measure
 from labeling.teacher import Label, Teacher
 from landmarks.arrays import Array
@@ -178,11 +179,12 @@ def label(
 
     counts, problems = Counter[str](), []
     total = -(-len(photos) // _BATCH) - (-len(faces) // _BATCH)
-    for done, task in enumerate(spread(_Task.run, tasks(), scheduler), 1):
-        with workspace.write() as session:
-            _store(session, task, counts)
-        problems += task.problems
-        progress(done / total, "Finding faces" if task.photos else "Labelling faces")
+    with closing(spread(_Task.run, tasks(), scheduler, side_by_side)) as results:
+        for done, task in enumerate(results, 1):
+            with workspace.write() as session:
+                _store(session, task, counts)
+            problems += task.problems
+            progress(done / total, "Finding faces" if task.photos else "Labelling faces")
     if problems:
         raise CuratorError(
             f"{counts['faces']} faces were labelled, but {len(problems)} pictures could not be read: {problems[0]}"

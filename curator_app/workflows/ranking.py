@@ -1,6 +1,7 @@
 """Scoring labels for review: how likely each is wrong, and how much a student has to learn from its face."""
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from typing import Any, cast
 
@@ -27,6 +28,7 @@ from training.predictor import Predictor
 from training.progress import Progress, part
 
 _FEWEST_TO_TRAIN, _MOST_TO_TRAIN = 200, 6000
+_BATCH = 16
 _LESSONS = 500  # faces ordered for variety; the rest follow by disagreement alone
 
 
@@ -122,8 +124,9 @@ def rank(workspace: Workspace, progress: Progress, datasets: list[str] | None = 
     }
     pupil = models.load_model(workspace, best.name) if best else shipped
 
-    for done, some in enumerate(batches((face.id for face in pending), 16)):
-        progress(0.2 + 0.8 * done * 16 / len(pending), "Weighing labels against the teacher")
+    from labeling.networks.running import keep_freed_memory, side_by_side
+
+    def weigh(some: list[int]) -> list[tuple[FaceRow, Opinion, dict[str, Any]]]:
         with workspace.read() as session:
             rows = read_faces(session, workspace.root, FaceFilter(ids=some))
         images = [row.image.pixels() for row in rows]
@@ -162,12 +165,19 @@ def rank(workspace: Workspace, progress: Progress, datasets: list[str] | None = 
                     "ranked": teacher,
                 }
             )
-        with workspace.write() as session:
-            for row, opinion, values in zip(rows, opinions, results, strict=True):
-                session.merge(opinion)
-                session.execute(
-                    update(Face).where(Face.id == row.id, Face.annotation_id == row.annotation_id).values(values)
-                )
+        return list(zip(rows, opinions, results, strict=True))
+
+    keep_freed_memory()
+    progress(0.2, "Weighing labels against the teacher")
+    with closing(side_by_side(weigh, batches((face.id for face in pending), _BATCH))) as weighed:
+        for done, batch in enumerate(weighed, 1):
+            with workspace.write() as session:
+                for row, opinion, values in batch:
+                    session.merge(opinion)
+                    session.execute(
+                        update(Face).where(Face.id == row.id, Face.annotation_id == row.annotation_id).values(values)
+                    )
+            progress(0.2 + 0.8 * min(1, done * _BATCH / len(pending)), "Weighing labels against the teacher")
     _vary_lessons(workspace, where)
     return {"scored": len(pending)}
 

@@ -3,6 +3,7 @@
 import copy
 import ctypes
 import sys
+from collections.abc import Callable, Generator, Iterable
 from functools import cache
 from itertools import pairwise
 from typing import TypeVar
@@ -11,7 +12,10 @@ import torch
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from training.threads import R, T, in_threads, thread_count
+
 Network = TypeVar("Network", bound=nn.Module)
+_MOST_AT_ONCE = 4  # each holds a batch of decoded photos
 
 
 def best_device() -> torch.device:
@@ -43,6 +47,16 @@ def fused(network: Network) -> Network:
                 module.add_module(name, fuse_conv_bn_eval(conv, norm))
                 module.add_module(following, nn.Identity())
     return placed(network)
+
+
+def side_by_side(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
+    """Like `map`, for batches that run networks. Each keeps to its share of the cores, so none waits for another."""
+    cores, at_once = torch.get_num_threads(), min(thread_count(), _MOST_AT_ONCE)
+    torch.set_num_threads(max(1, cores // at_once))
+    try:
+        yield from in_threads(function, items, at_once)
+    finally:
+        torch.set_num_threads(cores)
 
 
 def keep_freed_memory() -> None:

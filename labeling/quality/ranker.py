@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,7 @@ class Ranker:
             arrays["by_pose"],
             arrays["around_pose"],
         )
-        self._weighers: dict[bytes, Weigher] = {}
+        self._weigher_of = lru_cache(50)(lambda known: Weigher(self.norms, np.array(known)))
 
     @classmethod
     def load(cls, path: Path = WEIGHTS / "ranker.lcm") -> "Ranker":
@@ -49,10 +50,7 @@ class Ranker:
         write_model(path, ModelFile("ranker", self.arrays, {}))
 
     def weigher(self, points: Array) -> Weigher:
-        known = present(points)
-        if known.tobytes() not in self._weighers:
-            self._weighers = dict(list(self._weighers.items())[-50:]) | {known.tobytes(): Weigher(self.norms, known)}
-        return self._weighers[known.tobytes()]
+        return self._weigher_of(tuple(present(points).tolist()))
 
     def judge(self, case: Case) -> Finding:
         features, explanations = self.weigher(case.points).weigh(case)

@@ -11,6 +11,7 @@ from labeling import load_teacher
 from labeling.detection import label_photos, load_detector
 from labeling.networks.dan import Dan
 from labeling.networks.paper_trunk import PaperTrunk, read_dan_npz
+from labeling.networks.running import side_by_side
 from labeling.tags import light_tags
 from labeling.teacher_training import TeacherSettings, train_teacher
 from landmarks.errors import CuratorError
@@ -94,6 +95,17 @@ def test_a_nearly_black_face_gets_no_confident_label(find, teacher, data):
 def test_yunet_by_its_file(teacher, held_out, data):
     found = label_photos([held_out.image(20)], load_detector(data / "detector"), teacher)[0]
     assert overlap(found[0].box, bounding_box(held_out.points[20])) > 0.8
+
+
+@pytest.mark.parametrize("yunet", [False, True])
+def test_photos_labelled_side_by_side_get_the_labels_that_they_get_in_turn(teacher, held_out, data, yunet):
+    detector, threads = load_detector(data / "detector" if yunet else None), torch.get_num_threads()
+
+    def points(index):
+        return label_photos([held_out.image(index)], detector, teacher)[0][0].points
+
+    assert np.allclose(list(side_by_side(points, range(12))), list(map(points, range(12))), atol=0.3)
+    assert torch.get_num_threads() == threads
 
 
 def test_light_tags():
