@@ -40,12 +40,15 @@ def near_pairs(signatures: Array, fresh: Array) -> Array:
         )
         order = np.lexsort((rng.random(len(keys)), keys))
         sizes = np.bincount(keys, minlength=1 << bits)
+        met = np.flatnonzero((sizes > 0).take(probes))  # few, when a small import meets a large workspace
+        probes = probes[met]
         taken = np.minimum(sizes[probes], _BUCKET_LIMIT)
-        left = np.repeat(np.arange(len(probes)), taken)
+        left = np.repeat(met, taken)
         right = order[
             np.repeat((np.cumsum(sizes) - sizes)[probes] - np.cumsum(taken) + taken, taken) + np.arange(len(left))
         ]
-        distance = np.bitwise_count(signatures.view(np.uint64)[left] ^ keyed.view(np.uint64)[right]).sum(1, int)
+        differing = signatures.view(np.uint64).take(left, 0) ^ keyed.view(np.uint64).take(right, 0)
+        distance = sum(np.bitwise_count(differing).T.astype(int))
         near = (distance <= MAX_DISTANCE) & (left != owner[right])
         found.append(np.column_stack([np.sort([left[near], owner[right[near]]], 0).T, distance[near]]))
     pairs = np.concatenate(found)
