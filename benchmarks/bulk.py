@@ -1,13 +1,12 @@
-"""The long commands: the first loop on 300-W, importing 100,000 photos, and training on 100,000 faces."""
+"""The long commands: importing 100,000 photos, and training on 100,000 faces."""
 
-import shutil
 import tempfile
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from benchmarks.common import DATA, faces_of, machine_load, publish, timed
+from benchmarks.common import faces_of, machine_load, publish, timed
 from labeling.formats.tables import write_rows
 from landmarks.geometry import box_size, similarity, transform
 from landmarks.images import encode_image
@@ -44,23 +43,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         root, photos = Path(scratch) / "workspace", Path(scratch) / "photos"
-        run("`import` 300-W", root, "import", DATA / "300w", "--name", "300w", "--boxes", DATA / "300w/boxes.csv")
-        run(
-            "`import` the low-light pool",
-            root,
-            "import",
-            DATA / "lowlight/pool",
-            "--name",
-            "pool",
-            "--domain",
-            "low light",
-        )
-        run("`label` it", root, "label")
-        run("`train ert --preset fast`", root, "train", "ert", "--name", "first", "--preset", "fast")
-        run("`evaluate`", root, "evaluate", "first")
-        run("`sample`, the demonstration", Path(scratch) / "sample", "sample")
         generate(photos)
-        shutil.rmtree(root)
         run("`import` 100,000 photos", root, "import", photos, "--name", "many", "--format", "photos")
         run("`import` their labels", root, "import", photos, "--name", "many")
         run("`train lbf` on them", root, "train", "lbf", "--name", "many")
