@@ -118,7 +118,9 @@ def test_a_killed_job_loses_nothing_and_is_finished_by_running_it_again(
         assert process.returncode in (0, -signal.SIGKILL)
         kills += process.returncode != 0  # a job that had already ended does not count
         state(root)
-        assert count(Workspace(root), Face, Face.id.in_(acknowledged), Face.verdict == "rejected") == len(acknowledged)
+        survivor = Workspace(root)
+        assert count(survivor, Face, Face.id.in_(acknowledged), Face.verdict == "rejected") == len(acknowledged)
+        survivor.engine.dispose()
         again = child(kind, root, source)
         assert again.communicate() and again.returncode == 0
         assert state(root) == expected
