@@ -1,9 +1,10 @@
 """Counts for the overview, from indices alone."""
 
+import threading
 from collections import Counter
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import Engine, func, select, text
 from sqlalchemy.orm import Session
 
 from db.tables import REJECTED, SOURCES, SPLITS, VERDICTS, Dataset, Face, Photo
@@ -45,3 +46,21 @@ def tally(session: Session) -> dict[str, dict[str, Any]]:
         name: {what: counts[key][what] for what in _COUNTS} | {"domains": sorted(domains[key])}
         for key, name in names.items()
     }
+
+
+class KeptTally:
+    """For a server: the tally, counted again only once something has been written. On PostgreSQL it always is."""
+
+    def __init__(self, engine: Engine) -> None:
+        # SQLite tells a connection of every commit but its own, so this one does nothing else.
+        self._watcher = engine.connect() if engine.dialect.name == "sqlite" else None
+        self._turn, self._version = threading.Lock(), None
+        self._counts: dict[str, dict[str, Any]] = {}
+
+    def __call__(self, session: Session) -> dict[str, dict[str, Any]]:
+        if not self._watcher:
+            return tally(session)
+        with self._turn:
+            if (version := self._watcher.scalar(text("PRAGMA data_version"))) != self._version:
+                self._counts, self._version = tally(session), version
+            return self._counts

@@ -4,7 +4,7 @@ import re
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,10 @@ from streamlit.delta_generator import DeltaGenerator
 
 from curator_app.workflows import models
 from curator_app.workflows.overview import status
+from db.tally import KeptTally
 from db.workspace import Workspace
+
+_kept_tally = cache(KeptTally)
 
 
 @dataclass
@@ -27,7 +30,7 @@ class Visit:
 
     @cached_property
     def state(self) -> dict[str, Any]:
-        return status(self.workspace)
+        return status(self.workspace, _kept_tally(self.workspace.engine))
 
     @property
     def datasets(self) -> dict[str, dict[str, Any]]:

@@ -5,16 +5,16 @@ from typing import Any
 from sqlalchemy import select
 
 from db.tables import Job, Model, Promotion
-from db.tally import dataset_ids, tally
+from db.tally import KeptTally, dataset_ids, tally
 from db.workspace import Workspace
 
 
-def status(workspace: Workspace) -> dict[str, Any]:
+def status(workspace: Workspace, kept: KeptTally | None = None) -> dict[str, Any]:
     with workspace.read() as session:
         busy = session.scalar(select(Job.id).where(Job.state.in_(("waiting", "running"))).limit(1))
         state = {
             "workspace": str(workspace.root),
-            "datasets": tally(session),
+            "datasets": (kept or tally)(session),
             "models": list(session.scalars(select(Model.name).order_by(Model.id))),
             "champion": session.scalar(select(Model.name).join(Promotion).order_by(Promotion.id.desc()).limit(1)),
         }

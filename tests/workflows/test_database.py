@@ -30,12 +30,13 @@ from curator_app.workflows.snapshots import freeze, snapshot_rule
 from db.faces import FaceFilter
 from db.migrate import alembic_config
 from db.tables import Annotation, Face, Image, Verdict
+from db.tally import KeptTally
 from db.workspace import Workspace
 from labeling.formats import listing
 from landmarks.errors import CuratorError
 from landmarks.images import encode_image
 from tests.helpers import command as curator_command
-from tests.helpers import count, rows_of
+from tests.helpers import count, curator, rows_of
 from training.progress import silent
 
 
@@ -300,3 +301,18 @@ def test_a_leak_follows_splitting_and_deleting(any_workspace, tmp_path, monkeypa
     assert overview.split_dataset(any_workspace, "copy", 0.5) == count(any_workspace, Face, *leaking) == 2
     erasing.erase(any_workspace, "copy")
     assert count(any_workspace, Face, *leaking) == 0
+
+
+def test_a_kept_tally_follows_the_writes_of_this_process_and_of_others(any_workspace):
+    kept = KeptTally(any_workspace.engine)
+
+    def counts():
+        return overview.status(any_workspace, kept)["datasets"]
+
+    assert counts()["300w"]["rejected"] == 0
+    assert (counts() is counts()) == any_workspace.is_sqlite
+    Reviewer(any_workspace, "tester").judge({1: None}, "rejected")
+    assert counts()["300w"]["rejected"] == 1
+    curator(any_workspace.root, "review", "reject", 2)
+    assert counts()["300w"]["rejected"] == 2
+    assert counts() == overview.status(any_workspace)["datasets"]
