@@ -36,7 +36,7 @@ def generate(folder: Path) -> None:
 def main() -> None:
     rows = []
 
-    def run(title: str, root: Path, *arguments: object) -> None:
+    def run(title: str, *arguments: object) -> None:
         seconds, memory, _ = timed(root, *arguments)
         rows.append([title, f"{seconds:.1f}", f"{memory:.0f}"])
         print(rows[-1], flush=True)
@@ -44,9 +44,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         root, photos = Path(scratch) / "workspace", Path(scratch) / "photos"
         generate(photos)
-        run("`import` 100,000 photos", root, "import", photos, "--name", "many", "--format", "photos")
-        run("`import` their labels", root, "import", photos, "--name", "many")
-        run("`train lbf` on them", root, "train", "lbf", "--name", "many")
+        run("`import` 100,000 photos", "import", photos, "--name", "many", "--format", "photos")
+        run("`import` their labels", "import", photos, "--name", "many")
+        run("`train lbf` on them", "train", "lbf", "--name", "many")
     publish("bulk", ["command", "seconds", "peak MB"], rows, machine_load())
 
 

@@ -84,6 +84,10 @@ def milliseconds(call: Callable[..., object], arguments: Sequence[tuple[Any, ...
     return float(np.median(times))
 
 
+def median_and_range(values: Sequence[float], digits: int) -> str:
+    return f"{np.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+
+
 def machine_load() -> str:
     """How busy the machine is now, to go under a table of timings that has no peer in it."""
     faces, stock = faces_of("300w", "test"), dlib.shape_predictor(str(STOCK_DLIB))

@@ -4,9 +4,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-import numpy as np
-
-from benchmarks.common import DATA, machine_load, publish, timed
+from benchmarks.common import DATA, machine_load, median_and_range, publish, timed
 
 ROUNDS = 3
 COMMANDS: dict[str, tuple[object, ...]] = {
@@ -27,8 +25,8 @@ def main() -> None:
             runs["`sample`, the demonstration"].append(timed(Path(scratch) / f"sample {number}", "sample")[:2])
     rows = []
     for title, own in runs.items():
-        seconds, memory = np.transpose(own)
-        rows.append([title, f"{np.median(seconds):.1f} ({min(seconds):.1f} to {max(seconds):.1f})", round(max(memory))])
+        seconds, memory = zip(*own, strict=True)
+        rows.append([title, median_and_range(seconds, 1), round(max(memory))])
     publish("loop", ["command", "seconds", "peak MB"], rows, machine_load())
 
 

@@ -6,7 +6,17 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.common import DATA, STOCK_DLIB, copy_of_base, faces_of, images_of, machine_load, milliseconds, publish
+from benchmarks.common import (
+    DATA,
+    STOCK_DLIB,
+    copy_of_base,
+    faces_of,
+    images_of,
+    machine_load,
+    median_and_range,
+    milliseconds,
+    publish,
+)
 from benchmarks.teacher import is_on_head, pitch_rows
 from curator_app.workflows.models import SHIPPED, load_file
 from curator_app.workflows.tracking import make_tracker, smallest_face
@@ -83,7 +93,7 @@ def speed() -> None:
         for video in sorted((DATA / "video").iterdir()):
             results = [curator(root, "track", "student", video) for _ in range(5)]
             speeds = [[result["frames_a_second"] for result in results], [decoded_speed(video) for _ in range(5)]]
-            spans = (f"{np.median(own):.0f} ({min(own):.0f} to {max(own):.0f})" for own in speeds)
+            spans = (median_and_range(own, 0) for own in speeds)
             clips.append([f"`{video.name}`", results[0]["frames"], len(results[0]["failed_frames"]), *spans])
     publish(
         "tracker speed",

@@ -48,7 +48,7 @@ def near_pairs(signatures: Array, fresh: Array) -> Array:
             np.repeat((np.cumsum(sizes) - sizes)[probes] - np.cumsum(taken) + taken, taken) + np.arange(len(left))
         ]
         differing = signatures.view(np.uint64).take(left, 0) ^ keyed.view(np.uint64).take(right, 0)
-        distance = np.bitwise_count(differing) @ np.ones(4, int)
+        distance = np.bitwise_count(differing) @ np.ones(4, int)  # each row's sum
         near = (distance <= MAX_DISTANCE) & (left != owner[right])
         found.append(np.column_stack([np.sort([left[near], owner[right[near]]], 0).T, distance[near]]))
     pairs = np.concatenate(found)
