@@ -26,7 +26,7 @@ Datasets = Annotated[
 ModelName = Annotated[
     str, typer.Argument(help="A name in the workspace, a file, or champion, student, teacher or pose3d.")
 ]
-Scheduler = Annotated[str | None, typer.Option(envvar="CURATOR_SCHEDULER", help="A Dask scheduler's address.")]
+Scheduler = Annotated[str | None, typer.Option(help="A Dask scheduler's address; by default CURATOR_SCHEDULER.")]
 Detector = Annotated[
     str | None, typer.Option(help="A detector trained here, or YuNet's .onnx file. Ours, if left out.")
 ]

@@ -1,5 +1,6 @@
 """Running independent tasks here, or on a Dask cluster whose workers see the workspace at the same path."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ def spread(
     function: Callable[[T], R], tasks: Iterable[T], scheduler: str | None, locally: Callable[..., Iterator[Any]] = map
 ) -> Generator[R, None, None]:
     """Results in the tasks' order. Dask runs a dead worker's tasks again on another."""
+    scheduler = scheduler or os.environ.get("CURATOR_SCHEDULER")
     if not scheduler:
         yield from locally(function, tasks)
         return

@@ -201,3 +201,11 @@ def test_a_team_server_shows_nothing_before_signing_in(workspace, page):
         assert count(workspace, Verdict, Verdict.author == "reviewer") == 2
         set_account(workspace, "reviewer", "a changed password", "reviewer")
         assert page.request.get(f"{url}/api/thumbnail/1").status == 401
+
+
+def test_the_apps_jobs_go_to_the_scheduler_named_in_its_environment(workspace, page, monkeypatch):
+    monkeypatch.setenv("CURATOR_SCHEDULER", "misspelt://127.0.0.1")
+    with running_app(workspace.root) as url:
+        page.goto(f"{url}/experiments")
+        page.get_by_role("button", name="Run", exact=True).click()
+        expect(page.get_by_text("no Dask scheduler answers").first).to_be_visible()
