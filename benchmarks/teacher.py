@@ -9,7 +9,6 @@ from benchmarks.common import publish
 from benchmarks.labelled_sets import DATA, boxed, scenes
 from labeling import load_teacher
 from labeling.detection import label_photos, load_detector
-from labeling.networks.running import keep_freed_memory
 from labeling.quality.evidence import Case
 from labeling.quality.ranker import Ranker
 from labeling.quality.spoil import FAULTS, spoil
@@ -21,6 +20,7 @@ from landmarks.geometry import bounding_box, box_iou, box_sides, box_size, prese
 from landmarks.images import read_image
 from landmarks.schemes import IBUG
 from training.metrics import known_mean, normalising_distance
+from training.networks.running import keep_freed_memory
 
 _LARGE = 40  # pixels
 _FOUND_IOU = 0.3

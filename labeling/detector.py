@@ -11,13 +11,13 @@ from scipy.special import expit
 from labeling import WEIGHTS
 from labeling.finds import SAME_FACE_IOU, SEARCHED_SIDE, Find, clear_of, nms
 from labeling.networks.finder import Finder, local_contrast
-from labeling.networks.fitting import load_weights
-from labeling.networks.running import best_device, fused, half_precision
 from landmarks.arrays import Array
 from landmarks.detector_boxes import LARGEST, SMALLEST, STRIDE, TYPICAL
 from landmarks.geometry import box_around, box_sides
 from landmarks.images import to_grey
 from training.model_file import read_model
+from training.networks.fitting import load_weights
+from training.networks.running import best_device, fused, half_precision
 
 _MIN_SCORE = 0.12  # low, since the teacher verifies each find
 _SURE = 0.9  # weaker finds on such a face are its parts, or its head, and not worth the teacher's time

@@ -10,9 +10,7 @@ from torch.nn import functional
 
 from labeling.detector_batches import GTX, DetectorBatches, Target
 from labeling.networks.finder import Finder
-from labeling.networks.fitting import Run, Schedule, fit_network, load_weights, stored_weights
 from labeling.networks.resnet import start_from_imagenet
-from labeling.networks.running import best_device
 from labeling.scenes import Scene
 from labeling.teacher_training import cut_sources
 from landmarks.errors import CuratorError
@@ -20,6 +18,8 @@ from landmarks.shape_model import mean_shape
 from training.faces import Faces
 from training.gtx.weights import face_weights
 from training.model_file import ModelFile
+from training.networks.fitting import Run, Schedule, fit_network, load_weights, stored_weights
+from training.networks.running import best_device
 from training.progress import Progress, part, silent
 
 _FACE_SIZE = 90  # at which faces are kept

@@ -13,10 +13,8 @@ from scipy.special import expit
 from labeling import load_teacher
 from labeling.confidence import Calibration, Evidence
 from labeling.networks.dan import Dan, Trunk
-from labeling.networks.fitting import load_weights, stored_weights
 from labeling.networks.light_trunk import LightTrunk
 from labeling.networks.paper_trunk import PaperTrunk, read_dan_npz
-from labeling.networks.running import fused, half_precision, placed
 from landmarks.arrays import Array, BoxLike
 from landmarks.geometry import (
     as_complex,
@@ -34,6 +32,8 @@ from landmarks.schemes import IBUG, Scheme
 from landmarks.shape_model import ShapeModel
 from training.metrics import normalising_distance
 from training.model_file import ModelFile, read_model, write_model
+from training.networks.fitting import load_weights, stored_weights
+from training.networks.running import fused, half_precision, placed
 from training.predictor import Prediction
 
 TRUNKS: dict[str, type[Trunk]] = {"light": LightTrunk, "paper": PaperTrunk}

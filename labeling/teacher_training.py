@@ -8,7 +8,6 @@ import torch
 
 from labeling.networks.dan import Dan
 from labeling.networks.dan_loss import Conventions, DanLoss
-from labeling.networks.fitting import Run, Schedule, fit_network
 from labeling.networks.resnet import start_from_imagenet
 from labeling.scenes import Scene
 from labeling.teacher import TRUNKS, Teacher
@@ -22,6 +21,7 @@ from training.faces import Faces
 from training.gtx.views import Source
 from training.gtx.weights import face_weights
 from training.metrics import known_mean, normalising_distance
+from training.networks.fitting import Run, Schedule, fit_network
 from training.progress import Progress, part, silent
 from training.threads import in_threads
 

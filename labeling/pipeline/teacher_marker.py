@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.special import expit
 
-from labeling.networks.running import keep_freed_memory
 from labeling.pipeline.face_landmarks import Face
 from labeling.pipeline.plugging import SchemeMarker, guide
 from labeling.teacher import Teacher
 from landmarks.arrays import Array
+from training.networks.running import keep_freed_memory
 
 
 class TeacherMarker(SchemeMarker):

@@ -9,11 +9,11 @@ import torch
 
 from labeling.detection import label_photos, load_detector
 from labeling.finds import Find
-from labeling.networks.running import side_by_side
 from landmarks.geometry import bounding_box, box_around, box_centre, box_iou, box_size, similarity, transform
 from landmarks.images import read_image
 from tests import made_up
 from tests.teachers.helpers import scene
+from training.networks.running import side_by_side
 
 SAMPLES = importlib.resources.files("skimage") / "data"
 

@@ -14,7 +14,6 @@ from labeling.detector import OwnDetector
 from labeling.detector_batches import Target, real_cut
 from labeling.finds import Find
 from labeling.networks.dan_loss import Conventions, DanLoss
-from labeling.networks.fitting import Run
 from labeling.scenes import Scene, mine
 from labeling.teacher_training import TeacherData, TeacherSettings, reference_dataset, sight_weights
 from landmarks.detector_boxes import STRIDE
@@ -24,6 +23,7 @@ from landmarks.schemes import IBUG
 from tests.helpers import rows_of
 from tests.teachers.helpers import faces_of, import_scenes, scene
 from training.model_file import read_model, write_model
+from training.networks.fitting import Run
 from training.progress import silent
 
 

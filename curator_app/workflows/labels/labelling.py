@@ -131,7 +131,7 @@ def label(workspace: Workspace, request: LabelRequest, progress: Progress = sile
     Unless a teacher is named, the labels are in the workspace's working scheme.
     """
     from curator_app.workflows.labels.labelling_tasks import Task
-    from labeling.networks.running import side_by_side
+    from training.networks.running import side_by_side
 
     datasets = request.datasets or []
     imported = FaceFilter(datasets, sources=[Source.IMPORTED], verdicts=[Verdict.UNREVIEWED], splits=[Split.TRAIN])

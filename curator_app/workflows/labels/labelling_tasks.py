@@ -13,7 +13,6 @@ from db.labels import NewLabel
 from db.store import StoredImage
 from labeling.completion import complete, is_partial
 from labeling.detection import label_photos, load_detector
-from labeling.networks.running import keep_freed_memory
 from labeling.tags import measure
 from labeling.teacher import Label, Teacher
 from landmarks.arrays import Array
@@ -21,6 +20,7 @@ from landmarks.errors import CuratorError
 from landmarks.geometry import present
 from landmarks.schemes import IBUG, Scheme, Schemes
 from landmarks.vocabulary import Source
+from training.networks.running import keep_freed_memory
 
 _detector = lru_cache(1)(load_detector)
 

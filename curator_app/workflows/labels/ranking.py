@@ -162,7 +162,7 @@ def _in_batches(score: Callable[[list[int]], _Scored], ids: Sequence[int]) -> Ge
     if len(ids) <= BATCH:  # these may well have their opinions, and then torch is never loaded
         yield score(list(ids))
         return
-    from labeling.networks.running import keep_freed_memory, side_by_side
+    from training.networks.running import keep_freed_memory, side_by_side
 
     keep_freed_memory()
     yield from side_by_side(score, batches(ids, BATCH))

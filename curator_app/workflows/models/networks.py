@@ -33,8 +33,8 @@ from training.progress import Progress, part, silent
 
 if TYPE_CHECKING:
     from labeling.detector_training import DetectorSettings
-    from labeling.networks.fitting import Run
     from labeling.teacher_training import TeacherSettings
+    from training.networks.fitting import Run
 
 Settings = TypeVar("Settings", "TeacherSettings", "DetectorSettings")
 _FINE_TUNING = {"steps": 600, "rate": 1.5e-4}
@@ -142,7 +142,7 @@ def _train(
 ) -> NetworkResult:
     """`train` gets the snapshot, the validation faces, the scenes, how to run, and its share of the progress."""
     from labeling.detection import load_detector
-    from labeling.networks.fitting import Run
+    from training.networks.fitting import Run
 
     photos = _scene_photos(workspace, sorted(set(request.scenes or [])))
     everyone = [photo for own in photos.values() for photo in own]

@@ -1,4 +1,4 @@
-"""The training loop of the teacher and the detector: seeded a step at a time, so it resumes exactly."""
+"""The training loop of every network: seeded a step at a time, so it resumes exactly."""
 
 import multiprocessing
 import time
@@ -13,9 +13,9 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
-from labeling.networks.running import best_device, half_precision, keep_freed_memory, placed
 from landmarks.arrays import Array
 from training.model_file import ModelFile, read_model, write_model
+from training.networks.running import best_device, half_precision, keep_freed_memory, placed
 from training.progress import Progress
 from training.threads import thread_count
 
