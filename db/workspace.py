@@ -20,7 +20,7 @@ from landmarks.files import write_whole
 
 __all__ = ["FORMAT", "ID_SETTING", "DatabaseFault", "Session", "Workspace"]
 
-FORMAT = "0002"  # the newest migration
+FORMAT = "0003"  # the newest migration
 URL_VARIABLE = "CURATOR_DATABASE_URL"
 ID_SETTING = "workspace id"
 _IMAGES_SAMPLED = 20

@@ -17,7 +17,7 @@ from landmarks.arrays import Array
 from landmarks.errors import CuratorError
 from landmarks.files import write_whole
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _HEADER = "landmark-curator"
 
 

@@ -1,0 +1,1 @@
+"""The steps of workspace format 0003, one module a subject. They run in the order that the revision lists."""

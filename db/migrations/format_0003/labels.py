@@ -1,0 +1,5 @@
+"""A label is one value."""
+
+
+def upgrade() -> None:
+    pass

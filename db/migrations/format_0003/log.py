@@ -1,0 +1,5 @@
+"""Every change is an entry in one log."""
+
+
+def upgrade() -> None:
+    pass

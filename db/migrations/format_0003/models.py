@@ -1,0 +1,5 @@
+"""Models are referred to by id."""
+
+
+def upgrade() -> None:
+    pass
