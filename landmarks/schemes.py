@@ -71,6 +71,10 @@ class Scheme:
     def _members(self) -> dict[str, list[int]]:
         return self.means | {name: [index] for index, name in enumerate(self.points)}
 
+    def members(self, name: str) -> list[int]:
+        """The indices whose mean is the named point: one for a point of the scheme, and none for an unknown name."""
+        return self._members.get(name, [])
+
     @cached_property
     def twins(self) -> list[str]:
         """The name of each point's mirror twin, which may be absent. A point on the midline is its own."""
