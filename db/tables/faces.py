@@ -58,6 +58,9 @@ class Photo(Row):
     placed: Mapped[str] = mapped_column(default=Placed.CHOSEN, server_default=Placed.CHOSEN.value)
     change_id: Mapped[int | None] = mapped_column(index=True)  # the import that added it
     state: Mapped[str]  # "new", "faces" or "no face"
+    video: Mapped[str | None]  # the name of the video of which it is a frame
+    video_time: Mapped[float | None]  # in seconds from that video's start
+    chosen_for: Mapped[str | None]  # why that frame was kept
     image: Mapped[Image] = relationship()
 
 
