@@ -106,6 +106,23 @@ def refusals(place: DeltaGenerator | None = None) -> Iterator[None]:
         refuse(describe(error), place)
 
 
+def action_button(label: str, key: str, refusal: str = "", primary: bool = True) -> bool:
+    """A button that acts on what is on the screen. Draw the fields first, then act under `if action_button(...)`.
+
+    Text typed without Enter reaches the server only with the click. So a callback's arguments, a `disabled` flag and
+    a changing key would all date from before it. This button is always enabled, and shows `refusal` if there is one.
+    """
+    is_pressed = st.button(label, key=key, type="primary" if primary else "secondary")
+    if is_pressed and refusal:
+        refuse(refusal)
+    return is_pressed and not refusal
+
+
+def tooltip(*terms: str) -> str:
+    """What these words of the glossary mean, for a widget's `help`."""
+    return "\n\n".join(GLOSSARY[term] for term in terms)
+
+
 def with_chosen(options: Iterable[str], key: str) -> list[str]:
     """A widget's options, with what it holds. If that were dropped once deleted, a click would act on other things."""
     chosen = st.session_state.get(key) or []
