@@ -9,6 +9,7 @@ from tests.students.helpers import miss, tiny
 from training import load_student
 from training.cascade.trainer import train_student
 from training.gtx.blink import blink
+from training.gtx.lens import Lens, distort
 from training.gtx.settings import PARTS, Gtx
 from training.gtx.views import Source
 from training.gtx.weights import face_weights
@@ -22,7 +23,8 @@ def opening(points):
 
 def test_augmented_points_stay_on_the_face(faces):
     rng = np.random.default_rng(0)
-    gtx = Gtx().without(["light", "noise", "occlusion"])  # these move no point, and only blind the judge
+    # These move no point, and only blind the judge.
+    gtx = Gtx().without(["light", "noise", "occlusion", "worn", "shadows", "infrared", "resolution"])
     views = [Source.cut(faces, index, 150).view(220, 120, gtx, rng) for index in range(80)]
     assert 20 < sum(view.mirrored for view in views) < 60
     student = load_student()
@@ -91,3 +93,32 @@ def test_a_tight_crops_edge_is_mostly_hidden(faces):
 
     assert black_corners(Gtx.base()) == 1
     assert black_corners(replace(Gtx.base(), surroundings=True)) < 0.4
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_lens_moves_points_with_their_pixels(seed):
+    rng = np.random.default_rng(seed)
+    points = np.array([[30.0, 30], [70, 32], [50, 50], [34, 70], [66, 68]])
+    y, x = np.mgrid[:100, :100]
+    spots = sum(255 * np.exp(-((x - px) ** 2 + (y - py) ** 2) / 4) for px, py in points).astype(np.uint8)
+    image, moved, _ = distort(spots, points, np.array([20.0, 20, 80, 80]), Lens.random(rng))
+    for px, py in moved:
+        near = image * (np.hypot(x - px, y - py) < 6)
+        assert np.average(x, weights=near) == pytest.approx(px, abs=0.4)
+        assert np.average(y, weights=near) == pytest.approx(py, abs=0.4)
+
+
+@pytest.mark.parametrize("wanted", ["eyes", "30,8", "jaw"])
+def test_unusual_cameras_take_a_scheme_of_any_few_points(one_face, wanted):
+    image, box, points = one_face
+    chosen = IBUG.select(wanted)
+    source = Source(to_grey(image), points[chosen], np.array(box, float), IBUG.subset(chosen))
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        view = source.view(64, 40, Gtx(unusual=1), rng)
+        assert view.image.shape == (64, 64)
+        assert np.abs(view.points - 32).max() < 64
+
+
+def test_a_model_from_before_a_part_existed_was_trained_without_it():
+    assert not Gtx.from_json({"mirror": True}).worn

@@ -1,11 +1,13 @@
 """What a camera does to a face: lighting, occlusion, blur and noise, on square grey cuts."""
 
+from collections.abc import Collection
 from functools import cache
 
 import cv2
 import numpy as np
 
 from landmarks.arrays import Array
+from training.gtx.cameras import cast_shadows, compress, degrade, infrared
 from training.gtx.settings import Gtx
 
 _GRID = 24  # light varies slowly, so it is worked out on a coarse grid
@@ -67,10 +69,22 @@ def _occlude(image: Array, centre: Array, face: float, rng: np.random.Generator)
     return np.where(mask, cover, image)
 
 
-def photograph(image: Array, centre: Array, face: float, gtx: Gtx, rng: np.random.Generator) -> Array:
-    """A square uint8 cut, as another camera might have seen it. `face` is the face's size in pixels."""
+def photograph(
+    image: Array, centre: Array, face: float, gtx: Gtx, rng: np.random.Generator, effects: Collection[str] | None = None
+) -> Array:
+    """A square uint8 cut, as another camera might have seen it.
+
+    `face` is the face's size in pixels. `effects` are from `Gtx.draw_effects`, and are drawn here if none are given.
+    """
+    effects = gtx.draw_effects(rng) if effects is None else effects
+    if effects:  # darkness on top of them mostly leaves nothing to learn from
+        gtx = gtx.milder
     if gtx.occlusion and rng.random() < 0.25 * gtx.strength:
         image = _occlude(image, centre, face, rng)
+    if "shadows" in effects:
+        image = cast_shadows(image, centre, face, rng)
+    if "infrared" in effects:
+        image = infrared(image, centre, face, rng)
     if gtx.blur and rng.random() < 0.2 * gtx.strength:
         across, down = rng.uniform(0.004, 0.018, 2) * face
         image = cv2.GaussianBlur(image, (0, 0), sigmaX=across, sigmaY=down)
@@ -83,6 +97,5 @@ def photograph(image: Array, centre: Array, face: float, gtx: Gtx, rng: np.rando
         lit = cv2.scaleAdd(grain, rng.uniform(0.3, 2.2 if dark else 7), lit)
     image = cv2.convertScaleAbs(np.maximum(lit, 0))
     if noisy and rng.random() < 0.4:
-        packed = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(70, 96))])[1]
-        image = np.asarray(cv2.imdecode(packed, cv2.IMREAD_GRAYSCALE))
-    return image
+        image = compress(image, int(rng.integers(70, 96)))
+    return degrade(image, face, rng) if "resolution" in effects else image

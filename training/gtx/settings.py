@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from landmarks.errors import CuratorError
 
@@ -17,6 +20,11 @@ PARTS = {
     "noise": "Sensor noise",
     "blur": "Blur",
     "occlusion": "Occlusion",
+    "worn": "Masks, glasses, hats, and things held before the face",
+    "lens": "Lens distortion and keystone",
+    "shadows": "Hard-edged shadows",
+    "infrared": "Infrared tones and bright pupils",
+    "resolution": "Low resolution, motion and compression",
     "boxes": "Box shifts and sizes",
     "shapes": "Varied initial shapes",
     "balance": "Balancing of rare poses",
@@ -25,6 +33,12 @@ PARTS = {
     "teacher": "Teacher-labelled domain data at a set share",
     "mean-face": "The 3D mean face, which is for research only: 3D turns, pose balance and hidden points",
 }
+# The chances of each effect in a view through an unusual camera.
+_WORN = {"mask": 0.25, "glasses": 0.15, "hat": 0.13, "object": 0.07}
+_LENS = 0.4
+_ANY_IMAGING = 0.6
+_IMAGING = ("shadows", "infrared", "resolution")  # one at a time, since two leave nothing to see
+_ADDED_LATER = ("blink", "surroundings", "datasets", "worn", "lens", "shadows", "infrared", "resolution")
 
 
 @dataclass(frozen=True)
@@ -39,6 +53,11 @@ class Gtx:
     noise: bool = True
     blur: bool = True
     occlusion: bool = True
+    worn: bool = True
+    lens: bool = True
+    shadows: bool = True
+    infrared: bool = True
+    resolution: bool = True
     boxes: bool = True
     shapes: bool = True
     balance: bool = True
@@ -50,10 +69,32 @@ class Gtx:
     max_angle: float = 110  # between the nose and the line of sight; labels beyond it face away, and are outliers
     roll: float = 14  # standard deviation of the added rotation
     strength: float = 1  # scales how often a picture is darkened, covered or turned
+    unusual: float = 0.5  # the share of the views that go through an unusual camera
 
     def __post_init__(self) -> None:
         if not 0 <= self.teacher_share < 1:
             raise CuratorError(f"the teacher's share must be at least 0 and below 1, not {self.teacher_share}")
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Gtx":
+        """A model whose file does not name a part was trained before that part existed."""
+        return cls(**dict.fromkeys(_ADDED_LATER, False) | stored)
+
+    @cached_property
+    def milder(self) -> "Gtx":
+        return replace(self, strength=self.strength / 3)
+
+    def draw_effects(self, rng: np.random.Generator) -> set[str]:
+        """The names of the effects on one view; none, if its camera is an ordinary one."""
+        if rng.random() >= self.unusual:
+            return set()
+        effects = {name for name, chance in _WORN.items() if rng.random() < chance and self.worn}
+        if rng.random() < _LENS and self.lens:
+            effects.add("lens")
+        imaging = _IMAGING[rng.integers(len(_IMAGING))]
+        if rng.random() < _ANY_IMAGING and getattr(self, imaging):
+            effects.add(imaging)
+        return effects
 
     def without(self, parts: Iterable[str]) -> "Gtx":
         off = {part.replace("_", "-") for part in parts}

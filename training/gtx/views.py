@@ -12,9 +12,11 @@ from landmarks.images import to_grey
 from landmarks.schemes import IBUG, Scheme
 from training.faces import Faces
 from training.gtx.blink import random_blink
+from training.gtx.lens import Lens, distort
 from training.gtx.light import photograph
 from training.gtx.mesh import Head
 from training.gtx.settings import Gtx
+from training.gtx.worn import Features, cover_eyes, cover_head, cover_mouth, hold_object, infrared_eyes
 
 _CONTEXT = 1.35  # kept on each side of the face's centre, in face sizes
 _MOST_MESH_YAW = 50  # degrees; beyond it the mesh folds over itself
@@ -24,6 +26,8 @@ _BLINKING = 0.2
 _SURROUNDED = 0.85  # the rest keep the black that a model sees beyond a picture's edge
 _WIDENED = 0.5
 _CROPPED = 0.06
+_BRIGHT_PUPILS = 0.6  # of the infrared views
+_WORN = {"mask": cover_mouth, "glasses": cover_eyes, "hat": cover_head, "object": hold_object}  # innermost first
 
 
 @dataclass(frozen=True)
@@ -110,14 +114,25 @@ class Source:
         image = cv2.warpAffine(self.image, matrix, (size, size), borderMode=border)
         if posed is not None:
             self.head.paint(self.image, posed, matrix, image)
-        if gtx.blink and rng.random() < _BLINKING:
+        box = box_around(centre, box_sides(box) * scale)
+        effects = gtx.draw_effects(rng)
+        # A blink that cannot be seen would teach a model to guess that eyes are shut.
+        blinks = gtx.blink and rng.random() < _BLINKING and effects.isdisjoint(("glasses", "resolution"))
+        if blinks:
             random_blink(image, points, self.scheme, rng)
-        image = photograph(image, centre, face_size, gtx, rng)
-        if gtx.geometry and rng.random() < _CROPPED:
-            _crop(image, centre, face_size, rng)
         if flipped:
             points = points[self.scheme.mirror]
-        return View(image, points, box_around(centre, box_sides(box) * scale), flipped)
+        if "infrared" in effects and not blinks and rng.random() < _BRIGHT_PUPILS:
+            infrared_eyes(image, Features.of(points, self.scheme, box), rng)
+        for name, wear in _WORN.items():
+            if name in effects:
+                image = wear(image, Features.of(points, self.scheme, box), rng)
+        if "lens" in effects:
+            image, points, box = distort(image, points, box, Lens.random(rng))
+        image = photograph(image, centre, face_size, gtx, rng, effects)
+        if gtx.geometry and rng.random() < _CROPPED:
+            _crop(image, centre, face_size, rng)
+        return View(image, points, box, flipped)
 
 
 def _crop(image: Array, centre: Array, face_size: float, rng: np.random.Generator) -> None:
