@@ -11,11 +11,12 @@ from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session, aliased
 
 from db.store import StoredImage
-from db.tables.faces import TAGS, Annotation, Face, Image, Photo
+from db.tables.faces import LABEL_COLUMNS, TAGS, Annotation, Face, Image, Photo, label_in
 from db.tables.models import SnapshotFace
 from db.tally import dataset_ids, dataset_names
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
+from landmarks.label import Label
 from landmarks.vocabulary import Source, Split, Verdict
 
 T = TypeVar("T")
@@ -151,17 +152,13 @@ class FaceRow:
     pitch: float | None
     image: StoredImage
     size: tuple[int, int]
-    box: Array
+    box: Array  # (4,) the label's, if there is one
+    label: Label | None
     annotation_id: int | None
     source: Source | None
     scheme: str | None
-    points: Array | None
     confidence: float | None
-    human: list[int] | None
     made_by: str | None
-    covered: list[int] | None
-    estimates: Array | None
-    box_is_outline: bool
     photo_id: int
     image_id: int
     verdict_id: int | None
@@ -172,13 +169,14 @@ class FaceRow:
     origin: str | None
 
     @property
+    def points(self) -> Array | None:
+        """The label's (L, 2) points, NaN where hidden."""
+        return None if self.label is None else self.label.points
+
+    @property
     def by_people(self) -> Array:
-        """(L,) True for each point of the label that a person placed or hid."""
-        return placed_by_people(self.source, self.human, 0 if self.points is None else len(self.points))
-
-
-def placed_by_people(source: Source | None, human: list[int] | None, count: int) -> Array:
-    return np.full(count, source == Source.IMPORTED) if human is None else np.isin(np.arange(count), human)
+        """(L,) True for each point of the label that a person placed or hid. Empty without a label."""
+        return np.zeros(0, bool) if self.label is None else self.label.by_people
 
 
 def is_completed() -> ColumnElement[bool]:
@@ -193,16 +191,15 @@ _AS_STORED = (
     *(Face.id, Face.name, Face.dataset_id, Face.photo_id, Face.image_id, Face.key, Face.origin),
     *(Face.split, Face.leaks, Face.domain, Face.subset, Face.fields, Face.yaw, Face.pitch),
     *(Face.verdict, Face.verdict_id, Photo.subject, Photo.subject_is_named),
-    *(Annotation.source, Annotation.scheme, Annotation.confidence),
-    *(Annotation.human, Annotation.made_by, Annotation.covered),
+    *(Annotation.source, Annotation.scheme, Annotation.confidence, Annotation.made_by),
 )
 _STORED_NAMES = [column.key for column in _AS_STORED]
 
 
 def _select(annotation_id: Any) -> Any:
-    label = (Annotation.id.label("annotation_id"), Annotation.points, Annotation.estimates, Annotation.box_is_outline)
-    boxes = (Face.box, Annotation.box.label("label_box"))
-    query = select(*_AS_STORED, *label, *boxes, Image.digest, Image.link, Image.width, Image.height).select_from(Face)
+    label = (Annotation.id.label("annotation_id"), *LABEL_COLUMNS)
+    image = (Image.digest, Image.link, Image.width, Image.height)
+    query = select(*_AS_STORED, *label, *image, Face.box.label("face_box")).select_from(Face)
     if annotation_id is SnapshotFace.annotation_id:
         query = query.join(SnapshotFace, SnapshotFace.face_id == Face.id)
     query = query.join(Image, Image.id == Face.image_id).join(Photo, Photo.id == Face.photo_id)
@@ -214,11 +211,9 @@ def _as_row(root: Path, row: Any) -> FaceRow:
         **dict(zip(_STORED_NAMES, row, strict=False)),
         image=StoredImage.of(root, row),
         size=(row.width, row.height),
-        box=np.array(row.label_box or row.box),
+        box=np.array(row.box or row.face_box),
         annotation_id=row.annotation_id,
-        points=points_of(row.points) if row.points else None,
-        estimates=points_of(row.estimates) if row.estimates else None,
-        box_is_outline=bool(row.box_is_outline),
+        label=label_in(row) if row.annotation_id else None,
     )
 
 

@@ -7,71 +7,53 @@ from typing import Any
 import numpy as np
 from sqlalchemy.orm import Session
 
-from db.faces import points_of, to_blob
 from db.tables.faces import Annotation, Face, Photo
 from landmarks.arrays import Array
+from landmarks.label import Label
 from landmarks.vocabulary import Source
 
 TEACHER_IS_UNSURE = "the teacher is unsure"
 _UNSURE = 0.5  # more likely wrong than right
 
 
-@dataclass
+@dataclass(frozen=True)
 class NewLabel:
-    """An annotation before it is stored; `Annotation` says what each field means."""
+    """A label with its provenance, before it is stored as an `Annotation`."""
 
+    label: Label  # with its box
+    scheme: str
     source: Source
     author: str
-    scheme: str
-    points: Array
-    box: Array
-    confidence: float | None = None
-    uncertainty: Array | None = None
-    human: list[int] | None = None
-    measured: dict[str, Any] = field(default_factory=dict)  # pose and tags, by the face's column names
     made_by: str | None = None
-    covered: list[int] | None = None
-    estimates: Array | None = None
-    box_is_outline: bool = False
+    confidence: float | None = None
+    measured: dict[str, Any] = field(default_factory=dict)  # pose and tags, by the face's column names
 
     @classmethod
     def like(cls, old: Annotation) -> "NewLabel":
         """An earlier label, to be stored again as a new version."""
-        return cls(
-            old.source,
-            old.author,
-            old.scheme,
-            points_of(old.points),
-            np.array(old.box),
-            old.confidence,
-            None if old.uncertainty is None else np.frombuffer(old.uncertainty, "<f4"),
-            old.human,
-            made_by=old.made_by,
-            covered=old.covered,
-            estimates=None if old.estimates is None else points_of(old.estimates),
-            box_is_outline=old.box_is_outline,
-        )
+        return cls(old.label, old.scheme, old.source, old.author, old.made_by, old.confidence)
+
+    @property
+    def box(self) -> Array:
+        """(4,) x0 y0 x1 y1."""
+        return np.asarray(self.label.box)
 
     def row(self, face: Face) -> Annotation:
+        """The annotation that follows the face's current one."""
         return Annotation(
             face_id=face.id,
             parent_id=face.annotation_id,
             source=self.source,
             author=self.author,
-            scheme=self.scheme,
-            points=to_blob(self.points),
-            box=[float(value) for value in self.box],
-            confidence=self.confidence,
-            uncertainty=None if self.uncertainty is None else to_blob(self.uncertainty),
-            human=self.human,
             made_by=self.made_by,
-            covered=self.covered,
-            estimates=None if self.estimates is None else to_blob(self.estimates),
-            box_is_outline=self.box_is_outline,
+            confidence=self.confidence,
+            scheme=self.scheme,
+            label=self.label,
         )
 
 
 def new_face(photo: Photo, box: Array, **columns: Any) -> Face:
+    """A face without a label, in the box x0 y0 x1 y1. It takes its photo's name, split and domain."""
     photo.state = "faces"
     inherited = {"name": photo.name, "split": photo.split, "domain": photo.domain}
     return Face(
@@ -84,6 +66,7 @@ def new_face(photo: Photo, box: Array, **columns: Any) -> Face:
 
 
 def make_current(face: Face, annotation: Annotation) -> None:
+    """Cache the annotation's state on its face, and forget what was worked out from the last one."""
     face.annotation_id = annotation.id
     face.box = annotation.box
     face.source = annotation.source
@@ -99,6 +82,7 @@ def make_current(face: Face, annotation: Annotation) -> None:
 
 
 def append_labels(session: Session, labels: Sequence[tuple[Face, NewLabel]], **columns: Any) -> list[Annotation]:
+    """Store each label as its face's current one. `columns` are set on every new annotation."""
     session.add_all(face for face, _ in labels)
     session.flush()
     rows = [label.row(face) for face, label in labels]

@@ -16,6 +16,7 @@ from db.labels import NewLabel, append_labels
 from db.tables.faces import Annotation, Face, Photo
 from db.tables.reviews import Action, PastScore, Pins, VerdictEvent
 from landmarks.errors import CuratorError
+from landmarks.label import indices_of
 from landmarks.vocabulary import Source, Verdict
 
 _VERDICT_COLUMNS = ["face_id", "annotation_id", "parent_id", "value", "reason", "author", "action_id", "created_at"]
@@ -142,8 +143,8 @@ def pins_of(session: Session, labels: Collection[Annotation]) -> dict[int, list[
 
 def _pins_by_origin(label: Annotation) -> list[int]:
     """For a label that was not made in the editor. One that is all people's is there to be corrected as a whole."""
-    count = len(label.points) // 8  # two float32 a point
-    return label.human if label.human and label.source != Source.IMPORTED and len(label.human) < count else []
+    by_people = label.label.by_people
+    return [] if label.source == Source.IMPORTED or by_people.all() else indices_of(by_people)
 
 
 def save_edit(session: Session, action: Action, face: Face, label: NewLabel, pins: list[int], seen: Version) -> None:

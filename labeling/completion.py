@@ -7,10 +7,11 @@ import numpy as np
 
 from landmarks.arrays import Array
 from landmarks.geometry import align, bounding_box, box_size, present
+from landmarks.label import Label
 from landmarks.schemes import IBUG, Scheme
 
 if TYPE_CHECKING:
-    from labeling.teacher import Label, Teacher
+    from labeling.teacher import Teacher, TeacherPrediction
 
 # A label with so many points, over so much of its box, places the face better than the box does.
 _ENOUGH_POINTS = 4
@@ -20,10 +21,7 @@ _ENOUGH_SPAN = 0.3
 @dataclass(frozen=True)
 class Completion:
     scheme: Scheme
-    points: Array  # (L, 2), NaN where out of sight
-    estimates: Array  # (L, 2): the teacher's guesses, NaN for points that it does not know
-    uncertainty: Array  # (L,)
-    by_people: Array  # (L,) True for each point that the label had placed or hidden
+    label: Label
     confidence: float
 
 
@@ -54,7 +52,7 @@ def is_partial(points: Array, own: Scheme, teachers: Scheme) -> bool:
     return completed_scheme(own, teachers) is not None and bool(given.any() and not given.all())
 
 
-def _guided(teacher: "Teacher", image: Array, given: Array, box: Array) -> "Label":
+def _guided(teacher: "Teacher", image: Array, given: Array, box: Array) -> "TeacherPrediction":
     """The teacher's label of a face, drawn towards those of its 68 points that are given."""
     if present(given).sum() >= _ENOUGH_POINTS and box_size(bounding_box(given)) > _ENOUGH_SPAN * box_size(box):
         (label,) = teacher.refine([image], [align(teacher.shapes.mean, given)], best=True)
@@ -65,24 +63,19 @@ def _guided(teacher: "Teacher", image: Array, given: Array, box: Array) -> "Labe
     return teacher.in_scheme([image], [label])[0]
 
 
-def complete(teacher: "Teacher", image: Array, points: Array, own: Scheme, box: Array) -> Completion | None:
-    """The label with the teacher's points added, or None if there is none to add."""
-    if not (scheme := completed_scheme(own, teacher.scheme)):
+def complete(teacher: "Teacher", image: Array, partial: Label, own: Scheme) -> Completion | None:
+    """A stored label of the scheme `own`, with the teacher's points added. None if there is none to add."""
+    scheme = completed_scheme(own, teacher.scheme)
+    if not scheme:
         return None
-    label = _guided(teacher, image, own.convert(points, IBUG), box)
-    count = len(teacher.scheme)
-    given = own.convert(points, scheme)
-    gaps = np.isin(scheme.points, own.points) & ~present(given)
+    predicted = _guided(teacher, image, own.convert(partial.points, IBUG), np.asarray(partial.box))
+    teachers = predicted.as_label().converted(teacher.scheme, scheme)
+    given = partial.converted(own, scheme)
+    gaps = np.isin(scheme.points, own.points) & given.hidden
+    can_fill = np.arange(len(scheme)) < len(teacher.scheme)
     # A file cannot say why a point of its own scheme is absent. If the pose explains any gap, people hid them all.
-    hidden_by_people = gaps if (gaps[:count] & label.hidden).any() else gaps & (np.arange(len(scheme)) >= count)
-    by_people = present(given) | hidden_by_people
-
-    def widened(values: Array) -> Array:
-        """The teacher's values, with NaN for the label's other points."""
-        return np.concatenate([values, np.full((len(scheme) - count, *values.shape[1:]), np.nan, np.float32)])
-
-    merged = np.where(by_people[:, None], given, widened(label.visible_points))
-    if present(merged).sum() == present(given).sum():
+    were_hidden = gaps if (gaps & can_fill & teachers.hidden).any() else gaps & ~can_fill
+    merged = teachers.overlaid(given, ~given.hidden | were_hidden).with_box_of(partial)
+    if merged.hidden.sum() == given.hidden.sum():
         return None
-    uncertainty = np.where(by_people, 0, widened(label.uncertainty))
-    return Completion(scheme, merged, widened(label.points), uncertainty, by_people, label.confidence)
+    return Completion(scheme, merged, predicted.confidence)

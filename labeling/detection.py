@@ -9,7 +9,7 @@ from scipy.special import logit
 
 from labeling.detector import OwnDetector
 from labeling.finds import INSIDE_IOS, SAME_FACE_IOU, Detector, Find, YuNet, detector_file, is_yunet, nms
-from labeling.teacher import Label, Looks, Teacher
+from labeling.teacher import Looks, Teacher, TeacherPrediction
 from landmarks.arrays import Array
 from landmarks.geometry import as_complex, bounding_box, box_centre, box_ios, box_size, similarity, transform
 
@@ -40,7 +40,7 @@ class Candidate:
     """A detector's find, and what the teacher made of it."""
 
     find: Find
-    label: Label
+    label: TeacherPrediction
 
     @property
     def doubt(self) -> float:
@@ -114,7 +114,7 @@ def _settled(image: Array, candidate: Candidate, teacher: Teacher, best: bool) -
     return min(candidate, Candidate(candidate.find, label), key=lambda option: option.doubt)
 
 
-def verified(found: Sequence[Candidate], mean: Array) -> list[Label]:
+def verified(found: Sequence[Candidate], mean: Array) -> list[TeacherPrediction]:
     """One photo's faces, the largest and surest first."""
     sure = [candidate for candidate in found if candidate.is_sure]
     likely = [candidate for candidate in found if candidate.is_likely and not candidate.is_sure]
@@ -125,7 +125,7 @@ def verified(found: Sequence[Candidate], mean: Array) -> list[Label]:
 
 def label_photos(
     images: Sequence[Array], detector: Detector, teacher: Teacher, best: bool = False
-) -> list[list[Label]]:
+) -> list[list[TeacherPrediction]]:
     """Each photo's faces in the teacher's scheme, the best first."""
     verifier = teacher.verifier
     results = []

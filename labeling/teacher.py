@@ -28,6 +28,7 @@ from landmarks.geometry import (
 )
 from landmarks.images import warp
 from landmarks.inputs import checked_face
+from landmarks.label import Label
 from landmarks.schemes import IBUG, Scheme
 from landmarks.shape_model import ShapeModel
 from training.metrics import normalising_distance
@@ -49,7 +50,7 @@ _FEWEST_VISIBLE = 20  # a full profile shows 39 points; with fewer than this, th
 
 
 @dataclass(frozen=True, kw_only=True)
-class Label(Prediction):
+class TeacherPrediction(Prediction):
     """A teacher's prediction. Its `points` hold a guess for each hidden point."""
 
     confidence: float = field()  # the chance that the label is no failure
@@ -57,10 +58,10 @@ class Label(Prediction):
     hidden: Array = field()  # (L,) True where a point is out of sight, as on the far side of a profile
     face_logit: float  # the log odds that there is a face here at all
     evidence: Evidence  # what the confidence was made from
-    base: "Label | None" = None  # the network's 68 points, if these points were made from them
+    base: "TeacherPrediction | None" = None  # the network's 68 points, if these points were made from them
 
     @property
-    def ibug(self) -> "Label":
+    def ibug(self) -> "TeacherPrediction":
         """The network's own label of this face, whatever the teacher's scheme."""
         return self.base or self
 
@@ -73,6 +74,17 @@ class Label(Prediction):
     def visible_points(self) -> Array:
         """(L, 2), NaN where a point is out of sight, as labels are stored."""
         return np.where(self.hidden[:, None], np.float32(np.nan), self.points)
+
+    def as_label(self) -> Label:
+        """Its points as a model's label, in their outline."""
+        return Label.of(
+            self.visible_points,
+            by_people=False,
+            estimates=self.points,
+            uncertainty=self.uncertainty,
+            box=self.box,
+            box_is_outline=True,
+        )
 
 
 @dataclass(frozen=True)
@@ -195,7 +207,7 @@ class Teacher:
             face_logit,
         )
 
-    def refine(self, images: Sequence[Array], shapes: Sequence[Array] | Array, best: bool) -> list[Label]:
+    def refine(self, images: Sequence[Array], shapes: Sequence[Array] | Array, best: bool) -> list[TeacherPrediction]:
         """68-point labels from several looks at faces whose rough 68 points are known."""
         views = _BEST if best else _FAST
         cuts = [
@@ -208,7 +220,7 @@ class Teacher:
         looks = self.look(cuts, exact=best)
         return [self._merge(looks[at : at + len(views)], cuts[at]) for at in range(0, len(cuts), len(views))]
 
-    def _merge(self, looks: Looks, cut: Cut) -> Label:
+    def _merge(self, looks: Looks, cut: Cut) -> TeacherPrediction:
         points = np.average(looks.points, 0, looks.spread.mean(1) ** -4.0)
         points = (points + self.lean @ fit_similarity(self.shapes.mean, points)[:, :2].T).astype(np.float32)
         hidden = expit(looks.hidden_logit).mean(0) > 0.5
@@ -221,7 +233,7 @@ class Teacher:
         evidence = _evidence(points, hidden, spread, disagreement, face_logit)
         confidence = np.interp(cut.brightness, _NEARLY_BLACK, (0, 1)) * self.calibration.confidence(evidence)
         uncertainty = (self.calibration.spread_scale * np.hypot(spread, disagreement / 2)).astype(np.float32)
-        return Label(
+        return TeacherPrediction(
             points,
             confidence=float(confidence),
             uncertainty=uncertainty,
@@ -230,13 +242,13 @@ class Teacher:
             evidence=evidence,
         )
 
-    def in_scheme(self, images: Sequence[Array], labels: Sequence[Label]) -> list[Label]:
+    def in_scheme(self, images: Sequence[Array], labels: Sequence[TeacherPrediction]) -> list[TeacherPrediction]:
         """The network's labels as labels of this teacher's scheme."""
         return list(labels)
 
     def predict_ibug(
         self, images: Sequence[Array], boxes: Sequence[BoxLike] | Array, best: bool = True, rolls: Sequence[float] = ()
-    ) -> list[Label]:
+    ) -> list[TeacherPrediction]:
         """The network's 68 points in each box. Without `rolls`, the faces are taken to be roughly upright."""
         frames = [
             self.frame_of_box(np.array(checked_face(image, box)), roll)
@@ -249,13 +261,13 @@ class Teacher:
 
     def predict_batch(
         self, images: Sequence[Array], boxes: Sequence[BoxLike] | Array, best: bool = True
-    ) -> list[Label]:
+    ) -> list[TeacherPrediction]:
         return self.in_scheme(images, self.predict_ibug(images, boxes, best))
 
-    def predictions(self, images: Sequence[Array], boxes: Sequence[BoxLike] | Array) -> list[Label]:
+    def predictions(self, images: Sequence[Array], boxes: Sequence[BoxLike] | Array) -> list[TeacherPrediction]:
         return self.predict_batch(images, boxes)
 
-    def predict(self, image: Array, box: BoxLike) -> Label:
+    def predict(self, image: Array, box: BoxLike) -> TeacherPrediction:
         """uint8 grey or RGB and `x0 y0 x1 y1` -> the label at the best quality."""
         return self.predict_batch([image], [box])[0]
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from labeling.confidence import Calibration
-from labeling.teacher import Label, Teacher
+from labeling.teacher import Teacher, TeacherPrediction
 from landmarks.arrays import Array
 from landmarks.geometry import bounding_box, box_around, box_centre, box_sides, box_size, present
 from landmarks.schemes import IBUG
@@ -33,7 +33,7 @@ _SMALL_FACES = (12, 32)  # pixels
 @dataclass(frozen=True)
 class Trial:
     truth: Array  # (68, 2), NaN where people placed no point
-    label: Label
+    label: TeacherPrediction
     size: tuple[int, int]  # the picture's
     face: int  # its index among the validation faces
     harsh: bool  # the box may miss the face, or the face be all but black or a few pixels wide

@@ -93,6 +93,11 @@ class Label:
         authors = np.full(len(points), by_people)
         return cls(places, states, authors, uncertainty, None if box is None else np.asarray(box), box_is_outline)
 
+    @classmethod
+    def unplaced(cls, count: int) -> Self:
+        """A label in which nobody has placed any point yet."""
+        return cls.of(np.full((count, 2), np.nan), by_people=False)
+
     def __len__(self) -> int:
         return len(self.places)
 
@@ -195,10 +200,13 @@ class Label:
         )
 
     def overlaid(self, other: "Label", chosen: Array) -> Self:
-        """With another label's points, of the same scheme, where the (L,) mask is True. Those count as certain."""
+        """With another label's points, of the same scheme, where the (L,) mask is True.
+
+        Those count as certain. Where the other hides a point, this label's place for it lives on as an estimate.
+        """
         return replace(
             self,
-            places=np.where(chosen[:, None], other.places, self.places),
+            places=np.where((chosen & present(other.places))[:, None], other.places, self.places),
             states=np.where(chosen, other.states, self.states),
             by_people=np.where(chosen, other.by_people, self.by_people),
             uncertainty=None if self.uncertainty is None else np.where(chosen, 0, self.uncertainty),

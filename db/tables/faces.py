@@ -3,10 +3,12 @@
 from enum import StrEnum
 from typing import Any
 
+import numpy as np
 from sqlalchemy import ForeignKey, Index, UniqueConstraint, false
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from db.tables.base import Dated, Row, owner
+from landmarks.label import Label, indices_of, mask_of
 from landmarks.vocabulary import Source, Split, Verdict
 
 TAGS = ("low_light", "back_light", "extreme_pitch")
@@ -135,6 +137,48 @@ class Annotation(Dated):
     covered: Mapped[list[Any] | None]  # points that have a place, but lie behind a hand, a mask or hair
     estimates: Mapped[bytes | None]  # (L, 2) float32: where the model puts the points that are out of sight
     box_is_outline: Mapped[bool] = mapped_column(default=False, server_default=false())
+
+    @property
+    def label(self) -> Label:
+        """The `LABEL_COLUMNS` as one value."""
+        return label_in(self)
+
+    @label.setter
+    def label(self, label: Label) -> None:
+        """`source` is set first."""
+        is_usual = (label.by_people == (self.source == Source.IMPORTED)).all()
+        self.points = label.points.astype("<f4").tobytes()
+        self.human = None if is_usual else indices_of(label.by_people)
+        self.covered = indices_of(label.covered) or None
+        self.estimates = None if label.estimates is None else label.estimates.astype("<f4").tobytes()
+        self.uncertainty = None if label.uncertainty is None else label.uncertainty.astype("<f4").tobytes()
+        self.box = np.asarray(label.box, float).tolist()
+        self.box_is_outline = label.box_is_outline
+
+
+LABEL_COLUMNS = (
+    Annotation.points,
+    Annotation.human,
+    Annotation.covered,
+    Annotation.estimates,
+    Annotation.uncertainty,
+    Annotation.box,
+    Annotation.box_is_outline,
+)
+
+
+def label_in(row: Any) -> Label:
+    """From an annotation, or from a query's row with its `source` and `LABEL_COLUMNS`."""
+    points = np.frombuffer(row.points, "<f4").reshape(-1, 2)
+    return Label.of(
+        points,
+        by_people=row.source == Source.IMPORTED if row.human is None else mask_of(row.human, len(points)),
+        covered=mask_of(row.covered, len(points)),
+        estimates=np.frombuffer(row.estimates, "<f4").reshape(-1, 2) if row.estimates else None,
+        uncertainty=np.frombuffer(row.uncertainty, "<f4") if row.uncertainty else None,
+        box=row.box,
+        box_is_outline=row.box_is_outline,
+    )
 
 
 class Change(Dated):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 
 from labeling.own_points.adapter import Adapter
 from labeling.own_points.views import View
-from labeling.teacher import Label, Teacher
+from labeling.teacher import Teacher, TeacherPrediction
 from landmarks.arrays import Array
 from training.model_file import ModelFile
 
@@ -14,7 +14,7 @@ from training.model_file import ModelFile
 class SchemeTeacher(Teacher):
     adapter: Adapter
 
-    def in_scheme(self, images: Sequence[Array], labels: Sequence[Label]) -> list[Label]:
+    def in_scheme(self, images: Sequence[Array], labels: Sequence[TeacherPrediction]) -> list[TeacherPrediction]:
         adapted = []
         for image, label in zip(images, labels, strict=True):
             own = self.adapter.predict(View.of(image, label, self.scheme))

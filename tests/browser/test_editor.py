@@ -8,6 +8,7 @@ from sqlalchemy import update
 from curator_app.workflows.labels import reviewing
 from curator_app.workflows.labels.reviewing import Reviewer
 from db.tables.faces import Annotation, Face
+from landmarks.label import indices_of
 from landmarks.schemes import IBUG
 from tests.browser.actions import Editor
 from tests.browser.reviewing import scored_copy, serving
@@ -51,7 +52,7 @@ def test_dragging_selecting_and_the_editing_keys(served, page):
 
     editor.drag(points[36:42].min(0) - 4, points[36:42].max(0) + 4)
     editor.keys("ArrowRight", "Shift+ArrowDown", "ArrowLeft", "ArrowLeft", "ArrowUp", "c")
-    assert moved(points, stored().points) == stored().covered == list(range(36, 42))
+    assert moved(points, stored().points) == indices_of(stored().label.covered) == list(range(36, 42))
     assert np.allclose((stored().points - points)[36:42] * editor.ask("editor.view.scale"), [-2, 8], atol=0.01)
 
     points = stored().points
@@ -69,7 +70,9 @@ def test_dragging_selecting_and_the_editing_keys(served, page):
 
     points = stored().points
     editor.keys("m")
-    assert np.array_equal(stored().points, points[IBUG.mirror]) and stored().covered == list(range(42, 48))
+    assert np.array_equal(stored().points, points[IBUG.mirror]) and indices_of(stored().label.covered) == list(
+        range(42, 48)
+    )
     editor.keys("Control+a", "ArrowRight", "Escape", "ArrowRight")
     assert np.allclose((stored().points - points[IBUG.mirror]) * editor.ask("editor.view.scale"), [2, 0], atol=0.01)
 
@@ -93,8 +96,10 @@ def test_assisted_fit_never_moves_a_point_that_was_placed_by_hand(served, page):
         editor.drag(before.points[point], before.points[point] + STEP)
         after = current(served.workspace, face)
         assert np.allclose(after.points[point], before.points[point] + STEP, atol=0.5)
-        assert not set(moved(before.points, after.points)) & set(before.human or [])
-        assert after.human == sorted([*(before.human or []), point]) and after.made_by == "teacher"
+        assert not set(moved(before.points, after.points)) & set(indices_of(before.by_people))
+        assert (
+            indices_of(after.by_people) == sorted([*indices_of(before.by_people), point]) and after.made_by == "teacher"
+        )
         return moved(before.points, after.points)
 
     assert drag(8) == [8]
@@ -159,7 +164,7 @@ def test_each_button_does_what_its_key_does(served, page):
     editor.canvas.scroll_into_view_if_needed()
     page.mouse.click(*editor.spot(first.points[8]))
     click("Covered, or not")
-    assert current(served.workspace, first).covered == [8]
+    assert indices_of(current(served.workspace, first).label.covered) == [8]
     click("Out of sight", "Swap left and right", "Undo", "Redo")
     assert np.array_equal(current(served.workspace, first).points[0], first.points[16])
     assert np.isnan(current(served.workspace, first).points[8]).all()

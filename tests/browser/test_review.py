@@ -39,7 +39,9 @@ def expect_first_tile(page, face):
 def test_one_undo_serves_tiles_and_bulk_actions(served, page):
     rows = served.take(130)
     with served.workspace.write() as session:
-        labels = [NewLabel(Source.TEACHER, "teacher", IBUG.name, row.points, row.box, 0.999) for row in rows]
+        labels = [
+            NewLabel(row.label.placed_by(False), IBUG.name, Source.TEACHER, "teacher", confidence=0.999) for row in rows
+        ]
         append_labels(session, [(session.get(Face, row.id), label) for row, label in zip(rows, labels, strict=True)])
         session.execute(update(Face).values(ranked="an earlier teacher"))
     ids = [row.id for row in rows]

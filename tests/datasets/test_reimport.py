@@ -22,7 +22,7 @@ from tests.helpers import count, current, rows_of, snapshot_ids
 def state(workspace):
     columns = ("name", "split", "leaks", "domain", "subject", "verdict", "scheme", "source", "fields", "yaw")
     return [
-        {name: np.array(getattr(row, name)).tolist() for name in (*columns, "box", "box_is_outline", "points")}
+        {name: getattr(row, name) for name in (*columns, "label")} | {"box": row.box.tolist()}
         for row in rows_of(workspace)
     ]
 
@@ -93,7 +93,7 @@ def test_another_files_face_in_the_same_photo_is_a_second_face(empty, tmp_path):
 
 def test_a_detectors_box_outlives_a_correction_and_replaces_an_outline(empty, folder, tmp_path):
     bring(empty, folder)
-    assert all(row.box_is_outline for row in rows_of(empty))
+    assert all(row.label.box_is_outline for row in rows_of(empty))
     boxes = {f"p{number}.jpg": made_up.detector_box(number).round(1) for number in (1, 2, 3)}
     lines = ["file,x0,y0,x1,y1", *(",".join(map(str, (name, *box))) for name, box in boxes.items())]
     (tmp_path / "b.csv").write_text("\n".join(lines))
@@ -101,7 +101,7 @@ def test_a_detectors_box_outlives_a_correction_and_replaces_an_outline(empty, fo
     shift(folder, 1, 1)
     assert bring_again(empty, folder)["updated"] == 1
     for name, row in by_name(empty).items():
-        assert np.allclose(row.box, boxes[name]) and not row.box_is_outline
+        assert np.allclose(row.box, boxes[name]) and not row.label.box_is_outline
 
 
 def test_scheme_domain_and_subject_are_applied_and_then_stand(empty, folder):

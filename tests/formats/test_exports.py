@@ -24,7 +24,7 @@ from tests.formats.saved import as_csv, cells, imported, scenes, surveyed, text,
 from tests.helpers import in_process, rows_of
 
 KEPT = (
-    *("scheme", "source", "confidence", "human", "made_by", "covered", "box_is_outline"),
+    *("scheme", "source", "confidence", "made_by"),
     *("verdict", "split", "domain", "subset", "fields", "subject_is_named"),
 )
 
@@ -92,7 +92,8 @@ def test_export_then_import_keeps_everything(varied, empty, tmp_path, format):
         assert np.allclose(after.box, before.box, atol=within)
         assert {name: getattr(after, name) for name in KEPT} == {name: getattr(before, name) for name in KEPT}
         assert after.subject == before.subject or not before.subject_is_named
-        np.testing.assert_array_equal(after.estimates, before.estimates)
+        for name in ("states", "by_people", "estimates", "box_is_outline"):
+            np.testing.assert_array_equal(getattr(after.label, name), getattr(before.label, name))
 
 
 @pytest.mark.parametrize("format", WRITABLE)
@@ -250,6 +251,6 @@ def test_an_export_in_another_scheme_keeps_the_shared_points(empty, tmp_path):
     back = rows_of(Workspace(tmp_path / "other"))[0]
     five = Schemes()["five"]
     assert back.scheme == "five" and np.allclose(back.points, IBUG.convert(moved, five), atol=0.01)
-    assert five.points.index("nose_tip") in back.human
+    assert back.by_people[five.points.index("nose_tip")]
     with pytest.raises(CuratorError, match="no point of the scheme menpo39"):
         in_process(empty.root, "export", "--format", "coco", "--scheme", "menpo39", "--out", tmp_path / "none")

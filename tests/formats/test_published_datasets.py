@@ -51,7 +51,7 @@ def test_300w_keeps_its_split_its_boxes_and_one_image_for_two_faces(empty, folde
         ("test", "challenging"),
     }
     assert np.allclose(rows["lfpw/trainset/image_0001.jpg"].box, made_up.detector_box(0), atol=0.01)
-    assert [row.name for row in rows.values() if row.box_is_outline] == ["afw/7_1.jpg", "afw/7_2.jpg"]
+    assert [row.name for row in rows.values() if row.label.box_is_outline] == ["afw/7_1.jpg", "afw/7_2.jpg"]
     assert imported(empty, folder)["already_there"] == 8
 
 

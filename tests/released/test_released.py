@@ -56,7 +56,12 @@ def faulty(request, tmp_path):
 def test_old_labels_are_given_their_origins(faulty):
     faces = by_name(faulty)
     origins = {
-        name: (face.source, np.flatnonzero(face.by_people).tolist(), face.made_by, face.box_is_outline)
+        name: (
+            face.source,
+            np.flatnonzero(face.by_people).tolist(),
+            face.made_by,
+            bool(face.label and face.label.box_is_outline),
+        )
         for name, face in faces.items()
     }
     everything = list(range(68))

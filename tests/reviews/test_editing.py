@@ -11,6 +11,7 @@ from curator_app.workflows.labels.reviewing import Reviewer
 from db.labels import NewLabel
 from db.tables.faces import Face
 from landmarks.errors import CuratorError
+from landmarks.label import Label, indices_of, mask_of
 from landmarks.schemes import IBUG
 from landmarks.vocabulary import Source
 from tests import made_up
@@ -25,8 +26,8 @@ def stored(label):
 
 
 def first_label(source, **origin):
-    points = np.float32(made_up.face(1).points)
-    return NewLabel(source, "the maker", IBUG.name, points, np.array(BOX), **origin)
+    label = Label.of(made_up.face(1).points, box=BOX, **{"by_people": source == Source.IMPORTED} | origin)
+    return NewLabel(label, IBUG.name, source, "the maker")
 
 
 @given(st.sampled_from([Source.TEACHER, Source.IMPORTED]), st.lists(st.tuples(SOME_POINTS, SOME_POINTS), max_size=5))
@@ -36,25 +37,29 @@ def test_a_point_is_a_persons_exactly_if_a_person_moved_it_last(source, steps):
     dragged = set()
     for by_hand, fitted in steps:
         fitted -= dragged | by_hand
-        points = label.points + np.isin(np.arange(68), list(by_hand | fitted))[:, None]
+        points = label.label.points + np.isin(np.arange(68), list(by_hand | fitted))[:, None]
         dragged |= by_hand
         people = (people - fitted) | by_hand
         label, pins = edited(stored(label), pins, Edit(points, BOX, sorted(dragged)), IBUG, "ann")
         assert set(pins) == dragged
-        assert set(label.human) == people if label.human is not None else label.source == source and not dragged
+        assert set(indices_of(stored(label).label.by_people)) == people
         assert source != Source.TEACHER or label.made_by == "the maker"
 
 
 def test_hiding_covering_and_mirroring_carry_each_points_origin():
-    base = first_label(Source.TEACHER, human=[0], covered=[1], box_is_outline=True)
-    points = base.points.copy()
+    base = first_label(Source.TEACHER, by_people=mask_of([0], 68), covered=mask_of([1], 68), box_is_outline=True)
+    points = base.label.points.copy()
     points[2] = np.nan
     label, pins = edited(stored(base), [0], Edit(points, BOX), IBUG, "ann")
-    assert (label.human, label.covered, label.box_is_outline) == ([0, 2], [1], True)
-    assert np.array_equal(label.estimates[2], base.points[2])
+    assert (indices_of(label.label.by_people), indices_of(label.label.covered), label.label.box_is_outline) == (
+        [0, 2],
+        [1],
+        True,
+    )
+    assert np.array_equal(label.label.estimates[2], base.label.points[2])
     label, pins = edited(stored(label), pins, Edit(points[IBUG.mirror], BOX, mirrored=True), IBUG, "ann")
-    assert (label.human, pins, label.covered) == ([14, 16], [14, 16], [15])
-    assert np.array_equal(label.estimates[14], base.points[2])
+    assert (indices_of(label.label.by_people), pins, indices_of(label.label.covered)) == ([14, 16], [14, 16], [15])
+    assert np.array_equal(label.label.estimates[14], base.label.points[2])
 
 
 @pytest.mark.parametrize("points", [[None] * 68, [[1, 2]] * 67, [[1e9, 0]] * 68, [["a", "b"]] * 68])
@@ -69,8 +74,8 @@ def test_moving_only_the_box_leaves_the_points_the_teachers(workspace):
     me.edit(face.id, None, face.points, face.box + 3)
     moved = current(workspace, face)
     assert (moved.source, moved.made_by, moved.confidence) == ("teacher", "teacher", face.confidence)
-    assert not moved.by_people.any() and not moved.box_is_outline and np.allclose(moved.box, face.box + 3)
+    assert not moved.by_people.any() and not moved.label.box_is_outline and np.allclose(moved.box, face.box + 3)
     me.undo()
-    assert current(workspace, face).box_is_outline == face.box_is_outline
+    assert current(workspace, face).label == face.label
     stories = [event["story"] for event in face_views.history(workspace, face.id)]
     assert stories == ["Labelled by the model 'teacher'", "ann moved the box", "ann undid a change to the label"]

@@ -17,6 +17,7 @@ from labeling.teacher import Teacher
 from landmarks.errors import CuratorError
 from landmarks.geometry import present
 from landmarks.images import encode_image
+from landmarks.label import Label
 from landmarks.schemes import IBUG, Scheme, Schemes
 from tests import made_up
 from tests.helpers import count, rows_of
@@ -63,9 +64,9 @@ def import_in(workspace, folder, scheme, number):
 def test_a_label_records_its_origin_and_its_hidden_points_and_is_kept_as_an_opinion(photos, sees_profiles):
     assert label(photos, LabelRequest()).items() >= {"photos": 4, "faces": 4, "scheme": "300w"}.items()
     for row in rows_of(photos):
-        assert (row.made_by, row.by_people.any(), row.box_is_outline) == ("teacher", False, True)
+        assert (row.made_by, row.by_people.any(), row.label.box_is_outline) == ("teacher", False, True)
         assert np.array_equal(present(row.points), ~FAR_SIDE)
-        assert present(row.estimates).all()
+        assert present(row.label.places).all()
     assert count(photos, Opinion) == count(photos, Face, Face.ranked != "") == 4
     assert label(photos, LabelRequest())["faces"] == 0
 
@@ -75,7 +76,7 @@ def test_given_boxes_are_labelled_and_stay(empty, tmp_path):
     boxes = [row.box for row in rows_of(empty)]
     assert label(empty, LabelRequest())["faces"] == 4
     assert np.array_equal([row.box for row in rows_of(empty)], boxes)
-    assert not any(row.box_is_outline for row in rows_of(empty))
+    assert not any(row.label.box_is_outline for row in rows_of(empty))
 
 
 def test_labelling_again_never_replaces_a_persons_work(photos):
@@ -112,9 +113,9 @@ def test_completing_only_adds_points(empty, tmp_path):
     (row,) = rows_of(empty, "aflw21")
     scheme = schemes_of(empty)[row.scheme]
     assert np.array_equal(scheme.convert(row.points, aflw), partial.points)
-    assert {scheme.points[index] for index in row.human} == set(aflw.points)
+    assert {scheme.points[index] for index in np.flatnonzero(row.by_people)} == set(aflw.points)
     assert np.nanmean(np.linalg.norm(scheme.convert(row.points, IBUG) - made_up.face(1).points, axis=1)) < 3
-    assert (row.made_by, row.box_is_outline) == ("teacher", partial.box_is_outline)
+    assert (row.made_by, row.label.box_is_outline) == ("teacher", partial.label.box_is_outline)
     assert label(empty, LabelRequest(complete=True, again=True, teacher="teacher"))["faces"] == 0
 
 
@@ -139,11 +140,11 @@ def test_gaps_in_plain_view_are_filled_and_points_that_people_hid_are_not(teache
     face, box = made_up.face(1), np.array(made_up.detector_box(1))
     gaps = np.isin(np.arange(68), [36, 37, 57])
     points = np.where(gaps[:, None], np.nan, face.points)
-    done = complete(teacher, face.image, points, IBUG, box)
-    assert present(done.points).all() and np.array_equal(done.by_people, ~gaps)
-    assert np.array_equal(done.points[~gaps], face.points[~gaps])
+    done = complete(teacher, face.image, Label.of(points, box=box), IBUG)
+    assert present(done.label.points).all() and np.array_equal(done.label.by_people, ~gaps)
+    assert np.array_equal(done.label.points[~gaps], face.points[~gaps])
     request.getfixturevalue("sees_profiles")
-    assert complete(teacher, face.image, points, IBUG, box) is None
+    assert complete(teacher, face.image, Label.of(points, box=box), IBUG) is None
 
 
 @pytest.mark.parametrize(

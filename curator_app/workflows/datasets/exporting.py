@@ -8,8 +8,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import TypedDict
 
-import numpy as np
-
 from curator_app.workflows.datasets.duplicates import find_duplicates
 from curator_app.workflows.datasets.schemes import schemes_of
 from curator_app.workflows.request import Request
@@ -23,8 +21,8 @@ from labeling.formats.records import FaceRecord, PhotoRecord
 from labeling.formats.splits import folder_of_split, most_held_out, subset_of
 from landmarks.errors import CuratorError
 from landmarks.files import expanded
-from landmarks.geometry import present
 from landmarks.images import decode_picture, encode_image
+from landmarks.label import Label, indices_of
 from landmarks.schemes import Scheme
 from landmarks.vocabulary import Source, Verdict
 from training.progress import Progress, silent
@@ -78,17 +76,19 @@ def _free_name(wanted: str, suffix: str, taken: set[str], format: Format) -> str
 
 
 def _record(row: FaceRow) -> FaceRecord:
+    label = row.label or Label.unplaced(0)
+    is_usual = (label.by_people == (row.source == Source.IMPORTED)).all()
     return FaceRecord(
         row.points,
         row.box,
         row.scheme,
-        box_is_outline=row.box_is_outline,
+        box_is_outline=label.box_is_outline,
         source=row.source or Source.IMPORTED,
         confidence=row.confidence,
-        human=row.human,
+        human=None if is_usual else indices_of(label.by_people),
         made_by=row.made_by,
-        covered=row.covered,
-        estimates=row.estimates,
+        covered=indices_of(label.covered) or None,
+        estimates=label.estimates,
         verdict=row.verdict,
         split=row.split,
         subject=row.subject if row.subject_is_named else None,
@@ -100,18 +100,10 @@ def _record(row: FaceRow) -> FaceRecord:
 
 def _converted(row: FaceRow, own: Scheme, target: Scheme) -> FaceRow:
     """The label in another scheme. Points that its own scheme lacks are missing."""
-    points = own.convert(np.asarray(row.points), target)
-    if not present(points).any():
+    label = row.label and row.label.converted(own, target)
+    if not label or label.hidden.all():
         raise CuratorError(f"{row.name} has no point of the scheme {target.name}; export its dataset apart")
-
-    def moved(indices: list[int] | None) -> list[int] | None:
-        names = {own.points[index] for index in indices or []}
-        return None if indices is None else [at for at, name in enumerate(target.points) if name in names]
-
-    estimates = None if row.estimates is None else own.convert(row.estimates, target)
-    return replace(
-        row, scheme=target.name, points=points, estimates=estimates, human=moved(row.human), covered=moved(row.covered)
-    )
+    return replace(row, scheme=target.name, label=label)
 
 
 def _chosen(workspace: Workspace, request: ExportRequest) -> tuple[list[FaceRow], int]:

@@ -71,6 +71,10 @@ def _same(first: Array | None, second: Array | None) -> bool:
     return np.allclose(first, second, rtol=0, atol=_UNMOVED, equal_nan=True)
 
 
+def _has_outline(row: FaceRow) -> bool:
+    return bool(row.label and row.label.box_is_outline)
+
+
 def _gap(new: Incoming, old: FaceRow) -> float | None:
     """How far apart two labels are, in face sizes; None unless one can be a version of the other."""
     points = new.face.points
@@ -116,7 +120,7 @@ class Matcher:
         face = new.face
         fits = face.points is not None and old.points is not None and len(face.points) == len(old.points)
         scheme = face.scheme if self.scheme_is_given and fits and face.scheme != old.scheme else None
-        is_better = face.box is not None and not face.box_is_outline and (face.box_is_ours or old.box_is_outline)
+        is_better = face.box is not None and not face.box_is_outline and (face.box_is_ours or _has_outline(old))
         takes_box = is_better and old.source != Source.EDITED and not _same(face.box, old.box)
         if face.points is None:
             takes_box = old.points is None and new.key != old.key
@@ -133,7 +137,7 @@ class Matcher:
         own = self.schemes[str(face.scheme)]
         is_assumed = (own.default or own.plain) and not (self.scheme_is_given or face.names or face.exported)
         was_settled = old.source == Source.IMPORTED and len(np.asarray(old.points)) == len(face.points)
-        box_fits = not old.box_is_outline and box_iou(old.box, np.asarray(face.box)) > _BOX_STILL_FITS_IOU
+        box_fits = not _has_outline(old) and box_iou(old.box, np.asarray(face.box)) > _BOX_STILL_FITS_IOU
         scheme = old.scheme if is_assumed and was_settled else None
         return Outcome(Step.REPLACE, new, old, scheme, keeps_box=face.box_is_outline and bool(box_fits))
 

@@ -11,9 +11,10 @@ from db import changes, copies, importing
 from db.labels import NewLabel, append_labels, new_face
 from db.tables.faces import Face, Image, Photo
 from db.workspace import Session
+from landmarks.label import Label, mask_of
 from landmarks.pose import pose_columns
 from landmarks.schemes import Schemes
-from landmarks.vocabulary import Verdict
+from landmarks.vocabulary import Source, Verdict
 
 _STATED = "marked so in the imported file"
 _OUTDATED = "a newer label was imported"
@@ -31,21 +32,20 @@ class Storer:
 
     def _label(self, outcome: Outcome) -> NewLabel:
         record = outcome.incoming.face
-        boxed = outcome.stored if outcome.stored and outcome.keeps_box else record
-        return NewLabel(
-            record.source,
-            self.author,
-            str(outcome.scheme or record.scheme),
+        count = len(np.asarray(record.points))
+        label = Label.of(
             np.asarray(record.points),
-            np.asarray(boxed.box),
-            record.confidence,
-            human=record.human,
-            measured=outcome.incoming.measured,
-            made_by=record.made_by,
-            covered=record.covered,
+            by_people=record.source == Source.IMPORTED if record.human is None else mask_of(record.human, count),
+            covered=mask_of(record.covered, count),
             estimates=record.estimates,
-            box_is_outline=boxed.box_is_outline,
+            box=record.box,
+            box_is_outline=record.box_is_outline,
         )
+        if (old := outcome.stored) and outcome.keeps_box:
+            label = label.with_box_of(old.label) if old.label else label.with_box(old.box)
+        scheme = str(outcome.scheme or record.scheme)
+        measured = outcome.incoming.measured
+        return NewLabel(label, scheme, record.source, self.author, record.made_by, record.confidence, measured)
 
     def _adjusted(self, face: Face, outcome: Outcome) -> NewLabel | None:
         """The face's current label, with the box or the scheme that the import gives it."""
@@ -56,9 +56,9 @@ class Storer:
             return None
         label = NewLabel.like(face.annotation)
         if not outcome.keeps_box:
-            label = replace(label, box=box, box_is_outline=False)
+            label = replace(label, label=label.label.with_box(box))
         if outcome.scheme:
-            pose = pose_columns(label.points, self.schemes[outcome.scheme], (face.image.width, face.image.height))
+            pose = pose_columns(label.label.points, self.schemes[outcome.scheme], (face.image.width, face.image.height))
             label = replace(label, scheme=outcome.scheme, measured=pose)
         return label
 

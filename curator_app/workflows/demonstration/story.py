@@ -23,6 +23,7 @@ from db.workspace import Workspace
 from landmarks.files import write_whole
 from landmarks.geometry import box_size
 from landmarks.images import encode_image
+from landmarks.label import Label
 from landmarks.schemes import IBUG
 from landmarks.vocabulary import Source, Split, Verdict
 from training.progress import Progress, part, silent
@@ -119,7 +120,8 @@ def _plant_and_find(workspace: Workspace, progress: Progress) -> WrongLabel | No
     row = rows[0]
     points = np.array(row.points)
     points[IBUG.select("mouth"), 0] += _SLIP * box_size(row.box)
-    label = NewLabel(Source.TEACHER, _AUTHOR, IBUG.name, points, row.box, row.confidence, made_by=row.made_by)
+    spoilt = Label.of(points, by_people=False, box=row.box)
+    label = NewLabel(spoilt, IBUG.name, Source.TEACHER, _AUTHOR, row.made_by, row.confidence)
     with workspace.write() as session:
         append_labels(session, [(get_face(session, row.id), label)])
     ranking.rank(workspace, ranking.RankRequest([DARK]), progress)

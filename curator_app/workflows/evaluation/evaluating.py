@@ -158,7 +158,7 @@ class Evaluation:
 
     def boxes_from_labels(self) -> int:
         """How many faces start from their label's outline, which tells a model where the answer lies."""
-        return sum(row.box_is_outline for row in self.scored.rows)
+        return sum(row.label.box_is_outline for row in self.scored.rows if row.label)
 
     def notes(self) -> list[str]:
         notes = [f"Left out, {cause}: {count:,}." for cause, count in self.left_out().items()]

@@ -13,7 +13,7 @@ from curator_app.workflows.labels.learning import assisted_fit
 from curator_app.workflows.labels.overlays import runs_of
 from curator_app.workflows.pictures import THUMBNAIL_CONTEXT, brightened, face_frame, shrunk
 from db import gallery, queues, reviews, scores, undo
-from db.faces import FaceFilter, count_faces, placed_by_people, points_of
+from db.faces import FaceFilter, count_faces
 from db.queues import Summary
 from db.reviews import Version
 from db.store import StoredImage, digest_of
@@ -25,6 +25,7 @@ from landmarks.errors import CuratorError
 from landmarks.files import write_whole
 from landmarks.geometry import align, box_centre, box_size, present
 from landmarks.images import encode_image, warp
+from landmarks.label import Label, indices_of
 from landmarks.pose import model_points
 from landmarks.schemes import Scheme
 from landmarks.vocabulary import Source, Split, Verdict
@@ -85,9 +86,8 @@ class Views(TypedDict):
     summary: NotRequired[Summary]
 
 
-def _ghosts(points: Array, estimates: Array | None, scheme: Scheme, box: Array) -> Array:
+def _ghosts(known: Array, scheme: Scheme, box: Array) -> Array:
     """Somewhere to show hidden points: where a model put them, or else where the mean face has them."""
-    known = points if estimates is None else np.where(present(points)[:, None], points, estimates)
     mean = model_points(scheme)[:, :2] * [1, -1]
     if (present(mean) & present(known)).sum() >= 2:
         guess = align(mean, known)
@@ -109,9 +109,7 @@ def _photo_view(shown: Face | Photo, photo_id: int) -> PhotoView:
 
 
 def _face_view(face: Face, scheme: Scheme, pinned: list[int], verdict: VerdictEvent | None) -> FaceView:
-    label = face.annotation
-    points = points_of(label.points) if label else np.full((len(scheme), 2), np.nan)
-    estimates = points_of(label.estimates) if label and label.estimates else None
+    label = face.annotation.label if face.annotation else Label.unplaced(len(scheme))
     angles = {"yaw": face.yaw, "pitch": face.pitch, "roll": face.roll}
     return FaceView(
         **_photo_view(face, face.photo_id),
@@ -124,13 +122,13 @@ def _face_view(face: Face, scheme: Scheme, pinned: list[int], verdict: VerdictEv
         pose={name: angle for name, angle in angles.items() if angle is not None},
         scheme=scheme.name,
         source=face.source,
-        made_by=reviews.model_of(label) if label else None,
+        made_by=reviews.model_of(face.annotation) if face.annotation else None,
         confidence=face.confidence,
-        points=listed(points),
-        ghosts=None if present(points).all() else listed(_ghosts(points, estimates, scheme, np.array(face.box))),
-        covered=(label and label.covered) or [],
+        points=listed(label.points),
+        ghosts=listed(_ghosts(label.places, scheme, np.array(face.box))) if label.hidden.any() else None,
+        covered=indices_of(label.covered),
         pinned=pinned,
-        by_people=int(placed_by_people(label.source, label.human, len(scheme)).sum()) if label else 0,
+        by_people=int(label.by_people.sum()),
         verdict=face.verdict,
         judged_by=verdict.author if verdict else "",
         judged_because=verdict.reason if verdict else "",

@@ -6,7 +6,6 @@ from typing import NotRequired, TypedDict
 import numpy as np
 
 from db import reviews, undo
-from db.faces import points_of
 from db.tables.faces import Annotation, Face
 from db.tables.reviews import Action, ActionKind, VerdictEvent
 from db.workspace import Session
@@ -54,10 +53,10 @@ def listed(points: Array) -> Listed:
 
 
 def _edit_story(label: Annotation, parent: Annotation | None) -> str:
-    after = points_of(label.points)
+    after = label.label.points
     if not parent or parent.scheme != label.scheme:
         return f"placed {counted(int(present(after).sum()), 'point')}"
-    before = points_of(parent.points)
+    before = parent.label.points
     changed = (np.nan_to_num(after, nan=np.inf) != np.nan_to_num(before, nan=np.inf)).any(1)
     if not changed.any():
         return "moved the box" if label.box != parent.box else "changed which points are covered"
@@ -65,7 +64,7 @@ def _edit_story(label: Annotation, parent: Annotation | None) -> str:
         return "swapped left and right"
     if not present(after)[changed].any():
         return f"hid {counted(int(changed.sum()), 'point')}"
-    by_hand = changed if label.human is None else changed & np.isin(np.arange(len(after)), label.human)
+    by_hand = changed & label.label.by_people
     fitted = int((changed & ~by_hand).sum())
     story = f"moved {counted(int(by_hand.sum()), 'point')}"
     return f"{story}, and assisted fit moved {fitted}" if fitted else story
@@ -106,7 +105,7 @@ def events_of(session: Session, face: Face, with_points: bool = False) -> list[E
             row["label"] = event.id
             row["from"] = event.parent_id
             if with_points:
-                row["points"] = listed(points_of(event.points))
+                row["points"] = listed(event.label.points)
                 row["scheme"] = event.scheme
             events.append(row)
         elif kind not in (ActionKind.EDIT, ActionKind.RESTORE):  # that a new label is unreviewed goes without saying

@@ -111,7 +111,7 @@ def _store(workspace: Workspace, task: "Task", result: LabelResult) -> None:
     result["photos"] += len(searched)
     result["no_face"] += sum(not task.found[photo] for photo in searched)
     result["faces"] += len(stored)
-    result["completed"] += sum(label.human is not None for _, label in stored)
+    result["completed"] += sum(label.opinion is None for _, label in stored)
     result["unsure"] += sum((label.confidence or 0) < threshold for _, label in stored)
 
 
@@ -209,4 +209,4 @@ def photo_thumbnail(workspace: Workspace, photo_id: int) -> bytes:
 def label_box(workspace: Workspace, image: Array, box: Array) -> NewLabel:
     """The workspace's teacher's label of a box that a person drew."""
     labeller = _labeller(workspace, LabelRequest(best=True), ensure_teacher(workspace))
-    return labeller.stored(image, labeller.teacher.predict(image, box), box, box_is_outline=False)
+    return labeller.stored(image, labeller.teacher.predict(image, box), box)

@@ -1,9 +1,9 @@
 """Labelling's pieces of work. They hold no session, so they can run on any worker."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,10 +14,10 @@ from db.store import StoredImage
 from labeling.completion import complete, is_partial
 from labeling.detection import label_photos, load_detector
 from labeling.tags import measure
-from labeling.teacher import Label, Teacher
+from labeling.teacher import Teacher, TeacherPrediction
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
-from landmarks.geometry import present
+from landmarks.label import Label
 from landmarks.schemes import IBUG, Scheme, Schemes
 from landmarks.vocabulary import Source
 from training.networks.running import keep_freed_memory
@@ -25,9 +25,9 @@ from training.networks.running import keep_freed_memory
 _detector = lru_cache(1)(load_detector)
 
 
-@dataclass
+@dataclass(frozen=True)
 class TeacherLabel(NewLabel):
-    opinion: Label | None = None  # what the teacher saw, if the label is just that and no completion
+    opinion: TeacherPrediction | None = None  # what the teacher saw, if the label is just that and no completion
 
 
 @dataclass(frozen=True)
@@ -42,28 +42,22 @@ class Labeller:
     def teacher(self) -> Teacher:
         return cast(Teacher, self.model.load())
 
-    def stored(self, image: Array, label: Label, box: Array, box_is_outline: bool) -> TeacherLabel:
-        return TeacherLabel(
-            Source.TEACHER,
-            self.model.name,
-            self.teacher.scheme.name,
-            label.visible_points,
-            box,
-            label.confidence,
-            label.uncertainty,
-            measured=measure(image, label.ibug.visible_points, IBUG, box),
-            made_by=self.model.name,
-            estimates=label.points if label.hidden.any() else None,
-            box_is_outline=box_is_outline,
-            opinion=label,
-        )
+    def _signed(self, label: Label, scheme: Scheme, confidence: float, measured: dict[str, Any]) -> TeacherLabel:
+        name = self.model.name
+        return TeacherLabel(label, scheme.name, Source.TEACHER, name, name, confidence, measured)
+
+    def stored(self, image: Array, predicted: TeacherPrediction, box: Label | Array | None = None) -> TeacherLabel:
+        """A prediction as a label: in an earlier label's box, in the box x0 y0 x1 y1, or else in its own outline."""
+        label = predicted.as_label()
+        if box is not None:
+            label = label.with_box_of(box) if isinstance(box, Label) else label.with_box(box)
+        measured = measure(image, predicted.ibug.visible_points, IBUG, np.asarray(label.box))
+        return replace(self._signed(label, self.teacher.scheme, predicted.confidence, measured), opinion=predicted)
 
     def search(self, images: list[Array]) -> list[list[TeacherLabel]]:
+        """The faces that are found in each picture."""
         found = label_photos(images, _detector(self.detector, self.min_face), self.teacher, self.best)
-        return [
-            [self.stored(image, label, label.box, box_is_outline=True) for label in labels]
-            for image, labels in zip(images, found, strict=True)
-        ]
+        return [[self.stored(image, face) for face in faces] for image, faces in zip(images, found, strict=True)]
 
     def label(self, images: list[Array], rows: list[FaceRow]) -> list[TeacherLabel]:
         """From each face's box. A face that was found lying on its side or upside down is looked at that way again."""
@@ -73,7 +67,7 @@ class Labeller:
         ]
         found = self.teacher.predict_ibug(images, [row.box for row in rows], self.best, rolls)
         return [
-            self.stored(image, label, row.box, row.box_is_outline)
+            self.stored(image, label, row.label or row.box)
             for image, label, row in zip(images, self.teacher.in_scheme(images, found), rows, strict=True)
         ]
 
@@ -82,27 +76,11 @@ class Labeller:
 
     def complete(self, image: Array, row: FaceRow) -> tuple[TeacherLabel, Scheme] | None:
         """None if the teacher is unsure, since that would take a good partial label out of the snapshot."""
-        own = self.schemes[str(row.scheme)]
-        done = complete(self.teacher, image, np.asarray(row.points), own, row.box)
+        done = row.label and complete(self.teacher, image, row.label, self.schemes[str(row.scheme)])
         if not done or done.confidence < self.teacher.calibration.threshold:
             return None
-        by_a_model = [name for name, placed in zip(own.points, row.by_people, strict=True) if not placed]
-        label = TeacherLabel(
-            Source.TEACHER,
-            self.model.name,
-            done.scheme.name,
-            done.points,
-            row.box,
-            done.confidence,
-            done.uncertainty,
-            human=np.flatnonzero(done.by_people & ~np.isin(done.scheme.points, by_a_model)).tolist(),
-            measured=measure(image, done.points, done.scheme, row.box),
-            made_by=self.model.name,
-            covered=row.covered and [done.scheme.points.index(own.points[index]) for index in row.covered],
-            estimates=None if present(done.points).all() else done.estimates,
-            box_is_outline=row.box_is_outline,
-        )
-        return label, done.scheme
+        measured = measure(image, done.label.points, done.scheme, row.box)
+        return self._signed(done.label, done.scheme, done.confidence, measured), done.scheme
 
 
 @dataclass

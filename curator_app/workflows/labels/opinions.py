@@ -19,7 +19,7 @@ from landmarks.geometry import present
 from landmarks.schemes import IBUG, Scheme
 
 if TYPE_CHECKING:
-    from labeling.teacher import Label
+    from labeling.teacher import TeacherPrediction
 
 _DOUBTFUL_SHARE = 1 / 8  # of the points, marked as the least certain
 
@@ -37,7 +37,7 @@ def student_in_use(workspace: Workspace) -> ResolvedModel:
     return registry.resolve(workspace, registry.CHAMPION if registry.champion(workspace) else "student")
 
 
-def opinion_of(label: "Label", teacher: ResolvedModel, face_id: int, box: Sequence[float]) -> Opinion:
+def opinion_of(label: "TeacherPrediction", teacher: ResolvedModel, face_id: int, box: Sequence[float]) -> Opinion:
     has_own_scheme = label.ibug is not label
     return Opinion(
         face_id=face_id,
@@ -61,7 +61,9 @@ def own_doubt(confidence: float, points: Array, uncertainty: Array | None) -> Fi
     return Finding(1 - confidence, TEACHER_IS_UNSURE, doubtful[: int(np.ceil(_DOUBTFUL_SHARE * len(visible)))])
 
 
-def keep_opinions(session: Session, teacher: ResolvedModel, labelled: Sequence[tuple[Face, "Label"]]) -> None:
+def keep_opinions(
+    session: Session, teacher: ResolvedModel, labelled: Sequence[tuple[Face, "TeacherPrediction"]]
+) -> None:
     """After these faces got the teacher's own labels: keep them as its opinions, and give each a first score."""
     for face, label in labelled:
         session.merge(opinion_of(label, teacher, face.id, face.box))

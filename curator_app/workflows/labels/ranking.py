@@ -31,7 +31,7 @@ from training.predictor import Predictor
 from training.progress import Progress, part, silent
 
 if TYPE_CHECKING:
-    from labeling.teacher import Label, Teacher
+    from labeling.teacher import Teacher, TeacherPrediction
 
 BATCH = 16  # faces that the teacher looks at together
 _FEWEST_TO_TRAIN = 20  # faces, so that each of the two students has ten
@@ -105,7 +105,9 @@ def _pictures(rows: Sequence[FaceRow]) -> dict[int, Array]:
     return pictures
 
 
-def _look(teacher: "Teacher", rows: Sequence[FaceRow], images: Sequence[Array], schemes: Schemes) -> list["Label"]:
+def _look(
+    teacher: "Teacher", rows: Sequence[FaceRow], images: Sequence[Array], schemes: Schemes
+) -> list["TeacherPrediction"]:
     """A face whose label lies on its side is looked at both ways, since the label may be what is wrong."""
     labels = teacher.predict_ibug(images, [row.box for row in rows], best=False)
     for index, row in enumerate(rows):

@@ -30,7 +30,7 @@ def relabel(workspace: Workspace, teacher: ResolvedModel, progress: Progress) ->
     if not faces:
         return
     from curator_app.workflows.labels.labelling_tasks import Labeller
-    from labeling.teacher import Label
+    from labeling.teacher import TeacherPrediction
 
     labeller = Labeller(teacher, schemes_of(workspace), best=False)
     for done, some in enumerate(batches(faces, _BATCH)):
@@ -38,10 +38,10 @@ def relabel(workspace: Workspace, teacher: ResolvedModel, progress: Progress) ->
         with workspace.read() as session:
             rows = read_faces(session, workspace.root, FaceFilter(ids=some, sources=[Source.TEACHER]))
         seen = seen_by(workspace, teacher, [row for row in rows if not row.by_people.any()])
-        anchors = [Label(**vars(face.anchors), face_logit=np.nan, evidence={}) for face in seen]
+        anchors = [TeacherPrediction(**vars(face.anchors), face_logit=np.nan, evidence={}) for face in seen]
         adapted = labeller.teacher.in_scheme([face.image for face in seen], anchors)
         labels = {
-            face.row.id: labeller.stored(face.image, label, face.row.box, face.row.box_is_outline)
+            face.row.id: labeller.stored(face.image, label, face.row.label)
             for face, label in zip(seen, adapted, strict=True)
         }
         with workspace.write() as session:

@@ -11,7 +11,7 @@ from curator_app.workflows.datasets.schemes import schemes_of, working_scheme
 from curator_app.workflows.labels import history
 from curator_app.workflows.labels.editing import Edit, Points, edited
 from db import gallery, queues, reviews, undo
-from db.faces import FaceFilter, points_of
+from db.faces import FaceFilter
 from db.labels import append_labels, new_face
 from db.queues import Summary
 from db.reviews import Version
@@ -86,7 +86,7 @@ class Reviewer:
             face = reviews.get_face(session, label.face_id)
             scheme = schemes_of(self.workspace)[label.scheme]
             size = (face.image.width, face.image.height)
-            for name, value in pose_columns(points_of(label.points), scheme, size).items():
+            for name, value in pose_columns(label.label.points, scheme, size).items():
                 setattr(face, name, value)
 
     def judge(self, faces: Mapping[int, Seen], verdict: str, reason: str = "", token: str | None = None) -> Done:
