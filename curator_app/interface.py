@@ -11,12 +11,14 @@ import pandas as pd
 
 from curator_app import jobs
 from curator_app.workflows import overview
-from curator_app.workflows.datasets import exporting, importing, reading
+from curator_app.workflows.datasets import exporting, importing
 from curator_app.workflows.datasets.import_request import ImportRequest
 from curator_app.workflows.evaluation import comparing, evaluating
 from curator_app.workflows.labels import labelling, ranking, reviewing
-from curator_app.workflows.models import networks, shipping, students
+from curator_app.workflows.models import reading
 from curator_app.workflows.request import Request
+from curator_app.workflows.shipping import shipping
+from curator_app.workflows.training import networks, students
 from db.faces import FaceFilter as FaceFilter
 from db.workspace import Workspace
 from landmarks.errors import CuratorError as CuratorError

@@ -27,22 +27,22 @@ from training.progress import Progress, silent
 # A request's `job` -> its function in `workflows`, which is imported only when it runs.
 WORKFLOWS = {
     "import": "datasets.importing.import_dataset",
-    "sample": "demonstration.story.run_sample",
+    "sample": "story.run_sample",
     "label": "labels.labelling.label",
     "rank": "labels.ranking.rank",
     "learn": "labels.learning.learn",
-    "train": "models.students.train",
-    "retrain": "models.rules.retrain_if_due",
-    "train teacher": "models.networks.train_teacher",
-    "train scheme teacher": "models.scheme_teachers.train_scheme_teacher",
-    "add teacher": "models.networks.add_teacher",
-    "train detector": "models.networks.train_detector",
-    "train pose3d": "models.pose3d.train_pose3d",
+    "train": "training.students.train",
+    "retrain": "training.rules.retrain_if_due",
+    "train teacher": "training.networks.train_teacher",
+    "train scheme teacher": "labels.scheme_teachers.train_scheme_teacher",
+    "add teacher": "training.networks.add_teacher",
+    "train detector": "training.networks.train_detector",
+    "train pose3d": "training.pose3d.train_pose3d",
     "evaluate": "evaluation.evaluating.prepare",
     "experiment": "evaluation.experiments.run_experiment",
     "track": "evaluation.tracking.track",
     "export": "datasets.exporting.export_dataset",
-    "export model": "models.shipping.export_model",
+    "export model": "shipping.shipping.export_model",
 }
 _QUICK = ("evaluate", "export model", "learn")  # a person is waiting for these, so they do not queue
 _START_SECONDS = 30  # that a new worker has for taking its lock

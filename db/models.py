@@ -7,7 +7,18 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from db.tables.models import Experiment, FormerName, Model, Promotion, RetiredModel, Snapshot
+from landmarks.errors import CuratorError
 from landmarks.vocabulary import ModelKind
+
+RESERVED_NAMES = ("champion", "teacher", "detector", "student", "student-cnn", "pose3d")
+
+
+def check_name(name: str) -> None:
+    """Refuse a name that no model of the workspace may have."""
+    if not name.strip() or not name.isprintable():
+        raise CuratorError(f"{name!r} cannot name a model: a name is printable text")
+    if name in RESERVED_NAMES:
+        raise CuratorError(f"'{name}' cannot name a model: {', '.join(RESERVED_NAMES)} are taken")
 
 
 def named(session: Session, name: str) -> Model | None:

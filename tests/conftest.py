@@ -14,7 +14,7 @@ from curator_app.workflows.datasets.import_request import ImportRequest
 from curator_app.workflows.datasets.importing import import_dataset
 from curator_app.workflows.labels import labelling
 from curator_app.workflows.labels.reviewing import Reviewer
-from curator_app.workflows.models import students
+from curator_app.workflows.training import students
 from db.faces import FaceFilter, read_faces
 from db.store import digest_of
 from db.workspace import Workspace

@@ -8,8 +8,8 @@ from curator_app.cli.common import app, command, group, run_job, workspace
 
 if TYPE_CHECKING:
     from curator_app.jobs import JobSummary
-    from curator_app.workflows.demonstration.story import SampleResult
     from curator_app.workflows.overview import Status
+    from curator_app.workflows.story import SampleResult
 
 
 def _status_lines(state: "Status") -> dict[str, object]:
@@ -27,7 +27,7 @@ def status() -> "Status":
 
 
 def _story_lines(result: "SampleResult") -> dict[str, list[str]]:
-    from curator_app.workflows.demonstration.story import in_sentences
+    from curator_app.workflows.story import in_sentences
 
     sentences = in_sentences(result)
     return {
@@ -42,7 +42,7 @@ def _story_lines(result: "SampleResult") -> dict[str, list[str]]:
 @command("sample", brief=_story_lines)
 def sample() -> Any:
     """Run the whole loop on a demonstration made from two public-domain portraits."""
-    from curator_app.workflows.demonstration.story import SampleRequest
+    from curator_app.workflows.story import SampleRequest
 
     return run_job(SampleRequest())
 

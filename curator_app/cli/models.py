@@ -9,9 +9,10 @@ from curator_app.cli.options import Confidence, Name, Seed
 from landmarks.errors import CuratorError
 
 if TYPE_CHECKING:
-    from curator_app.workflows.models.managing import Deleted, ModelRow, Renamed
-    from curator_app.workflows.models.rules import RuleRow, Training
+    from curator_app.workflows.models.managing import Deleted, Renamed
     from curator_app.workflows.models.snapshots import Members, Plan
+    from curator_app.workflows.training.history import ModelRow
+    from curator_app.workflows.training.rules import RuleRow, Training
 
 Scheme = Annotated[str | None, Option(help="The scheme to learn. The one that the workspace works in, if left out.")]
 rules = group("rule", "Rules that start a retraining.")
@@ -61,7 +62,7 @@ def _student_command(method: str) -> None:
         branches: Annotated[int | None, Option(help="The most pose branches, from 1 to 3.")] = None,
         seed: Seed = 0,
     ) -> Any:
-        from curator_app.workflows.models.students import StudentRequest
+        from curator_app.workflows.training.students import StudentRequest
 
         try:
             reach = [float(radius) for radius in radii.split(",")] if radii else None
@@ -128,7 +129,7 @@ def _model_lines(rows: "list[ModelRow]") -> list[dict[str, Any]]:
 @command("models", brief=_model_lines)
 def list_models() -> "list[ModelRow]":
     """List every model, newest first, with its validation score, its speed and its verdict."""
-    from curator_app.workflows.models.managing import timeline
+    from curator_app.workflows.training.history import timeline
 
     return timeline(workspace())
 
@@ -169,7 +170,7 @@ def add_rule(
     datasets: Datasets = None,
 ) -> dict[str, Any]:
     """Add a rule. The app acts on it, and so does `curator retrain`."""
-    from curator_app.workflows.models import rules
+    from curator_app.workflows.training import rules
 
     student: Training = {"method": method, "preset": preset, "datasets": datasets or []}
     rule = rules.add_rule(workspace(), kind, amount, student)
@@ -187,7 +188,7 @@ def _rule_lines(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
 @command("list", rules, brief=_rule_lines)
 def list_rules() -> "list[RuleRow]":
     """List the rules, and how near each is to being due."""
-    from curator_app.workflows.models import rules
+    from curator_app.workflows.training import rules
 
     return rules.list_rules(workspace())
 
@@ -195,7 +196,7 @@ def list_rules() -> "list[RuleRow]":
 @command("remove", rules)
 def remove_rule(rule: int) -> dict[str, int]:
     """Remove a rule."""
-    from curator_app.workflows.models import rules
+    from curator_app.workflows.training import rules
 
     rules.remove_rule(workspace(), rule)
     return {"removed": rule}
@@ -204,6 +205,6 @@ def remove_rule(rule: int) -> dict[str, int]:
 @command("retrain", brief=lambda result: result["runs"])
 def retrain() -> Any:
     """Retrain if a rule is due, and otherwise do nothing. For cron or CI."""
-    from curator_app.workflows.models.rules import RetrainRequest
+    from curator_app.workflows.training.rules import RetrainRequest
 
     return run_job(RetrainRequest())

@@ -104,6 +104,6 @@ def export_model(
     detector: Annotated[str, Option(help="The detector that goes into the onnx folder.")] = "detector",
 ) -> Any:
     """Export a model to ship."""
-    from curator_app.workflows.models.shipping import ShipRequest
+    from curator_app.workflows.shipping.shipping import ShipRequest
 
     return run_job(ShipRequest(model_or_file(model), format, full(out), model_or_file(detector)))

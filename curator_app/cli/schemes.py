@@ -9,8 +9,8 @@ from curator_app.cli.common import command, group, model_or_file, run_job, works
 from landmarks.errors import CuratorError
 
 if TYPE_CHECKING:
-    from curator_app.workflows.datasets.scheme_making import PointRow, SchemeRow
     from curator_app.workflows.labels.learning import LearnResult
+    from curator_app.workflows.labels.scheme_making import PointRow, SchemeRow
 
 schemes = group("scheme", "Point schemes: list, make and describe them, and choose the one to work in.")
 _Name = Annotated[str, Argument(help="A scheme's name.")]
@@ -32,8 +32,8 @@ class Used(TypedDict):
 
 
 def _described(name: str) -> Described:
-    from curator_app.workflows.datasets.scheme_making import mirroring_note, point_rows
     from curator_app.workflows.datasets.schemes import schemes_of
+    from curator_app.workflows.labels.scheme_making import mirroring_note, point_rows
 
     scheme = schemes_of(workspace())[name]
     return Described(name=name, title=scheme.title, points=point_rows(scheme), mirroring=mirroring_note(scheme))
@@ -42,7 +42,7 @@ def _described(name: str) -> Described:
 @command("list", schemes)
 def list_schemes() -> "list[SchemeRow]":
     """List the known schemes, and mark the one that the workspace is working in."""
-    from curator_app.workflows.datasets import scheme_making
+    from curator_app.workflows.labels import scheme_making
 
     return scheme_making.list_schemes(workspace())
 
@@ -71,7 +71,7 @@ def new_scheme(
     title: Annotated[str, Option(help="A few words that say what it is.")] = "",
 ) -> "SchemeRow":
     """Make a scheme from another."""
-    from curator_app.workflows.datasets.scheme_making import Changes, draft_of, save_scheme, summary
+    from curator_app.workflows.labels.scheme_making import Changes, draft_of, save_scheme, summary
 
     draft = Changes(rename or [], add or [], pair or [], remove).applied(draft_of(workspace(), start))
     return summary(workspace(), save_scheme(workspace(), draft, name, title).name)
@@ -80,8 +80,8 @@ def new_scheme(
 @command("add", schemes)
 def add_scheme(file: Annotated[Path, Argument(help="A TOML file; the scheme takes its name.")]) -> "SchemeRow":
     """Add a scheme from a file."""
-    from curator_app.workflows.datasets.scheme_making import summary
     from curator_app.workflows.datasets.schemes import add_scheme
+    from curator_app.workflows.labels.scheme_making import summary
 
     return summary(workspace(), add_scheme(workspace(), file).name)
 
@@ -95,8 +95,8 @@ def describe_scheme(
     pair: _Pair = None,
 ) -> Described:
     """Give a scheme's points their meaning, such as the unnamed points of an import. No label's numbers change."""
-    from curator_app.workflows.datasets.scheme_making import Changes, give_meaning, guessed_meaning, own_scheme
     from curator_app.workflows.datasets.schemes import schemes_of
+    from curator_app.workflows.labels.scheme_making import Changes, give_meaning, guessed_meaning, own_scheme
 
     meaning = own_scheme(workspace(), name)
     if not (same_as or guess or rename or pair):
@@ -114,7 +114,7 @@ def describe_scheme(
 @command("remove", schemes)
 def remove_scheme(name: _Name) -> dict[str, str]:
     """Remove a scheme of your own in which nothing is labelled."""
-    from curator_app.workflows.datasets import scheme_making
+    from curator_app.workflows.labels import scheme_making
 
     scheme_making.remove_scheme(workspace(), name)
     return {"removed": name}

@@ -23,10 +23,10 @@ from curator_app.cli.options import Batch, ImageNet, Name, Seed, Steps
 
 if TYPE_CHECKING:
     from curator_app.workflows.labels.labelling import ChosenTeacher, LabelResult
-    from curator_app.workflows.models.mean_face import MeanFaceResult
-    from curator_app.workflows.models.networks import AddedTeacher, NetworkResult
-    from curator_app.workflows.models.pose3d import Pose3dResult
-    from curator_app.workflows.models.scheme_teachers import SchemeTeacherResult
+    from curator_app.workflows.labels.scheme_teachers import SchemeTeacherResult
+    from curator_app.workflows.training.mean_face import MeanFaceResult
+    from curator_app.workflows.training.networks import AddedTeacher, NetworkResult
+    from curator_app.workflows.training.pose3d import Pose3dResult
 
 Rate = Annotated[float | None, Option(help="The highest learning rate.")]
 Scenes = Annotated[
@@ -59,7 +59,7 @@ def train_teacher(
     workers: Workers = None,
 ) -> "NetworkResult | SchemeTeacherResult":
     """Train the teacher's network, or with --scheme a teacher of your own points. A stopped training resumes."""
-    from curator_app.workflows.models.networks import Changes, TeacherRequest
+    from curator_app.workflows.training.networks import Changes, TeacherRequest
 
     changes = cast(Changes, given(trunk=trunk, steps=steps, batch=batch, rate=rate, imagenet=imagenet, seed=seed))
     start = start and model_or_file(start)
@@ -82,7 +82,7 @@ def train_detector(
     workers: Workers = None,
 ) -> "NetworkResult":
     """Train a face detector. The same command resumes a stopped training."""
-    from curator_app.workflows.models.networks import Changes, DetectorRequest
+    from curator_app.workflows.training.networks import Changes, DetectorRequest
 
     changes = cast(Changes, given(steps=steps, batch=batch, rate=rate, imagenet=imagenet, seed=seed))
     request = DetectorRequest(name, datasets, changes, start and model_or_file(start), scenes, workers)
@@ -98,7 +98,7 @@ def train_pose3d(
     seed: Seed = 0,
 ) -> "Pose3dResult":
     """Train the seven local classifiers of the 3D pose fitter."""
-    from curator_app.workflows.models.pose3d import Pose3dChanges, Pose3dRequest
+    from curator_app.workflows.training.pose3d import Pose3dChanges, Pose3dRequest
 
     request = Pose3dRequest(name, datasets, cast(Pose3dChanges, given(views=views, seed=seed)))
     result: Pose3dResult = run_job(request)
@@ -114,7 +114,7 @@ def mean_face(
     ] = False,
 ) -> "MeanFaceResult":
     """Recover a mean 3D face from the training labels."""
-    from curator_app.workflows.models.mean_face import recover_mean_face
+    from curator_app.workflows.training.mean_face import recover_mean_face
 
     return recover_mean_face(workspace(), out, datasets, triangulate)
 
@@ -130,7 +130,7 @@ def use_teacher(model: ModelName) -> "ChosenTeacher":
 @command("add", teachers)
 def add_teacher(file: Annotated[Path, Argument(help="DAN.npz or DAN-Menpo.npz.")], name: Name) -> "AddedTeacher":
     """Add the DAN authors' weights as a teacher."""
-    from curator_app.workflows.models.networks import AddTeacherRequest
+    from curator_app.workflows.training.networks import AddTeacherRequest
 
     request = AddTeacherRequest(path=full(file), name=name)
     result: AddedTeacher = run_job(request)

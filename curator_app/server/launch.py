@@ -17,8 +17,8 @@ from curator_app.server.guard import Guard
 from curator_app.server.site import LOOPBACK, Site
 from curator_app.ui.main import main
 from curator_app.workflows.admin import accounts
-from curator_app.workflows.models import rules
-from curator_app.workflows.models.rules import RetrainRequest
+from curator_app.workflows.training import rules
+from curator_app.workflows.training.rules import RetrainRequest
 from db.workspace import Workspace
 from landmarks.errors import CuratorError, describe
 

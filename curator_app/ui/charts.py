@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from curator_app.workflows.evaluation.reports import COLOURS
-from curator_app.workflows.models.history import ChampionScore
+from curator_app.workflows.training.history import ChampionScore
 
 _PALETTE = [*COLOURS, "#009e73", "#cc79a7", "#d55e00", "#999999"]
 _FEW_POINTS = 30  # on a line, so that each can be marked

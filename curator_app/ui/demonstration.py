@@ -8,7 +8,7 @@ from curator_app import jobs
 from curator_app.ui import job_panel
 from curator_app.ui.widgets import Visit, explain, plain
 from curator_app.workflows.demonstration import DATASETS
-from curator_app.workflows.demonstration.story import (
+from curator_app.workflows.story import (
     LOW_LIGHT,
     SampleRequest,
     SampleResult,

@@ -8,7 +8,7 @@ from curator_app.ui import job_panel
 from curator_app.ui.widgets import Visit, name_input, plain
 from curator_app.workflows.datasets.schemes import working_scheme
 from curator_app.workflows.labels import learning
-from curator_app.workflows.models.scheme_teachers import SchemeTeacherRequest
+from curator_app.workflows.labels.scheme_teachers import SchemeTeacherRequest
 from db.faces import FaceFilter
 from landmarks.vocabulary import Source, Split, Verdict
 from landmarks.wording import counted

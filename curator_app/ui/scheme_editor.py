@@ -10,8 +10,8 @@ import streamlit as st
 
 from curator_app.ui.components import component
 from curator_app.ui.widgets import plain, refuse
-from curator_app.workflows.datasets.scheme_backdrop import SIDE, Backdrop
-from curator_app.workflows.datasets.scheme_making import mirroring_note
+from curator_app.workflows.labels.scheme_backdrop import SIDE, Backdrop
+from curator_app.workflows.labels.scheme_making import mirroring_note
 from landmarks import scheme_edits as edits
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError, describe

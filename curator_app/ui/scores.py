@@ -7,7 +7,7 @@ import streamlit as st
 from curator_app.ui.widgets import plain
 from curator_app.workflows.evaluation.reports import figure
 from curator_app.workflows.evaluation.scoring import Measure, ScoreRow, VerdictRow
-from curator_app.workflows.models.history import WeakestSlice
+from curator_app.workflows.training.history import WeakestSlice
 from training.metrics import Change
 
 # A count that leads to its faces: the link shows what follows its #.

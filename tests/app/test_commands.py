@@ -16,7 +16,7 @@ from curator_app.workflows.datasets.import_request import ImportRequest
 from curator_app.workflows.datasets.importing import import_dataset
 from curator_app.workflows.evaluation import experiments
 from curator_app.workflows.labels import labelling
-from curator_app.workflows.models.students import StudentRequest
+from curator_app.workflows.training.students import StudentRequest
 from db.workspace import Workspace
 from landmarks.errors import CuratorError
 from tests.helpers import TINY, TINY_OPTIONS, curator, error_of, free_port, in_process, refusal, rows_of, until

@@ -4,7 +4,8 @@ from playwright.sync_api import expect
 
 from curator_app import jobs
 from curator_app.workflows.labels.reviewing import Reviewer
-from curator_app.workflows.models import registry, rules
+from curator_app.workflows.models import registry
+from curator_app.workflows.training import rules
 from tests.browser.actions import field, fill, pick, press, sees, table, view
 from tests.helpers import TINY, rows_of
 from tests.models.helpers import train

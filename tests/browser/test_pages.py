@@ -7,9 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 from curator_app import jobs
+from curator_app.workflows import story
 from curator_app.workflows.datasets import erasing
 from curator_app.workflows.datasets.import_request import ImportRequest
-from curator_app.workflows.demonstration import DATASETS, story
+from curator_app.workflows.demonstration import DATASETS
 from curator_app.workflows.evaluation.evaluating import EvaluateRequest, evaluations
 from curator_app.workflows.labels import labelling
 from curator_app.workflows.models import registry

@@ -5,8 +5,8 @@ from playwright.sync_api import expect
 from curator_app import jobs
 from curator_app.workflows.labels import learning
 from curator_app.workflows.models import registry
-from curator_app.workflows.models.networks import AddTeacherRequest, DetectorRequest, TeacherRequest
-from curator_app.workflows.models.pose3d import Pose3dRequest
+from curator_app.workflows.training.networks import AddTeacherRequest, DetectorRequest, TeacherRequest
+from curator_app.workflows.training.pose3d import Pose3dRequest
 from labeling import trials
 from tests import made_up
 from tests.browser.actions import button, fill, jobs_held, pick, press, sees, slide, tick, view

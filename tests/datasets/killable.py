@@ -5,7 +5,7 @@ import db.workspace
 from curator_app.workflows.datasets import import_opening, importing
 from curator_app.workflows.labels import labelling
 from curator_app.workflows.labels.reviewing import Reviewer
-from curator_app.workflows.models import students
+from curator_app.workflows.training import students
 
 FACES = 30
 SMALL = {"stages": 3, "trees": 20, "views": 200, "samples": 600}

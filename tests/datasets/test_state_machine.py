@@ -23,7 +23,8 @@ from curator_app.workflows.datasets.splitting import SplitRequest, split_photos
 from curator_app.workflows.evaluation import held_out
 from curator_app.workflows.labels import labelling
 from curator_app.workflows.labels.reviewing import Reviewer
-from curator_app.workflows.models import registry, students
+from curator_app.workflows.models import registry
+from curator_app.workflows.training import students
 from db.faces import FaceFilter
 from db.workspace import Workspace
 from landmarks.errors import CuratorError

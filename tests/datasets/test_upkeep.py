@@ -11,7 +11,8 @@ from sqlalchemy import select, text
 from curator_app.workflows.admin import backups, upkeep
 from curator_app.workflows.datasets import erasing
 from curator_app.workflows.labels.reviewing import Reviewer
-from curator_app.workflows.models import registry, students
+from curator_app.workflows.models import registry
+from curator_app.workflows.training import students
 from db.tables.base import Base
 from db.tables.faces import Image
 from db.workspace import Workspace

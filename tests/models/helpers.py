@@ -6,7 +6,7 @@ from curator_app.workflows.datasets.import_request import ImportRequest
 from curator_app.workflows.datasets.importing import import_dataset
 from curator_app.workflows.evaluation.comparing import comparison
 from curator_app.workflows.evaluation.evaluating import EvaluateRequest, evaluations
-from curator_app.workflows.models import students
+from curator_app.workflows.training import students
 from landmarks.files import write_whole
 from landmarks.images import encode_image
 from tests import made_up

@@ -3,8 +3,10 @@
 import pytest
 
 from curator_app.workflows.labels import labelling
-from curator_app.workflows.models import history, lineage, managing, registry
+from curator_app.workflows.models import lineage, managing, registry
 from curator_app.workflows.models.registering import Recipe, Trained, make_and_register
+from curator_app.workflows.training import history
+from curator_app.workflows.training.history import timeline
 from labeling import load_teacher
 from landmarks.errors import CuratorError
 from landmarks.vocabulary import ModelKind
@@ -21,7 +23,7 @@ def test_a_better_model_is_promoted_and_a_worse_one_is_not(workspace):
     assert "Compared with first: worse on general" in worse["summary"]
     registry.promote(workspace, "worse", "by request")
     assert train(workspace, "better", "lbf", AS_FIRST)["promoted"]
-    assert [row["model"] for row in managing.timeline(workspace) if row["champion"]] == ["better"]
+    assert [row["model"] for row in timeline(workspace) if row["champion"]] == ["better"]
 
     general = [row for row in history.champion_history(workspace) if row["name"] == "general"]
     assert [row["model"] for row in general] == ["first", "worse", "better"]

@@ -6,7 +6,8 @@ from curator_app import jobs
 from curator_app.workflows.datasets.erasing import erase
 from curator_app.workflows.labels import labelling, reviewing
 from curator_app.workflows.labels.reviewing import Reviewer
-from curator_app.workflows.models import registry, rules, students
+from curator_app.workflows.models import registry
+from curator_app.workflows.training import rules, students
 from db.faces import FaceFilter
 from db.workspace import Workspace
 from tests import made_up

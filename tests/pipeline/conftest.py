@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from curator_app.workflows.models.shipping import ShipRequest, export_model
+from curator_app.workflows.shipping.shipping import ShipRequest, export_model
 from db.workspace import Workspace
 from tests import made_up
 from tests.helpers import TINY

@@ -11,7 +11,7 @@ import pytest
 
 from curator_app.workflows.evaluation.predicting import predict
 from curator_app.workflows.evaluation.tracking import TrackRequest, track
-from curator_app.workflows.models.shipping import ShipRequest, export_model
+from curator_app.workflows.shipping.shipping import ShipRequest, export_model
 from landmarks.errors import CuratorError
 from landmarks.images import encode_image
 from landmarks.schemes import IBUG

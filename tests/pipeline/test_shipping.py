@@ -15,8 +15,8 @@ import onnxruntime
 import pytest
 
 from curator_app.workflows.models import outputs, registry
-from curator_app.workflows.models.cards import card_text
-from curator_app.workflows.models.shipping import ShipRequest, export_model
+from curator_app.workflows.shipping.cards import card_text
+from curator_app.workflows.shipping.shipping import ShipRequest, export_model
 from labeling import load_pipeline
 from labeling.pipeline import face_landmarks
 from landmarks.errors import CuratorError

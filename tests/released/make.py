@@ -10,7 +10,8 @@ from curator_app.workflows import overview
 from curator_app.workflows.admin import backups
 from curator_app.workflows.datasets.splitting import SplitRequest, split_photos
 from curator_app.workflows.labels import face_views, reviewing
-from curator_app.workflows.models import registry, rules, students
+from curator_app.workflows.models import registry
+from curator_app.workflows.training import rules, students
 from db.faces import FaceFilter
 from db.workspace import FORMAT, Workspace
 from landmarks.files import write_whole

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from curator_app.workflows.evaluation.outside import imported_predictions
+from curator_app.workflows.labels import adapting
 from curator_app.workflows.labels.reviewing import Reviewer
-from curator_app.workflows.models import adapting, registry
+from curator_app.workflows.models import registry
 from db.workspace import Workspace
 from landmarks.errors import CuratorError
 from landmarks.schemes import IBUG

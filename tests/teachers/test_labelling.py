@@ -7,9 +7,9 @@ import pytest
 from curator_app.workflows.datasets.import_request import ImportRequest
 from curator_app.workflows.datasets.importing import import_dataset
 from curator_app.workflows.datasets.schemes import schemes_of
+from curator_app.workflows.labels import adapting
 from curator_app.workflows.labels.labelling import LabelRequest, label
 from curator_app.workflows.labels.reviewing import Reviewer
-from curator_app.workflows.models import adapting
 from db.tables.faces import Face
 from db.tables.reviews import Opinion
 from labeling.completion import complete, completed_scheme

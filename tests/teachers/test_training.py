@@ -8,7 +8,7 @@ import torch
 
 from curator_app.workflows.labels.labelling import LabelRequest, label
 from curator_app.workflows.models import registry
-from curator_app.workflows.models.networks import DetectorRequest, TeacherRequest, train_detector, train_teacher
+from curator_app.workflows.training.networks import DetectorRequest, TeacherRequest, train_detector, train_teacher
 from labeling import WEIGHTS, detector_training, teacher_training
 from labeling.detector import OwnDetector
 from labeling.detector_batches import Target, real_cut

@@ -18,7 +18,7 @@ from curator_app.workflows.evaluation.reports import figure
 from curator_app.workflows.evaluation.scoring import Measure, in_words
 from curator_app.workflows.evaluation.slices import slices_of
 from curator_app.workflows.models import registry
-from curator_app.workflows.models.history import WeakestSlice
+from curator_app.workflows.training.history import WeakestSlice
 from db.faces import FaceFilter
 from landmarks.vocabulary import ModelKind
 from landmarks.wording import counted

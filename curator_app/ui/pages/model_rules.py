@@ -4,8 +4,8 @@ import streamlit as st
 
 from curator_app.ui import job_panel
 from curator_app.ui.widgets import Visit, explain, plain, refusals
-from curator_app.workflows.models import rules
-from curator_app.workflows.models.rules import RuleRow
+from curator_app.workflows.training import rules
+from curator_app.workflows.training.rules import RuleRow
 from landmarks.wording import joined
 from training.cascade.settings import METHODS, PRESETS
 

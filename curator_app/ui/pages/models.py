@@ -15,10 +15,10 @@ from curator_app.workflows.evaluation.evaluating import EvaluateRequest
 from curator_app.workflows.evaluation.reports import figure
 from curator_app.workflows.evaluation.scoring import ScoreRow, in_words
 from curator_app.workflows.models import managing, registry
-from curator_app.workflows.models.cards import card_text
 from curator_app.workflows.models.kinds import KINDS
-from curator_app.workflows.models.managing import ModelRow
 from curator_app.workflows.models.resolved import ResolvedModel
+from curator_app.workflows.shipping.cards import card_text
+from curator_app.workflows.training.history import ModelRow, timeline
 from landmarks.vocabulary import ModelKind
 
 _BUTTON_HEIGHT = 40
@@ -129,7 +129,7 @@ def show(visit: Visit) -> None:
     st.title("Models")
     if message := st.session_state.pop("models-done", None):
         st.toast(plain(message))
-    rows = managing.timeline(visit.workspace)
+    rows = timeline(visit.workspace)
     _answer(rows)
     job_panel.show_latest(visit, "retrain")
     model = _choose(visit, rows)

@@ -8,10 +8,10 @@ from curator_app.ui.scores import weak_spot
 from curator_app.ui.widgets import Visit, explain, plain
 from curator_app.workflows.datasets.schemes import working_scheme
 from curator_app.workflows.demonstration import DATASETS, SAME_PEOPLE
-from curator_app.workflows.demonstration.story import SampleRequest
 from curator_app.workflows.evaluation.scoring import Measure, in_words
-from curator_app.workflows.models import history
 from curator_app.workflows.overview import Step, steps_of
+from curator_app.workflows.story import SampleRequest
+from curator_app.workflows.training import history
 from db.faces import FaceFilter
 from db.tables.jobs import JobState
 from landmarks.vocabulary import Verdict

@@ -10,10 +10,10 @@ from curator_app.ui import job_panel, own_points
 from curator_app.ui.choices import view_of
 from curator_app.ui.scheme_editor import Draft, edit
 from curator_app.ui.widgets import Visit, explain, plain, table
-from curator_app.workflows.datasets import scheme_making
-from curator_app.workflows.datasets.scheme_backdrop import labelled_backdrop, made_up_backdrop
 from curator_app.workflows.datasets.schemes import schemes_of, use_scheme, working_scheme
+from curator_app.workflows.labels import scheme_making
 from curator_app.workflows.labels.learning import LearnRequest
+from curator_app.workflows.labels.scheme_backdrop import labelled_backdrop, made_up_backdrop
 from db.tables.jobs import JobState
 from landmarks.errors import CuratorError, describe
 from landmarks.geometry import present

@@ -11,9 +11,9 @@ from curator_app.ui.widgets import Visit, explain, name_input, path_input, plain
 from curator_app.workflows.labels.labelling import teacher_names, use_teacher
 from curator_app.workflows.labels.opinions import scheme_of
 from curator_app.workflows.models import registry
-from curator_app.workflows.models.networks import AddTeacherRequest, Changes, DetectorRequest, TeacherRequest
-from curator_app.workflows.models.pose3d import Pose3dRequest
 from curator_app.workflows.models.resolved import ResolvedModel
+from curator_app.workflows.training.networks import AddTeacherRequest, Changes, DetectorRequest, TeacherRequest
+from curator_app.workflows.training.pose3d import Pose3dRequest
 from landmarks.errors import CuratorError
 from landmarks.vocabulary import ModelKind
 

@@ -16,8 +16,9 @@ from curator_app.workflows.datasets.schemes import schemes_of
 from curator_app.workflows.models import registry
 from curator_app.workflows.models.durations import in_words, seconds_to_train
 from curator_app.workflows.models.snapshots import faces_by_fate, fate_counts, snapshot_rule
-from curator_app.workflows.models.students import StudentRequest, recipe_of
+from curator_app.workflows.training.students import StudentRequest, recipe_of
 from db.faces import FaceFilter
+from db.models import check_name
 from db.snapshots import GOES_IN, STAYS_OUT, SnapshotRule, size_of
 from landmarks.errors import CuratorError
 from landmarks.vocabulary import Split
@@ -76,7 +77,7 @@ def _basics(visit: Visit, taken: set[str]) -> StudentRequest:
 
 def _start(visit: Visit, request: StudentRequest, taken: set[str]) -> None:
     """What can be refused is refused now, and not once the job's turn has come."""
-    registry.check_name(request.name)
+    check_name(request.name)
     if same := next((other for other in _queued(visit) if replace(other, name=request.name) == request), None):
         st.info(plain(f"{same.name} is being trained with these very settings."))
     elif request.name in taken:

@@ -8,10 +8,11 @@ import streamlit as st
 
 from curator_app.ui.widgets import Visit, explain, pictures
 from curator_app.workflows.datasets.schemes import schemes_of, working_scheme
-from curator_app.workflows.models import registry, students
+from curator_app.workflows.models import registry
 from curator_app.workflows.models.snapshots import snapshot_rule
-from curator_app.workflows.models.students import PREVIEW_FACE, PREVIEW_SIDE, StudentRequest
 from curator_app.workflows.pictures import drawn
+from curator_app.workflows.training import students
+from curator_app.workflows.training.students import PREVIEW_FACE, PREVIEW_SIDE, StudentRequest
 from landmarks.errors import CuratorError
 from landmarks.geometry import box_around
 from training.cascade.settings import WEIGHT_TYPES

@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from curator_app.workflows.models.recognising import remember_training_pictures
+from curator_app.workflows.datasets.fingerprints import remember_training_pictures
 from db import datasets
 from db.store import digest_of, stored_path
 from db.tally import dataset_ids

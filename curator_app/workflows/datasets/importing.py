@@ -14,8 +14,8 @@ from curator_app.workflows.datasets.import_plan import ImportEffects, Picture, P
 from curator_app.workflows.datasets.import_request import ImportRequest
 from curator_app.workflows.datasets.import_storing import Storer
 from curator_app.workflows.datasets.import_survey import Found, survey
+from curator_app.workflows.datasets.predictions import declare, keep_predictions, without_labelled
 from curator_app.workflows.datasets.schemes import keep_scheme, schemes_of, working_scheme
-from curator_app.workflows.evaluation import outside
 from db import changes, importing
 from db.datasets import check_dataset_name
 from db.faces import FaceRow, batches
@@ -97,9 +97,7 @@ def preview_import(workspace: Workspace, request: ImportRequest, found: Found) -
                 if digest
             ]
             batch = list(filter(None, seen))
-            for digest, picture in _pictures(
-                outside.without_labelled(session, batch) if request.made_by else batch
-            ).items():
+            for digest, picture in _pictures(without_labelled(session, batch) if request.made_by else batch).items():
                 counts += planner.plan(picture, *stored.get(digest, ())).counts
     return effects_of(counts)
 
@@ -136,10 +134,10 @@ class _Importer:
     def store(self, batch: list[Opened]) -> None:
         model = self.request.made_by
         with self.workspace.write() as session:
-            if photos := outside.without_labelled(session, batch) if model else batch:
+            if photos := without_labelled(session, batch) if model else batch:
                 self._store_photos(session, photos)
             if model:
-                self.counts["predictions"] += outside.keep_predictions(session, model, batch)
+                self.counts["predictions"] += keep_predictions(session, model, batch)
         self.counts["read"] += len(batch)
 
     def finish(self) -> int | None:
@@ -158,7 +156,7 @@ def _read_in(workspace: Workspace, request: ImportRequest, found: Found, progres
     for name in found.schemes.keys() - schemes_of(workspace).keys():
         keep_scheme(workspace, found.schemes[name])
     if request.made_by:
-        outside.declare(workspace, request.made_by, request.terms)
+        declare(workspace, request.made_by, request.terms)
     importer = _Importer(workspace, request, found)
     done = 0
     for batch in batches(replace(found.opener, link=request.link).open_all(found.photos), _BATCH):

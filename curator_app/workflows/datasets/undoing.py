@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from curator_app.workflows.datasets.erasing import remove_unused_pictures
-from curator_app.workflows.models.recognising import remember_training_pictures
+from curator_app.workflows.datasets.fingerprints import remember_training_pictures
 from db import changes
 from db.jobs import newest_jobs
 from db.tables.faces import Change

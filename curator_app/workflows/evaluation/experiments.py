@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NotRequired, TypedDict, cast
 
 from curator_app.workflows.admin.cluster import spread
+from curator_app.workflows.datasets.fingerprints import snapshot_fingerprints
 from curator_app.workflows.datasets.schemes import schemes_of
 from curator_app.workflows.evaluation import pose_table
 from curator_app.workflows.evaluation.answers import milliseconds_a_face
@@ -169,7 +170,7 @@ def _trained_rows(
     workspace: Workspace, request: ExperimentRequest, tests: TestFaces, progress: Progress
 ) -> tuple[list[VariantRow], TestFaces]:
     frozen = freeze(workspace, snapshot_rule(workspace, request.datasets))
-    trained_on = recognising.snapshot_fingerprints(workspace, frozen.snapshot.id)
+    trained_on = snapshot_fingerprints(workspace, frozen.snapshot.id)
     seen = recognising.images_matching(workspace, [trained_on], tests.rows)
     tests = tests.leave_out(SEEN, lambda row: row.image_id in seen)
     tests.require_some()

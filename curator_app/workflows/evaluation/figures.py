@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from curator_app.workflows.evaluation import evaluating
 from curator_app.workflows.evaluation.held_out import gather
+from curator_app.workflows.evaluation.recorded import validation_scores
 from curator_app.workflows.evaluation.scoring import ScoreRow
-from curator_app.workflows.models.history import validation_scores
 from curator_app.workflows.models.resolved import ResolvedModel
 from db.workspace import Workspace
 from landmarks.errors import CuratorError

@@ -1,4 +1,4 @@
-"""Another tool's model, known by its imported predictions: storing them, and matching them to labelled faces."""
+"""Another tool's model, known by its imported predictions, which are matched to labelled faces."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,15 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from curator_app import __version__
-from curator_app.workflows.datasets.import_opening import Opened
+from curator_app.workflows.datasets.predictions import declare
 from curator_app.workflows.datasets.schemes import schemes_of
 from curator_app.workflows.models import registry
 from curator_app.workflows.models.resolved import ResolvedModel
-from db import models, outside
+from db import outside
 from db.faces import FaceRow
-from db.tables.models import Model
-from db.workspace import Session, Workspace
+from db.workspace import Workspace
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
 from landmarks.geometry import bounding_box, box_iou
@@ -26,46 +24,8 @@ from landmarks.vocabulary import ModelKind
 _SAME_FACE_IOU = 0.1
 
 
-def declare(workspace: Workspace, name: str, terms: str | None = None) -> None:
-    """Enter an outside model, or give one that is there its terms."""
-    registry.check_name(name)
-    with workspace.write() as session:
-        model = models.named(session, name) or Model(
-            name=name,
-            kind=ModelKind.OUTSIDE,
-            file="",
-            settings={"terms": ""},
-            seed=0,
-            version=__version__,
-            cause="predictions imported",
-            seconds=0,
-        )
-        if model.kind != ModelKind.OUTSIDE:
-            raise CuratorError(f"'{name}' is a model that was trained here; give the outside model another name")
-        if terms is not None:
-            model.settings = model.settings | {"terms": terms.strip()}
-        session.add(model)
-
-
 def set_terms(workspace: Workspace, name: str, terms: str) -> None:
     declare(workspace, registry.resolve(workspace, name, ModelKind.OUTSIDE).name, terms)
-
-
-def without_labelled(session: Session, batch: Sequence[Opened]) -> list[Opened]:
-    """The pictures on which a model's predictions may become labels: those that no person has labelled."""
-    labelled = outside.labelled_by_people(session, [item.image["digest"] for item in batch])
-    return [item for item in batch if item.image["digest"] not in labelled]
-
-
-def keep_predictions(session: Session, name: str, batch: Sequence[Opened]) -> int:
-    """Store what a declared model found on pictures that are in the workspace. Returns the number of faces."""
-    if not (model := models.named(session, name)):
-        raise CuratorError(f"the model '{name}' was deleted during the import")
-    found = {
-        item.image["digest"]: [(str(face.scheme), face.points) for face in item.record.faces if face.points is not None]
-        for item in batch
-    }
-    return outside.replace_predictions(session, model.id, found)
 
 
 @dataclass(frozen=True)

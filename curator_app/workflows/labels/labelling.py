@@ -14,9 +14,9 @@ from curator_app.workflows.datasets.duplicates import find_duplicates
 from curator_app.workflows.datasets.schemes import keep_scheme, schemes_of, use_scheme, working_scheme
 from curator_app.workflows.labels.learning import ensure_teacher
 from curator_app.workflows.labels.opinions import keep_opinions, scheme_of
+from curator_app.workflows.labels.scheme_teachers import take_over, teacher_for
 from curator_app.workflows.models import registry
 from curator_app.workflows.models.lineage import note_teacher
-from curator_app.workflows.models.scheme_teachers import take_over, teacher_for
 from curator_app.workflows.pictures import brightened, face_frame
 from curator_app.workflows.request import Request
 from db import labelling as queries

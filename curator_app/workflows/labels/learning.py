@@ -15,8 +15,8 @@ from curator_app.workflows.datasets.duplicates import find_duplicates
 from curator_app.workflows.datasets.schemes import working_scheme
 from curator_app.workflows.labels.opinions import scheme_of
 from curator_app.workflows.labels.relabelling import relabel
+from curator_app.workflows.labels.scheme_teachers import take_over, teacher_for
 from curator_app.workflows.models import managing, registry
-from curator_app.workflows.models.scheme_teachers import take_over, teacher_for
 from curator_app.workflows.request import Request
 from db.learning import Corrections, corrections
 from db.workspace import Workspace
@@ -94,7 +94,7 @@ def _free_name(workspace: Workspace, scheme: Scheme) -> str:
 
 
 def _quick_fit(workspace: Workspace, scheme: Scheme, progress: Progress) -> LearnResult:
-    from curator_app.workflows.models import adapting
+    from curator_app.workflows.labels import adapting
 
     made = corrections_in(workspace, scheme)
     workspace.set_setting(_LAST_TRIED + scheme.name, str(made.newest))  # first, so that a failure is not repeated

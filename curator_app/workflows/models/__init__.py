@@ -1,1 +1,1 @@
-"""Making and keeping models: finding one, snapshots, training, the champion, rules and shipping."""
+"""Finding a model, what it was trained on, snapshots, and registering, renaming and deleting models."""

@@ -1,72 +1,18 @@
 """Listing, renaming and deleting the workspace's models."""
 
-import time
 from typing import Any, TypedDict
 
-from curator_app.workflows.evaluation.scoring import Measure, ScoreRow
 from curator_app.workflows.models import lineage, recognising, registry
-from curator_app.workflows.models.history import validation_scores
-from curator_app.workflows.models.kinds import KINDS, library_named
+from curator_app.workflows.models.kinds import library_named
 from curator_app.workflows.models.resolved import ResolvedModel
 from db import models
 from db.faces import to_blob
+from db.models import check_name
 from db.tables.jobs import Setting
 from db.tables.models import FormerName, Model, RetiredModel
 from db.workspace import Workspace
 from landmarks.errors import CuratorError
 from landmarks.vocabulary import ModelKind
-
-
-class ModelRow(TypedDict):
-    model: str
-    kind: ModelKind
-    champion: bool
-    validation: ScoreRow | None  # its largest domain's, when it was trained
-    points: int | None
-    milliseconds: float | None
-    megabytes: float | None
-    runs_in: str
-    made: str
-    cause: str
-    snapshot: int | None
-    seconds: int
-    against: str | None
-    verdict: str | None
-    promoted: bool | None
-
-
-def _runs_in(model: Model) -> str:
-    library = library_named(model.settings.get("target"))
-    return library.title if library else KINDS[model.kind].runs_in
-
-
-def timeline(workspace: Workspace) -> list[ModelRow]:
-    """Newest first."""
-    holder = registry.champion(workspace)
-    return [
-        {
-            "model": model.name,
-            "kind": model.kind,
-            "champion": bool(holder and holder.id == model.id),
-            "validation": max(
-                validation_scores(model) if KINDS[model.kind].is_student else [],
-                key=lambda score: (score["measure"] == Measure.ERROR, score["faces"]),
-                default=None,
-            ),
-            "points": model.report.get("points"),
-            "milliseconds": model.report.get("milliseconds"),
-            "megabytes": registry.of_record(workspace, model).megabytes,
-            "runs_in": _runs_in(model),
-            "made": time.strftime("%Y-%m-%d %H:%M", time.localtime(model.created_at)),
-            "cause": model.cause,
-            "snapshot": model.snapshot_id,
-            "seconds": round(model.seconds),
-            "against": model.report.get("against"),
-            "verdict": model.report.get("verdict"),
-            "promoted": model.report.get("promoted"),
-        }
-        for model in registry.list_models(workspace)
-    ]
 
 
 def _own(workspace: Workspace, name: str) -> Model:
@@ -85,7 +31,7 @@ class Renamed(TypedDict):
 
 def rename_model(workspace: Workspace, name: str, new_name: str) -> Renamed:
     old = _own(workspace, name).name
-    registry.check_name(new_name)
+    check_name(new_name)
     is_teacher = registry.teacher_name(workspace) == old
     with workspace.write() as session:
         if new_name != old and models.named(session, new_name):

@@ -9,9 +9,10 @@ from typing import Any
 
 import cv2
 import numpy as np
-from safetensors.numpy import load, save
+from safetensors.numpy import load
 
 from curator_app.workflows.datasets import duplicates
+from curator_app.workflows.datasets.fingerprints import DELETED, as_text, snapshot_fingerprints
 from curator_app.workflows.datasets.schemes import schemes_of
 from curator_app.workflows.models.kinds import Library, library_of
 from curator_app.workflows.models.resolved import ResolvedModel
@@ -28,7 +29,6 @@ TRAINED_ON = "trained_on"  # in a model's header: a text for its own snapshot, a
 SHIPPED_AS = "shipped_as"  # in the header that the registry gives a shipped model
 SHIPPED_PICTURES = Path(__file__).parent / "shipped_pictures"
 _SHIPPED_DATA = {"teacher": ("300w", "aflw", "pointing04"), "student": ("300w", "aflw"), "pose3d": ("300w",)}
-_DELETED = "deleted"  # among fingerprints: how many faces an earlier release deleted before any were taken
 _PROBES = 6
 _PROBE_SIDE = 900
 _PROBE_BOX = (150, 150, 750, 750)
@@ -84,41 +84,9 @@ def recognised(workspace: Workspace, file: ResolvedModel, known: Iterable[Resolv
     return file
 
 
-def _as_text(fingerprints: dict[str, Array]) -> str:
-    return base64.b64encode(save(fingerprints)).decode()
-
-
 @cache
 def _shipped_fingerprints(name: str) -> list[str]:
-    return [_as_text(read_model(SHIPPED_PICTURES / f"{data}.lcm").arrays) for data in _SHIPPED_DATA.get(name, ())]
-
-
-def image_fingerprints(workspace: Workspace, image_ids: Sequence[int]) -> str:
-    """Hashes of these pictures, their faces and their subjects, as text for a header. They show no picture."""
-    return _as_text(duplicates.fingerprints(workspace, image_ids))
-
-
-def snapshot_fingerprints(workspace: Workspace, snapshot_id: int) -> str:
-    """They are kept, so that they outlive the pictures."""
-    with workspace.read() as session:
-        if kept := snapshots.fingerprints(session, snapshot_id):
-            return kept
-        image_ids = snapshots.image_ids(session, snapshot_id)
-        frozen = snapshots.size_of(snapshots.get(session, snapshot_id).counts)
-        deleted = frozen - len(snapshots.members(session, snapshot_id))
-    hashes = duplicates.fingerprints(workspace, image_ids)
-    made = _as_text(hashes | {_DELETED: np.array([deleted])} if deleted else hashes)
-    with workspace.write() as session:
-        snapshots.keep_fingerprints(session, snapshot_id, made)
-    return made
-
-
-def remember_training_pictures(workspace: Workspace) -> None:
-    """For the models of an earlier release, whose files do not say. Call it before faces are deleted."""
-    with workspace.read() as session:
-        waiting = snapshots.without_fingerprints(session)
-    for snapshot_id in waiting:
-        snapshot_fingerprints(workspace, snapshot_id)
+    return [as_text(read_model(SHIPPED_PICTURES / f"{data}.lcm").arrays) for data in _SHIPPED_DATA.get(name, ())]
 
 
 def trained_on(workspace: Workspace, model: ResolvedModel) -> list[str]:
@@ -142,7 +110,7 @@ def trained_on(workspace: Workspace, model: ResolvedModel) -> list[str]:
 
 def knows_its_pictures(workspace: Workspace, model: ResolvedModel) -> bool:
     texts = trained_on(workspace, model)
-    return bool(texts) and not any(_DELETED in load(base64.b64decode(text)) for text in texts)
+    return bool(texts) and not any(DELETED in load(base64.b64decode(text)) for text in texts)
 
 
 def training_header(workspace: Workspace, model: ResolvedModel) -> dict[str, Any]:

@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from curator_app import __version__
+from curator_app.workflows.datasets.fingerprints import image_fingerprints, snapshot_fingerprints
 from curator_app.workflows.models import lineage, recognising, registry
 from curator_app.workflows.models.resolved import ResolvedModel
 from curator_app.workflows.models.snapshots import Frozen, freeze
 from db import models
 from db.lineage import dataset_terms
+from db.models import check_name
 from db.snapshots import SnapshotRule, size_of
 from db.tables.models import Model
 from db.workspace import Workspace
@@ -64,14 +66,14 @@ def train_and_register(
     workspace: Workspace, recipe: Recipe, rule: SnapshotRule, train: Callable[[Frozen], Trained]
 ) -> Registered:
     """Train on a snapshot of today's labels, unless the model of that name is this very training."""
-    registry.check_name(recipe.name)
+    check_name(recipe.name)
     frozen = freeze(workspace, rule)
     return _register(workspace, recipe, frozen, lambda: train(frozen))
 
 
 def make_and_register(workspace: Workspace, recipe: Recipe, make: Callable[[], Trained]) -> Registered:
     """The same for a model that learns from none of the workspace's faces, such as weights taken from a file."""
-    registry.check_name(recipe.name)
+    check_name(recipe.name)
     return _register(workspace, recipe, None, make)
 
 
@@ -84,9 +86,9 @@ def _origins(workspace: Workspace, recipe: Recipe, frozen: Frozen | None) -> dic
     snapshot = frozen.snapshot if frozen else None
     pictures = [text for start in recipe.starts for text in recognising.trained_on(workspace, start)]
     if snapshot:
-        pictures.append(recognising.snapshot_fingerprints(workspace, snapshot.id))
+        pictures.append(snapshot_fingerprints(workspace, snapshot.id))
     if recipe.other_images:
-        pictures.append(recognising.image_fingerprints(workspace, recipe.other_images))
+        pictures.append(image_fingerprints(workspace, recipe.other_images))
     traced = lineage.trace(
         workspace, snapshot.id if snapshot else None, recipe.starts, recipe.imagenet, recipe.mean_face
     )

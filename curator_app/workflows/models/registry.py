@@ -118,10 +118,3 @@ def choose_teacher(workspace: Workspace, name: str) -> None:
 
 def default_confidence(workspace: Workspace) -> float:
     return float(resolve_teacher(workspace).info["calibration"]["threshold"])
-
-
-def check_name(name: str) -> None:
-    if not name.strip() or not name.isprintable() or name in (*SHIPPED, CHAMPION):
-        raise CuratorError(
-            f"'{name}' cannot name a model: {', '.join(SHIPPED)} and champion are taken, and a name is printable text"
-        )

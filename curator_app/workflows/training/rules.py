@@ -168,8 +168,9 @@ def _like_champion(workspace: Workspace, datasets: list[str]) -> tuple[str, str 
 
 
 def _retrain(workspace: Workspace, rule: RuleRow, progress: Progress) -> Run:
-    from curator_app.workflows.models import registry, students
+    from curator_app.workflows.models import registry
     from curator_app.workflows.models.snapshots import freeze, snapshot_rule
+    from curator_app.workflows.training import students
 
     target, scheme, points = _like_champion(workspace, rule["datasets"])
     names = (f"auto-{rule['method']}-{number}" for number in count(1))

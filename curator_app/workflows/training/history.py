@@ -1,16 +1,19 @@
 """What was measured as each student was trained. It reads the models' rows alone, so it answers at once."""
 
+import time
 from dataclasses import dataclass
-from typing import cast
+from typing import TypedDict
 
-from curator_app.workflows.evaluation.scoring import ScoreRow
+from curator_app.workflows.evaluation.recorded import validation_scores
+from curator_app.workflows.evaluation.scoring import Measure, ScoreRow
 from curator_app.workflows.evaluation.slices import Slice, weakest
+from curator_app.workflows.models import registry
+from curator_app.workflows.models.kinds import KINDS, library_named
 from db import models
 from db.faces import FaceFilter
 from db.tables.models import Model
 from db.workspace import Workspace
-from landmarks.vocabulary import Split
-from training.metrics import FAILURE
+from landmarks.vocabulary import ModelKind, Split
 
 _REMEDIES = {
     "pose": "Add photos with heads turned like this, let the teacher label them, and train again.",
@@ -19,17 +22,6 @@ _REMEDIES = {
     "domain": "Add more photos of this domain, let the teacher label them, and train again.",
 }
 _ANY_REMEDY = "Look at its worst faces, add more photos like them, and train again."
-
-
-def validation_scores(model: Model) -> list[ScoreRow]:
-    """By domain. An earlier release kept one unit for all of a report's rows."""
-    implied = {
-        "unit": f"% of the {model.report.get('normalised_by')}",
-        "failure_above": FAILURE,
-        "points": model.report.get("points"),
-        "missed": 0,
-    }
-    return [cast(ScoreRow, implied | row) for row in model.report.get("validation", [])]
 
 
 class ChampionScore(ScoreRow):
@@ -78,3 +70,55 @@ def weakest_slice(workspace: Workspace) -> WeakestSlice | None:
         return None
     domains: list[Slice] = [{"by": "domain", "score": score, "worst": []} for score in validation_scores(champion)]
     return WeakestSlice.among(champion.report.get("slices", domains))
+
+
+class ModelRow(TypedDict):
+    model: str
+    kind: ModelKind
+    champion: bool
+    validation: ScoreRow | None  # its largest domain's, when it was trained
+    points: int | None
+    milliseconds: float | None
+    megabytes: float | None
+    runs_in: str
+    made: str
+    cause: str
+    snapshot: int | None
+    seconds: int
+    against: str | None
+    verdict: str | None
+    promoted: bool | None
+
+
+def _runs_in(model: Model) -> str:
+    library = library_named(model.settings.get("target"))
+    return library.title if library else KINDS[model.kind].runs_in
+
+
+def timeline(workspace: Workspace) -> list[ModelRow]:
+    """Newest first."""
+    holder = registry.champion(workspace)
+    return [
+        {
+            "model": model.name,
+            "kind": model.kind,
+            "champion": bool(holder and holder.id == model.id),
+            "validation": max(
+                validation_scores(model) if KINDS[model.kind].is_student else [],
+                key=lambda score: (score["measure"] == Measure.ERROR, score["faces"]),
+                default=None,
+            ),
+            "points": model.report.get("points"),
+            "milliseconds": model.report.get("milliseconds"),
+            "megabytes": registry.of_record(workspace, model).megabytes,
+            "runs_in": _runs_in(model),
+            "made": time.strftime("%Y-%m-%d %H:%M", time.localtime(model.created_at)),
+            "cause": model.cause,
+            "snapshot": model.snapshot_id,
+            "seconds": round(model.seconds),
+            "against": model.report.get("against"),
+            "verdict": model.report.get("verdict"),
+            "promoted": model.report.get("promoted"),
+        }
+        for model in registry.list_models(workspace)
+    ]

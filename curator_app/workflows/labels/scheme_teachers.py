@@ -11,6 +11,7 @@ from curator_app.workflows.models import registry
 from curator_app.workflows.models.registering import BY_REQUEST
 from curator_app.workflows.models.resolved import ResolvedModel
 from curator_app.workflows.request import Request
+from db.models import check_name
 from db.workspace import Workspace
 from landmarks.errors import CuratorError
 from landmarks.schemes import IBUG, Scheme
@@ -73,9 +74,9 @@ def train_scheme_teacher(
     workspace: Workspace, request: SchemeTeacherRequest, progress: Progress = silent
 ) -> SchemeTeacherResult:
     """The full fit: on the scheme's imported and corrected labels, and failing those on an outside model's."""
-    from curator_app.workflows.models import adapting
+    from curator_app.workflows.labels import adapting
 
-    registry.check_name(request.name)
+    check_name(request.name)
     scheme = schemes_of(workspace)[request.scheme] if request.scheme else working_scheme(workspace, request.datasets)
     start = registry.resolve_teacher(workspace, request.start)
     find_duplicates(workspace)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from curator_app.workflows.datasets.scheme_making import sample_of
 from curator_app.workflows.demonstration.portraits import made_up_face
+from curator_app.workflows.labels.scheme_making import sample_of
 from curator_app.workflows.pictures import brightened, face_frame
 from db.workspace import Workspace
 from landmarks.arrays import Array

@@ -7,13 +7,13 @@ from typing import Any, TypedDict
 import numpy as np
 
 from curator_app.workflows.datasets.schemes import schemes_of
+from curator_app.workflows.evaluation.recorded import validation_scores
 from curator_app.workflows.evaluation.scoring import ScoreRow, VerdictRow
 from curator_app.workflows.models import registry
-from curator_app.workflows.models.champion import judge
-from curator_app.workflows.models.history import validation_scores
 from curator_app.workflows.models.registering import BY_REQUEST, Recipe, Trained, train_and_register
 from curator_app.workflows.models.snapshots import Frozen, as_faces, snapshot_rule
 from curator_app.workflows.request import Request
+from curator_app.workflows.training.champion import judge
 from db import snapshots
 from db.faces import FaceFilter, find_faces, read_faces
 from db.workspace import Workspace

@@ -10,9 +10,9 @@ import numpy as np
 
 from curator_app.workflows.datasets.duplicates import find_duplicates
 from curator_app.workflows.datasets.schemes import schemes_of, working_scheme
+from curator_app.workflows.labels.scheme_teachers import SchemeTeacherRequest, SchemeTeacherResult, train_scheme_teacher
 from curator_app.workflows.models import registry
 from curator_app.workflows.models.registering import Recipe, Trained, make_and_register, train_and_register
-from curator_app.workflows.models.scheme_teachers import SchemeTeacherRequest, SchemeTeacherResult, train_scheme_teacher
 from curator_app.workflows.models.snapshots import Frozen, as_faces, snapshot_rule, validation_rows
 from curator_app.workflows.request import Request
 from db.labelling import BoxedPhoto, boxed_photos

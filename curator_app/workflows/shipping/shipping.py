@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TypedDict, cast
 
 from curator_app.workflows.models import recognising, registry
-from curator_app.workflows.models.cards import Card, file_stem, native_usage, short_name, we_wrote
 from curator_app.workflows.models.kinds import KINDS, library_of
 from curator_app.workflows.models.outputs import check_writable, place_together
 from curator_app.workflows.models.resolved import ResolvedModel
 from curator_app.workflows.request import Request
+from curator_app.workflows.shipping.cards import Card, file_stem, native_usage, short_name, we_wrote
 from db.workspace import Workspace
 from landmarks.errors import CuratorError
 from landmarks.files import expanded, write_whole

@@ -13,9 +13,10 @@ from curator_app.workflows.evaluation.evaluating import EvaluateRequest, Evaluat
 from curator_app.workflows.evaluation.scoring import VerdictRow, verdicts
 from curator_app.workflows.labels import labelling, ranking
 from curator_app.workflows.labels.reviewing import Reviewer
-from curator_app.workflows.models import registry, students
+from curator_app.workflows.models import registry
 from curator_app.workflows.pictures import drawn
 from curator_app.workflows.request import Request
+from curator_app.workflows.training import students
 from db.faces import FaceFilter, FaceRow, read_faces
 from db.labels import NewLabel, append_labels
 from db.reviews import get_face

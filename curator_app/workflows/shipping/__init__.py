@@ -1,0 +1,1 @@
+"""Exporting a model with its card."""

@@ -1,0 +1,1 @@
+"""Training students and networks, choosing the champion, and the rules that retrain."""
