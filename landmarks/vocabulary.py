@@ -38,6 +38,7 @@ class Verdict(Word):
 class ModelKind(Word):
     ERT = "ert"
     LBF = "lbf"
+    CNN = "cnn"
     TEACHER = "teacher"
     DETECTOR = "detector"
     POSE3D = "pose3d"

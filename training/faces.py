@@ -20,6 +20,7 @@ class Faces:
     scheme: Scheme = IBUG
     by_teacher: Array = field(default_factory=lambda: np.zeros(0, bool))  # (N,)
     datasets: Array = field(default_factory=lambda: np.zeros(0, int))  # (N,) a number for each face's dataset
+    weights: Array = field(default_factory=lambda: np.zeros(0))  # (N,) how far each label is trusted; 1 by default
 
     def __post_init__(self) -> None:
         self.points = np.asarray(self.points, np.float32).reshape(-1, len(self.scheme), 2)
@@ -32,6 +33,8 @@ class Faces:
             self.by_teacher = np.zeros(len(self), bool)
         if not len(self.datasets):
             self.datasets = np.zeros(len(self), int)
+        if not len(self.weights):
+            self.weights = np.ones(len(self))
 
     def __len__(self) -> int:
         return len(self.points)
@@ -45,6 +48,7 @@ class Faces:
             self.scheme,
             self.by_teacher[chosen],
             self.datasets[chosen],
+            self.weights[chosen],
         )
 
     def completed(self, use_mean_face: bool = True) -> "Faces":

@@ -72,7 +72,7 @@ class GuidedMarker(SchemeMarker):
 
 def marker_of(model: Predictor) -> Marker:
     """For any model but a teacher, whose marker needs torch."""
-    if isinstance(model, Student) and model.confidence_weights is not None:
+    if isinstance(model, Student) and model.tags.confidence:
         return StudentMarker(model)
     return GuidedMarker(model)
 

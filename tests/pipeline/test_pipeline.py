@@ -21,9 +21,9 @@ from tests import made_up
 from tests.pipeline import acting
 from tests.pipeline.conftest import miss, scene
 from training import load_student
+from training.cascade.model import CascadeStudent
 from training.export import export_student
 from training.stability import jitter
-from training.student import Student
 
 FACE = made_up.face(1)
 
@@ -99,7 +99,7 @@ def test_the_detectors_graph_finds_what_its_network_does():
 @pytest.mark.parametrize("starts", [1, 3])
 def test_the_students_graph_answers_as_its_kernels_do(tmp_path, starts):
     shipped = load_student()
-    student = Student(replace(shipped.settings, starts=starts), shipped.scheme, shipped.arrays, {})
+    student = CascadeStudent(replace(shipped.settings, starts=starts), shipped.scheme, shipped.arrays, {})
     export_student(student, "onnx", tmp_path)
     graph, kernels = OnnxStudent(tmp_path), StudentMarker(student)
     rng = np.random.default_rng(0)
@@ -118,7 +118,7 @@ def test_the_students_graph_answers_as_its_kernels_do(tmp_path, starts):
 def test_a_student_with_no_confidence_still_finds_and_loses_faces(tmp_path):
     shipped = load_student()
     arrays = {name: array for name, array in shipped.arrays.items() if name != "confidence"}
-    Student(shipped.settings, shipped.scheme, arrays, {}).save(tmp_path / "old.lcm")
+    CascadeStudent(shipped.settings, shipped.scheme, arrays, {}).save(tmp_path / "old.lcm")
     pipeline = load_pipeline(tmp_path / "old.lcm")
     assert max(miss(pipeline.track(FACE.image)[0].points, FACE.points) for _ in range(3)) < 4
     assert pipeline.track(FACE.image * 0) == []

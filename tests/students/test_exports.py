@@ -9,12 +9,12 @@ from landmarks.errors import CuratorError
 from landmarks.images import to_grey
 from landmarks.schemes import Scheme
 from tests.students.helpers import error, rolled, tiny
+from training.cascade.model import CascadeStudent
 from training.cascade.trainer import train_student
 from training.export import export_student
 from training.faces import Faces
 from training.gtx.settings import Gtx
 from training.library_models import DlibModel, OpenCvModel
-from training.student import Student
 
 GREY, RGB, BGR, RGBA, BGRA = range(5)
 
@@ -91,7 +91,7 @@ def test_c_takes_every_route_roll_and_last_frame_as_python_does(branched, heads,
 def test_c_reads_each_pixel_format_for_a_student_without_a_confidence(faces, one_face, tmp_path):
     trained = train_student(faces, tiny(weights="float32", gtx=Gtx.base(), stages=2, views=300, samples=2000))
     arrays = {name: array for name, array in trained.arrays.items() if name not in ("confidence", "outline")}
-    student = Student(trained.settings, trained.scheme, arrays, {})
+    student = CascadeStudent(trained.settings, trained.scheme, arrays, {})
     compiled = Compiled(student, tmp_path)
     image, box, truth = one_face
     box = np.float32(box)

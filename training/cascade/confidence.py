@@ -11,6 +11,7 @@ import numpy as np
 
 from landmarks.arrays import Array
 from landmarks.geometry import box_sides
+from training.cascade.model import CascadeStudent
 from training.cascade.native import run_stages
 from training.cascade.patch import FACE_SHARE
 from training.cascade.routes import branch_of, unflat
@@ -23,7 +24,6 @@ from training.gtx.views import Source
 from training.gtx.weights import face_weights
 from training.kernels import kernel
 from training.progress import Progress
-from training.student import Student
 from training.threads import in_threads
 
 LOST = 0.1  # the mean error, in face sizes, beyond which a face is lost
@@ -65,7 +65,7 @@ def _render_run(settings: StudentSettings, run: tuple[int, list[Source]]) -> tup
     return tuple(map(np.array, zip(*views, strict=True)))
 
 
-def _outcomes(student: Student, points: list[int], views: tuple[Array, ...]) -> tuple[Array, ...]:
+def _outcomes(student: CascadeStudent, points: list[int], views: tuple[Array, ...]) -> tuple[Array, ...]:
     """For several starts on each view: the branch taken, the last leaves, and whether the face was held."""
     size = student.settings.patch
     mean = student.starts[0].reshape(2, -1)
@@ -95,7 +95,7 @@ def _descend(branches: Array, rows: Array, held: Array, order: Array, rate: floa
             own[leaf] += change
 
 
-def learn_confidence(student: Student, faces: Faces, points: list[int], progress: Progress) -> Array:
+def learn_confidence(student: CascadeStudent, faces: Faces, points: list[int], progress: Progress) -> Array:
     """(branches, leaves) log odds. `points` are the student's, as indices in the faces' scheme."""
     settings = student.settings
     rng = np.random.default_rng([settings.seed, 9])

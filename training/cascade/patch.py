@@ -3,6 +3,8 @@
 The planes (sharp, soft, vertical edges, horizontal edges) share one uint32 a pixel, so one read samples all four.
 """
 
+import math
+
 import numpy as np
 
 from landmarks.arrays import Array
@@ -184,3 +186,18 @@ def planes(grey: Array, size: int) -> Array:
     for i in range(count):
         packed[4 * i], packed[4 * i + 1], packed[4 * i + 2], packed[4 * i + 3] = sharp[i], soft[i], across[i], down[i]
     return packed.view(u32).reshape(size, size)
+
+
+def cut_face(image: Array, box: tuple[float, float, float, float], roll: float, size: int) -> Array:
+    """The levels, for `tone`, of the upright patch around a box in a grey, RGB or RGBA image. `roll` is in degrees."""
+    x0, y0, x1, y1 = box
+    pixels = image.reshape(*image.shape[:2], -1)
+    left = top = 0
+    if not pixels.flags.c_contiguous or pixels.shape[2] == 4:  # copy only what the patch can reach
+        reach = max(x1 - x0, y1 - y0) / FACE_SHARE
+        left, top = max(0, int(x0 - reach)), max(0, int(y0 - reach))
+        pixels = np.ascontiguousarray(pixels[top : int(y1 + reach) + 2, left : int(x1 + reach) + 2, :3])
+    pixels.flags.writeable = False  # of this view alone: one compiled kernel then serves every caller
+    step = math.sqrt((x1 - x0) * (y1 - y0)) / (FACE_SHARE * size)
+    place = ((x0 + x1) / 2 - left, (y0 + y1) / 2 - top, step, size)
+    return cut_rolled(pixels, *place, roll) if roll else cut(pixels, *place)

@@ -12,12 +12,12 @@ from landmarks.geometry import bounding_box, box_around, box_centre, box_size, p
 from landmarks.pose import rough_angles
 from training.cascade.confidence import learn_confidence
 from training.cascade.learner import EARLY_STAGES, Learner, Stage
+from training.cascade.model import CascadeStudent
 from training.cascade.routes import Split, branch_of, is_mirrored, unflat, upright
 from training.cascade.samples import Samples, make_samples
 from training.cascade.settings import MOST_POINTS, StudentSettings
 from training.faces import Faces
 from training.progress import Progress, part, silent
-from training.student import Student
 
 MIN_FACES = 5
 _FEWEST_VIEWS = 20  # that the trunk must send down each branch
@@ -121,7 +121,7 @@ def learn_cascade(
 
 def train_student(
     faces: Faces, settings: StudentSettings, points: list[int] | None = None, progress: Progress = silent
-) -> Student:
+) -> CascadeStudent:
     """`points` picks a subset of the scheme. The result depends on the seed and not on the thread count."""
     faces, points = _learnable(faces, points)
     usable = np.flatnonzero(present(faces.points).sum(1) >= min(3, len(faces.scheme)))
@@ -146,8 +146,8 @@ def train_student(
             "mean_face": settings.uses_mean_face,
         }
         del samples
-        student = Student(settings, scheme, arrays, info)
+        student = CascadeStudent(settings, scheme, arrays, info)
         if settings.target == "native":
             arrays["confidence"] = learn_confidence(student, faces, points, part(progress, 0.92, 1))
-            student = Student(settings, scheme, arrays, info)
+            student = CascadeStudent(settings, scheme, arrays, info)
     return student

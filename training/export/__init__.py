@@ -17,19 +17,14 @@ class ExportFormat:
     purpose: str
     module: str  # has `write(student, path) -> list[Path]`; imported only when it is used
     suffixes: tuple[str, ...]  # that promise this format; the first is the usual one
-    target: str | None = None  # whose sampling rules the student must follow; None for any
+    needs: str = ""  # which students have it among their tags' exports
     is_pipeline: bool = False  # a folder, to which the detector and the code that runs both are added
 
     def refusal(self, student: "Student") -> str | None:
         """Why this student cannot be written so, if it cannot."""
-        if self.target not in (None, student.settings.target):
-            return (
-                f"this student samples pixels by the {student.settings.target} rules, which {self.name} does not "
-                f"follow; train one with --target {self.target}"
-            )
-        if self.is_pipeline and student.confidence_weights is None:
-            return f"this student is from before students had a confidence, which {self.name} needs; train it again"
-        return None
+        if self.name in student.tags.exports:
+            return None
+        return f"this student exports as {', '.join(student.tags.exports)}; {self.name} needs {self.needs}"
 
 
 NATIVE = ExportFormat("native", "Python, with this package installed", "native", (".lcm",))
@@ -37,11 +32,30 @@ FORMATS = {
     format.name: format
     for format in (
         ExportFormat(
-            "onnx", "the whole pipeline for Python, browsers and phones", "onnx_student", (".onnx",), "native", True
+            "onnx",
+            "the whole pipeline for Python, browsers and phones",
+            "onnx_student",
+            (".onnx",),
+            "a student with the native target and a confidence",
+            True,
         ),
-        ExportFormat("c", "one C99 file with no dependency", "c_source", (".c", ".h"), "native"),
-        ExportFormat("dlib", "dlib's shape_predictor", "dlib_dat", (".dat",), "dlib"),
-        ExportFormat("opencv", "OpenCV's FacemarkLBF", "opencv_yaml", (".yaml.gz", ".yaml", ".yml"), "opencv"),
+        ExportFormat(
+            "c",
+            "one C99 file with no dependency",
+            "c_source",
+            (".c", ".h"),
+            "an ERT or LBF trained with --target native",
+        ),
+        ExportFormat(
+            "dlib", "dlib's shape_predictor", "dlib_dat", (".dat",), "an ERT or LBF trained with --target dlib"
+        ),
+        ExportFormat(
+            "opencv",
+            "OpenCV's FacemarkLBF",
+            "opencv_yaml",
+            (".yaml.gz", ".yaml", ".yml"),
+            "an ERT or LBF trained with --target opencv",
+        ),
         NATIVE,
     )
 }

@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 
 from landmarks.arrays import Array
+from training.cascade.model import CascadeStudent
 from training.cascade.patch import COARSE_STEP, FACE_SHARE
 from training.export.templates import render
-from training.student import SMALLEST_BOX, Student
+from training.student import SMALLEST_BOX
 
 
 def c_name(path: Path) -> str:
@@ -20,7 +21,7 @@ def _literals(values: Array) -> str:
     return ",\n".join(",".join([form] * len(line)) % tuple(line) for line in lines)
 
 
-def write(student: Student, path: Path) -> list[Path]:
+def write(student: CascadeStudent, path: Path) -> list[Path]:
     source, header = path.with_suffix(".c"), path.with_suffix(".h")
     points = len(student.scheme)
     arrays = student.arrays | {

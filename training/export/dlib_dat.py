@@ -6,7 +6,7 @@ import numpy as np
 
 from landmarks.arrays import Array
 from training.cascade.library import DLIB_BITS
-from training.student import Student
+from training.cascade.model import CascadeStudent
 
 
 def _integers(values: Array | list[int]) -> bytes:
@@ -30,7 +30,7 @@ def _led_by(rows: Array, *header: int) -> Array:
     return np.concatenate([np.broadcast_to(header, (*rows.shape[:-1], len(header))), rows], -1)
 
 
-def write(student: Student, path: Path) -> list[Path]:
+def write(student: CascadeStudent, path: Path) -> list[Path]:
     length, stages = 2 * len(student.scheme), student.settings.stages
     anchors, offsets = [_integers([stages])], [_integers([stages])]
     with path.open("wb") as file:

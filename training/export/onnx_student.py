@@ -11,11 +11,12 @@ import numpy as np
 
 from landmarks.arrays import Array
 from landmarks.geometry import box_centre, box_sides
+from training.cascade.model import CascadeStudent
 from training.cascade.patch import FACE_SHARE, PLANES
 from training.cascade.routes import branch_of
 from training.export import onnx_patch
 from training.export.onnx_graph import Graph, Tensor, concat, degrees_of
-from training.student import SMALLEST_BOX, Student
+from training.student import SMALLEST_BOX
 from training.tracking import feature_numbers, head_points
 
 
@@ -29,7 +30,7 @@ class _Stage:
     basis: Tensor  # (B, components, 2L)
 
     @classmethod
-    def of(cls, graph: Graph, student: Student, tables: Array) -> "_Stage":
+    def of(cls, graph: Graph, student: CascadeStudent, tables: Array) -> "_Stage":
         offsets, tests, leaves, basis = (array[tables] for array in student.stages)
         points = len(student.scheme)
         trees = student.settings.tree_count(points)
@@ -69,7 +70,7 @@ def _similarity_weights(centred: Array) -> Array:
 
 
 class _Cascade:
-    def __init__(self, graph: Graph, student: Student, planes: Tensor) -> None:
+    def __init__(self, graph: Graph, student: CascadeStudent, planes: Tensor) -> None:
         self.graph = graph
         self.student = student
         self.planes = planes
@@ -150,7 +151,7 @@ def _rotation(cosine: Tensor, sine: Tensor) -> Tensor:
     return concat([cosine, sine, sine * -1, cosine]).reshape(2, 2)
 
 
-def _box_and_roll(student: Student, shape: Tensor) -> tuple[Tensor, Tensor]:
+def _box_and_roll(student: CascadeStudent, shape: Tensor) -> tuple[Tensor, Tensor]:
     """`Student.box_and_roll`, of a (2, L) shape in pixels."""
     centred = (shape - shape.reduce("Mean", 1)).reshape(1, -1)
     direction = (centred @ _similarity_weights(student.centred)[:, :2]).reshape(2) + 1e-9
@@ -164,7 +165,7 @@ def _box_and_roll(student: Student, shape: Tensor) -> tuple[Tensor, Tensor]:
     return concat([centre - side / 2, centre + side / 2]).reshape(4), degrees_of(cosine, sine)
 
 
-def student_graph(student: Student) -> bytes:
+def student_graph(student: CascadeStudent) -> bytes:
     graph = Graph("student")
     size = student.settings.patch
     image = graph.input("image", np.uint8, ["height", "width", "channels"])
@@ -195,7 +196,7 @@ def student_graph(student: Student) -> bytes:
     )
 
 
-def write(student: Student, folder: Path) -> list[Path]:
+def write(student: CascadeStudent, folder: Path) -> list[Path]:
     """The graph, and what its points are called, how they are joined and which of them move together."""
     scheme = student.scheme
     layout = {

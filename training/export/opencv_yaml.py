@@ -7,7 +7,7 @@ from typing import IO
 import numpy as np
 
 from landmarks.arrays import Array
-from training.student import Student
+from training.cascade.model import CascadeStudent
 
 
 def _matrix(file: IO[str], name: str, values: Array, digits: int = 17) -> None:
@@ -17,7 +17,7 @@ def _matrix(file: IO[str], name: str, values: Array, digits: int = 17) -> None:
     file.write(",\n".join("      " + ",".join([f"%.{digits}g"] * len(line)) % tuple(line) for line in lines) + " ]\n")
 
 
-def write(student: Student, path: Path) -> list[Path]:
+def write(student: CascadeStudent, path: Path) -> list[Path]:
     points, settings = len(student.scheme), student.settings
     each = settings.tree_count(points) // points
     with gzip.open(path, "wt", compresslevel=1) if path.suffix == ".gz" else path.open("w") as file:

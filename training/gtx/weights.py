@@ -35,7 +35,7 @@ def _dataset_weights(datasets: Array) -> Array:
 
 def face_weights(faces: Faces, gtx: Gtx) -> Array:
     """Each face's share of the training samples."""
-    weights = np.ones(len(faces))
+    weights = faces.weights.astype(float)
     if gtx.balance and gtx.mean_face:
         weights *= _pose_weights(faces)
     if gtx.blink:

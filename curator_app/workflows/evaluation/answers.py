@@ -92,10 +92,9 @@ def _behaviour(workspace: Workspace, model: Predictor, rows: list[FaceRow]) -> B
 
 def _stages(student: "Student", rows: list[FaceRow]) -> dict[str, Array]:
     chosen = np.arange(len(rows))[_sample(len(rows), _STAGE_FACES)]
-    by_face = []
-    for index in chosen:
-        image = rows[index].image.pixels()
-        by_face.append([student.predict(image, rows[index].box, stage) for stage in range(student.settings.stages + 1)])
+    if not student.tags.stages:
+        return {}
+    by_face = [student.points_by_stage(rows[index].image.pixels(), rows[index].box) for index in chosen]
     return {"staged_faces": chosen, "stages": np.swapaxes(by_face, 0, 1)}
 
 

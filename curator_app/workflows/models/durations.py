@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from statistics import median
 
-from curator_app.workflows.models.kinds import STUDENTS
 from db import models, snapshots
 from db.workspace import Workspace
 from landmarks.schemes import IBUG
-from training.cascade.settings import StudentSettings
+from landmarks.vocabulary import ModelKind
+from training.cascade.settings import METHODS, StudentSettings
 
 # Fitted to the three presets' times on two cores.
 _SECONDS_A_VIEW = 1e-3
@@ -28,7 +28,7 @@ def _nominal(settings: StudentSettings, faces: int) -> float:
 def seconds_to_train(workspace: Workspace, students: Sequence[StudentSettings], faces: int) -> float:
     ratios = []
     with workspace.read() as session:
-        for model in models.newest_first(session, STUDENTS)[:_RECENT]:
+        for model in models.newest_first(session, [ModelKind(method) for method in METHODS])[:_RECENT]:
             if model.snapshot_id:
                 stored = {key: value for key, value in model.settings.items() if key not in ("preset", "points")}
                 size = snapshots.size_of(snapshots.get(session, model.snapshot_id).counts)

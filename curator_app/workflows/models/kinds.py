@@ -30,6 +30,7 @@ class Kind:
 KINDS = {
     ModelKind.ERT: Kind("ERT student", training.load_student, "Python, C, ONNX", is_student=True),
     ModelKind.LBF: Kind("LBF student", training.load_student, "Python, C, ONNX", is_student=True),
+    ModelKind.CNN: Kind("CNN student", training.load_student, "Python, ONNX", is_student=True),
     ModelKind.TEACHER: Kind("teacher", labeling.load_teacher, "Python with torch"),
     ModelKind.POSE3D: Kind("3D pose fitter", _pose3d, "Python"),
     ModelKind.DETECTOR: Kind("face detector", None, "Python, ONNX"),
