@@ -120,8 +120,7 @@ class StudentSettings:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "StudentSettings":
         """Files of format 1 lack the later settings, and were trained without them."""
-        gtx = {"blink": False, "surroundings": False, "datasets": False} | stored["gtx"]
-        values: dict[str, Any] = {"branches": 1} | stored | {"gtx": Gtx(**gtx)}
+        values: dict[str, Any] = {"branches": 1} | stored | {"gtx": Gtx.from_json(stored["gtx"])}
         return cls(**values)
 
 
