@@ -1,52 +1,58 @@
-"""Students on test faces, beside dlib's stock model: error, confidence, speed and size.
+"""Models on test faces, from given boxes: error, unusual cameras, eyes, confidence, speed beside dlib's, and size.
 
-Name rows to measure only those. Models are kept, so a second run trains nothing.
+`python -m benchmarks.students [--every N] [MODEL...]`. A model is `student`, `student-cnn`, `teacher`, a file, or one
+of `ROWS`, which is trained once and kept. Only a run with no arguments rewrites the table in the docs.
 """
 
+import argparse
 import shutil
-import sys
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import dlib
 import numpy as np
 
-from benchmarks.common import CACHE, DATA, STOCK_DLIB, base_workspace, faces_of, for_dlib, images_of, publish
-from db.workspace import Workspace
+from benchmarks.cameras import CAMERAS, through
+from benchmarks.common import CACHE, DATA, STOCK_DLIB, base_workspace, for_dlib, images_of, publish
+from benchmarks.eyes import EYE_FOLDERS, aspect_ratios, eye_rates, labelled_eyes
+from benchmarks.labelled_sets import boxed
+from curator_app.workflows.models.registry import SHIPPED
+from curator_app.workflows.models.resolved import ResolvedModel
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
 from landmarks.geometry import bounding_box, box_around, box_centre, box_sides, box_size
 from landmarks.schemes import IBUG
-from tests.helpers import in_process, rows_of
-from training import WEIGHTS, load_student
+from tests.helpers import in_process
+from training import SHIPPED_STUDENTS
 from training.cascade.confidence import LOST
 from training.faces import Faces
 from training.metrics import face_errors
+from training.predictor import Predictor, predict_all
 from training.student import Student
 
 ALONE = ("--dataset", "300w")
 ROWS = {
-    "LBF default": ("lbf",),
     "LBF accurate": ("lbf", "--preset", "accurate"),
     "LBF fast": ("lbf", "--preset", "fast"),
+    "LBF default, 300-W alone": ("lbf", *ALONE),
     "LBF fast, 300-W alone": ("lbf", "--preset", "fast", *ALONE),
     "ERT fast, 300-W alone": ("ert", "--preset", "fast", *ALONE),
 }
+PUBLISHED = ["student", "student-cnn", "teacher"]
 FAILURE = 5  # on AFLW, in % of the size of the labelled points' outline
+ERRORS = ["300-W", "low light", "AFLW pitch", "AFLW profiles", "profiles failing"]
+_TIMED_FACES = 300
 
 
 def workspace_with(name: str, add: Callable[[Path], object]) -> Path:
-    """300-W, the low-light and AFLW test faces, and what `add` imports; made once for this machine."""
+    """300-W, the low-light test faces, and what `add` imports; made once for this machine."""
     root = CACHE / name
     if not (root / "ready-for-students").exists():
         shutil.rmtree(root, ignore_errors=True)
         base_workspace().engine.dispose()
         shutil.copytree(CACHE / "workspace", root)
-        boxes = DATA / "aflw/test/boxes.csv"
-        in_process(root, "import", boxes.parent, "--name", "aflw test", "--split", "test", "--boxes", boxes)
         add(root)
         (root / "ready-for-students").touch()
     return root
@@ -64,37 +70,49 @@ def trained(root: Path, name: str, method: str, *options: str) -> Path:
     return Path(in_process(root, "train", method, "--name", name, *options)["file"])
 
 
-@dataclass
+def errors_of(model: Predictor, faces: Faces, by: str = "pupil") -> Array:
+    """(N,) errors in % of the inter-pupil distance, or with `box` of the size of the labelled points' outline."""
+    return face_errors(
+        predict_all(model, images_of(faces), faces.boxes), faces.points, bounding_box(faces.points), IBUG, by
+    )
+
+
 class TestFaces:
-    w300: Faces
-    dark: Faces
-    aflw: Faces
-    subsets: Array  # of the AFLW faces
+    """Every `every`th test face, read when first needed. Shut eyes are few, so the eyes are measured on all."""
 
-    @classmethod
-    def read(cls, root: Path) -> "TestFaces":
-        rows = rows_of(Workspace(root), "aflw test")
-        images = [row.image.pixels() for row in rows]
-        aflw = Faces(images.__getitem__, np.array([row.points for row in rows]), np.array([row.box for row in rows]))
-        return cls(faces_of("300w", "test"), faces_of("dark", "test"), aflw, np.array([row.subset for row in rows]))
+    def __init__(self, every: int = 1) -> None:
+        self.w300 = boxed("300w")[0].take(slice(None, None, every))
+        self.dark = boxed("lowlight/test")[0].take(slice(None, None, every))
+        self.aflw, self.subsets = boxed("aflw/test")
 
-    def errors(self, student: Student) -> list[object]:
+    @cached_property
+    def cameras(self) -> list[Faces]:
+        return [through(camera, self.w300) for camera in CAMERAS]
+
+    def errors(self, model: Predictor) -> list[object]:
         """The cells under `ERRORS`."""
-
-        def of(faces: Faces, by: str) -> Array:
-            found = student.predict_batch(images_of(faces), faces.boxes)
-            return face_errors(found, faces.points, bounding_box(faces.points), IBUG, by)
-
-        aflw = of(self.aflw, "box")
-        profiles = aflw[self.subsets == "profile"]
-        means = [of(self.w300, "pupil"), of(self.dark, "pupil"), aflw[self.subsets == "pitch"], profiles]
+        pitched, profiles = (
+            errors_of(model, self.aflw.take(self.subsets == subset), "box") for subset in ("pitch", "profile")
+        )
+        means = [errors_of(model, self.w300), errors_of(model, self.dark), pitched, profiles]
         return [*(float(errors.mean()) for errors in means), f"{(profiles > FAILURE).mean():.1%}"]
 
+    def camera_errors(self, model: Predictor) -> list[float]:
+        """On 300-W's test faces through each of `CAMERAS`, and the mean of those."""
+        means = [float(errors_of(model, faces).mean()) for faces in self.cameras]
+        return [*means, float(np.mean(means))]
 
-ERRORS = ["300-W", "low light", "AFLW pitch", "AFLW profiles", "profiles failing"]
+
+def eye_cells(model: Predictor) -> list[str]:
+    """Open eyes read as shut, and shut eyes caught, on all labelled test faces."""
+    found, labelled = [], []
+    for faces, ratios in map(labelled_eyes, EYE_FOLDERS):
+        found.append(aspect_ratios(predict_all(model, images_of(faces), faces.boxes)))
+        labelled.append(ratios)
+    return [f"{rate:.1%}" for rate in eye_rates(np.concatenate(found), np.concatenate(labelled))]
 
 
-def times_dlib(student: Student, faces: Faces, rounds: int = 5) -> float:
+def times_dlib(model: Predictor, faces: Faces, rounds: int = 5) -> float:
     """How many times as fast as dlib's stock model, by each one's least CPU time in alternating rounds."""
 
     def seconds(call: Callable[..., object], arguments: Sequence[tuple[object, ...]]) -> float:
@@ -105,7 +123,7 @@ def times_dlib(student: Student, faces: Faces, rounds: int = 5) -> float:
 
     stock, theirs = dlib.shape_predictor(str(STOCK_DLIB)), for_dlib(faces)
     ours = list(zip(images_of(faces), faces.boxes, strict=True))
-    least = np.min([(seconds(stock, theirs), seconds(student.predict, ours)) for _ in range(rounds)], axis=0)
+    least = np.min([(seconds(stock, theirs), seconds(model.predict, ours)) for _ in range(rounds)], axis=0)
     return float(least[0] / least[1])
 
 
@@ -127,20 +145,34 @@ def confidence_auroc(student: Student, sets: Sequence[Faces]) -> float:
     return float((np.array(held)[:, None] > np.array(lost)).mean())
 
 
-def main(names: Sequence[str]) -> None:
-    root = with_aflw()
-    files = {name: trained(root, name, *ROWS[name]) for name in names if name != "student"}
-    if "student" in names:
-        files = {"the shipped `student`": WEIGHTS / "student.lcm"} | files
-    faces = TestFaces.read(root)
+def _file_of(name: str) -> Path:
+    if name in ROWS:
+        return trained(with_aflw(), name, *ROWS[name])
+    return (SHIPPED | SHIPPED_STUDENTS).get(name, Path(name))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*")
+    parser.add_argument("--every", type=int, default=1, help="use every Nth face of 300-W")
+    asked = parser.parse_args()
+    faces = TestFaces(asked.every)
     rows = []
-    for name, file in files.items():
-        student = load_student(file)
-        auroc = f"{confidence_auroc(student, [faces.w300, faces.dark, faces.aflw]):.3f}"
-        sizes = [f"{times_dlib(student, faces.w300):.1f}", f"{file.stat().st_size / 1e6:.1f}"]
-        rows.append([name, *faces.errors(student), auroc, *sizes])
-    publish("students", ["model", *ERRORS, "AUROC", "times dlib's speed", "MB"], rows)
+    for name in asked.models or PUBLISHED:
+        file = _file_of(name)
+        model = ResolvedModel.of_file(file).load()
+        if isinstance(model, Student):
+            auroc = f"{confidence_auroc(model, [faces.w300, faces.dark, faces.aflw]):.3f}"
+            speed = f"{times_dlib(model, faces.w300.take(slice(_TIMED_FACES))):.1f}"
+        else:  # a teacher takes no roll, and is far slower
+            auroc = ""
+            speed = f"{times_dlib(model, faces.w300.take(slice(20)), rounds=2):.2f}"
+        measured = [*faces.errors(model), *faces.camera_errors(model), *eye_cells(model)]
+        rows.append([f"`{name}`", *measured, auroc, speed, f"{file.stat().st_size / 1e6:.1f}"])
+    header = ["model", *ERRORS, *CAMERAS, "both cameras", "open eyes read as shut", "shut eyes caught"]
+    is_whole = not asked.models and asked.every == 1
+    publish("students" if is_whole else "unpublished", [*header, "AUROC", "times dlib's speed", "MB"], rows)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(ROWS))
+    main()

@@ -30,7 +30,7 @@ def main(every: int) -> None:
         "300-W alone": trained(root, "alone", "lbf", "--preset", "fast", *ALONE),
         f"and {len(photos):,} bare photos, teacher-labelled": trained(root, "taught", "lbf", "--preset", "fast"),
     }
-    faces = TestFaces.read(root)
+    faces = TestFaces()
     rows = [[name, *faces.errors(load_student(file))] for name, file in files.items()]
     publish("teacher student", ["LBF fast, trained on", *ERRORS], rows)
 

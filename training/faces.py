@@ -39,7 +39,7 @@ class Faces:
     def __len__(self) -> int:
         return len(self.points)
 
-    def take(self, indices: Array | Sequence[int]) -> "Faces":
+    def take(self, indices: Array | Sequence[int] | slice) -> "Faces":
         chosen = np.arange(len(self))[indices]
         return Faces(
             lambda i: self.image(int(chosen[i])),
