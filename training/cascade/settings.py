@@ -37,7 +37,6 @@ TARGETS = {
     "dlib": Target("dlib", "the stock dlib.shape_predictor", _FOR_LIBRARIES),
     "opencv": Target("OpenCV", "the stock cv2.face.FacemarkLBF", _FOR_LIBRARIES),
 }
-MOST_POINTS = 512
 WEIGHT_TYPES = ("int8", "int16", "float32")
 _LIMITS = {
     "stages": (1, 40),

@@ -7,34 +7,19 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from landmarks.arrays import Array
-from landmarks.errors import CuratorError
-from landmarks.geometry import bounding_box, box_around, box_centre, box_size, present, to_box_units
+from landmarks.geometry import to_box_units
 from landmarks.pose import rough_angles
 from training.cascade.confidence import learn_confidence
 from training.cascade.learner import EARLY_STAGES, Learner, Stage
 from training.cascade.model import CascadeStudent
 from training.cascade.routes import Split, branch_of, is_mirrored, unflat, upright
 from training.cascade.samples import Samples, make_samples
-from training.cascade.settings import MOST_POINTS, StudentSettings
+from training.cascade.settings import StudentSettings
 from training.faces import Faces
+from training.learnable import MIN_FACES, Learnable, usual_outline
 from training.progress import Progress, part, silent
 
-MIN_FACES = 5
 _FEWEST_VIEWS = 20  # that the trunk must send down each branch
-
-
-def _learnable(faces: Faces, points: list[int] | None) -> tuple[Faces, list[int]]:
-    """The faces without the points that none of them shows, and the indices of the points to learn."""
-    labelled = np.flatnonzero(present(faces.points).any(0)).tolist()
-    if absent := set(points or []) - set(labelled):
-        raise CuratorError(f"no training face has the points {sorted(absent)}")
-    if 2 <= len(labelled) < len(faces.scheme):
-        faces = replace(faces, points=faces.points[:, labelled], scheme=faces.scheme.subset(labelled))
-        points = [labelled.index(point) for point in points or []]
-    points = points or list(range(len(faces.scheme)))
-    if not 2 <= len(points) <= MOST_POINTS:
-        raise CuratorError(f"a student learns from 2 to {MOST_POINTS} points, not {len(points)}")
-    return faces, points
 
 
 def _facing_the_camera(faces: Faces, settings: StudentSettings) -> Array:
@@ -45,12 +30,6 @@ def _facing_the_camera(faces: Faces, settings: StudentSettings) -> Array:
     yaw, pitch, _ = np.radians(rough_angles(faces.points, faces.scheme)).T
     facing: Array = np.cos(yaw) * np.cos(pitch) >= np.cos(np.radians(settings.gtx.max_angle))
     return facing if facing.sum() >= max(MIN_FACES, len(faces) / 2) else everyone
-
-
-def _usual_outline(faces: Faces, points: list[int]) -> Array:
-    """The median box of the points, in the units of a square with the centre and the area of the face's box."""
-    squares = box_around(box_centre(faces.boxes), box_size(faces.boxes)[:, None].repeat(2, 1))
-    return np.asarray(np.median(bounding_box(to_box_units(faces.points[:, points], squares)), 0))
 
 
 def _even_out_labels(learner: Learner, datasets: Array) -> None:
@@ -123,22 +102,19 @@ def train_student(
     faces: Faces, settings: StudentSettings, points: list[int] | None = None, progress: Progress = silent
 ) -> CascadeStudent:
     """`points` picks a subset of the scheme. The result depends on the seed and not on the thread count."""
-    faces, points = _learnable(faces, points)
-    usable = np.flatnonzero(present(faces.points).sum(1) >= min(3, len(faces.scheme)))
-    if len(usable) < MIN_FACES:
-        raise CuratorError(f"training needs at least {MIN_FACES} labelled faces, and there are {len(usable)}")
-    scheme = faces.scheme if len(points) == len(faces.scheme) else faces.scheme.subset(points)
+    learnable = Learnable.of(faces, points)
+    points, usable, scheme = learnable.points, learnable.usable, learnable.scheme
     can_branch = settings.target == "native" and settings.gtx.mirror and settings.stages > settings.trunk
 
     with threadpool_limits(1):
-        faces = faces.take(usable).completed(settings.uses_mean_face)
+        faces = learnable.faces.completed(settings.uses_mean_face)
         facing = _facing_the_camera(faces, settings)
         faces = faces.take(np.flatnonzero(facing))
         shapes = to_box_units(faces.points[:, points], faces.boxes)
         split = Split.fit(shapes, scheme.mirror, settings.branches if can_branch else 1)
         samples = make_samples(faces, branch_of(split.routes(shapes)), points, settings, part(progress, 0, 0.3))
         arrays, missed = learn_cascade(samples, split, faces.datasets, settings, part(progress, 0.3, 0.92))
-        arrays["outline"] = _usual_outline(faces, points)
+        arrays["outline"] = usual_outline(faces, points)
         info = {
             "samples": len(samples.shapes),
             "outliers": sorted([*usable[~facing].tolist(), *usable[facing][missed].tolist()]),
