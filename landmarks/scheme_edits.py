@@ -10,7 +10,7 @@ from landmarks.arrays import Array
 from landmarks.errors import CuratorError
 from landmarks.geometry import present
 from landmarks.places import frontal_face, usual_places
-from landmarks.schemes import IBUG, Scheme, twin_name
+from landmarks.schemes import IBUG, Scheme, side_at, side_in, twin_name
 
 MOST_POINTS = 512  # that a student takes
 _POINT_NAME = re.compile(r"[^\W\d][\w.-]{0,59}")  # no comma or leading digit, which `Scheme.select` reads otherwise
@@ -40,6 +40,16 @@ def _free_name(scheme: Scheme, text: str) -> str:
     return name
 
 
+def check_side(name: str, place: Array) -> None:
+    """Refuse a name that says left for an (x, y) place on the right, or the reverse. It would match the other twin."""
+    named, seen = side_in(name), side_at(place[0])
+    if named and seen and named != seen:
+        raise CuratorError(
+            f"'{name}' lies on the image's {seen}. Left and right are the image's, not the person's: "
+            f"did you mean '{twin_name(name)}'?"
+        )
+
+
 def _rounded(place: Array) -> list[float]:
     return [round(float(value), 4) for value in place]
 
@@ -49,6 +59,8 @@ def with_point(scheme: Scheme, name: str, place: Array | None = None) -> Scheme:
     name = _free_name(scheme, name)
     if len(scheme) >= MOST_POINTS:
         raise CuratorError(f"a scheme has at most {MOST_POINTS} points")
+    if place is not None and not scheme.profile:
+        check_side(name, place)
     places = scheme.places if place is None else scheme.places | {name: _rounded(place)}
     added = replace(scheme, points=[*scheme.points, name], places=places, plain=False)
     if not present(usual_places(added)[-1]):
@@ -85,6 +97,8 @@ def renamed(scheme: Scheme, point: str, name: str) -> Scheme:
     if point_name(name) == old:
         return scheme
     new = _free_name(scheme, name)
+    if not scheme.profile:
+        check_side(new, usual_places(scheme)[index])
     twin = scheme.twins[index]
     changed = replace(
         scheme,

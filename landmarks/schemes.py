@@ -28,6 +28,19 @@ def twin_name(name: str) -> str:
     return _SIDE.sub(lambda side: "right" if side[0] == "left" else "left", name)
 
 
+def side_in(name: str) -> str | None:
+    """`left` or `right`, if a point's name has just one of them."""
+    sides = set(_SIDE.findall(name))
+    return sides.pop() if len(sides) == 1 else None
+
+
+def side_at(x: float) -> str | None:
+    """`left` or `right`, for a place x face sizes from the midline. None on the midline, or for NaN."""
+    if abs(x) > _ON_MIDLINE:
+        return "left" if x < 0 else "right"
+    return None
+
+
 @dataclass(frozen=True)
 class Scheme:
     name: str
@@ -85,7 +98,7 @@ class Scheme:
     def unpaired(self) -> list[str]:
         """The points to one side of the face that lack a twin."""
         twin_of = dict(zip(self.points, self.twins, strict=True))
-        aside = [name for name, (x, _) in self.places.items() if abs(x) > _ON_MIDLINE]
+        aside = [name for name, (x, _) in self.places.items() if side_at(x)]
         return [name for name, twin in twin_of.items() if twin_of.get(twin) != name or (twin == name and name in aside)]
 
     @cached_property

@@ -1,5 +1,6 @@
 """Assisted fit: the points that a person has not touched follow the ones that they have pinned."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 
@@ -9,8 +10,8 @@ from scipy.special import softmax
 from labeling.quality.ranker import Ranker
 from landmarks.arrays import Array
 from landmarks.geometry import bounding_box, box_size, fit_similarity, invert, present, transform
-from landmarks.places import anchor_weights, distances_to_anchors, usual_places
-from landmarks.schemes import IBUG, Scheme
+from landmarks.places import anchor_weights, distances_to_anchors, frontal_face, usual_places
+from landmarks.schemes import EYE_CENTRES, IBUG, Scheme
 from landmarks.shape_model import conditional
 
 # Lengths are in face sizes.
@@ -18,6 +19,8 @@ _NOISE = 0.01**2  # of a dragged point
 _SHARES = (0.87, 0.1, 0.03)  # of the labels to fix: near misses, gross errors and shifts
 _DRAGGED_FIRST = 3  # the worst points are, so the variance of their moves is this much larger than the average
 _FEWEST_TO_ALIGN = 4
+_PUPIL_REACH = 0.012  # from an eye's centre: about half the way to its lids
+_EYEBALL = re.compile("pupil|iris")
 # The shares of `_neighbourly` beside the network's known errors. A scheme's own points also err by themselves.
 _GENERIC_FOR_68, _GENERIC_FOR_OTHERS = 0.05, 0.25
 
@@ -73,14 +76,24 @@ def _neighbourly(shape: Array, scheme: Scheme) -> Array:
     return np.asarray(np.kron(together, np.eye(2)) + _rolling_and_growing(shape, 0.02))
 
 
-def refit(start: Array, pinned: Array, scheme: Scheme, places: Array | None = None) -> Array:
-    """`start` is the label before the person began; `pinned` is NaN except where they placed a point.
+def _in_eyeball(scheme: Scheme, places: Array | None) -> Array:
+    """(L,) True for a pupil or a point of an iris: by its name, or else by lying in the middle of an eye."""
+    centres = IBUG.locate(frontal_face(), EYE_CENTRES)
+    places = usual_places(scheme) if places is None else places
+    is_central = np.linalg.norm(places[:, None] - centres, axis=-1).min(1) < _PUPIL_REACH
+    is_named = np.array([bool(_EYEBALL.search(name)) for name in scheme.points])
+    return np.asarray(is_named | (is_central & ~np.isin(scheme.points, EYE_CENTRES)))
 
-    `places` are where the points usually lie, if a teacher has learnt that.
+
+def refit(start: Array, pinned: Array, scheme: Scheme, places: Array | None = None) -> Array:
+    """The (L, 2) label, in pixels, after its free points have followed the pinned ones.
+
+    `start` is the label before the person began; `pinned` is NaN except where they placed a point. `places` are
+    where the points usually lie, if a teacher has learnt that. A pupil follows its eye, but moves nothing itself.
     """
     there = present(start)
-    known = present(pinned) & there
-    if not known.any():
+    known = present(pinned) & there & ~_in_eyeball(scheme, places)
+    if np.array_equal(pinned[known], start[known]):
         return np.where(present(pinned)[:, None], pinned, start)
     learnt = _experience(scheme, places) if there.sum() >= _FEWEST_TO_ALIGN else None
     frame = fit_similarity(start, learnt.mean) if learnt else np.eye(2, 3) / max(box_size(bounding_box(start)), 1)

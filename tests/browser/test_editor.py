@@ -15,6 +15,18 @@ from tests.browser.reviewing import scored_copy, serving
 from tests.helpers import count, current, free_port, rows_of, until
 
 STEP = np.array([6, 4])
+# Where the canvas begins, at each width of the editor: with the usual status, and with a long one.
+_CANVAS_TOPS = """canvas => {
+  const root = canvas.closest(".root");
+  const topWith = (status) => {
+    root.querySelector("#saved").textContent = status;
+    return canvas.getBoundingClientRect().top;
+  };
+  return Array.from({ length: 100 }, (_, step) => {
+    root.style.width = `${400 + 10 * step}px`;
+    return [topWith("Saved"), topWith("Not saved yet, trying again: the server does not answer")];
+  });
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -112,6 +124,19 @@ def test_assisted_fit_never_moves_a_point_that_was_placed_by_hand(served, page):
     editor.wait()
     assert len(drag(10)) > 10
     expect(page.locator("#about")).to_contain_text("4 of 68 points by people")
+
+
+def test_a_correction_needs_no_mouse_and_a_click_moves_nothing_at_any_width(served, page):
+    (face,) = rows_of(served.workspace, ids=served.session("narrow", 1))
+    editor = Editor(page, f"{served.url}/review?session=narrow")
+    editor.keys(*"+++++", "e", "q", "w", "w", "e", "e", "Shift+ArrowDown")
+    assert moved(face.points, current(served.workspace, face).points) == [19]
+    expect(page.locator("#chosen")).to_contain_text(IBUG.points[19])
+    assert (np.array(editor.ask("editor.view.toScreen(editor.face.points[19])")) > 0).all()
+
+    tops = editor.canvas.evaluate(_CANVAS_TOPS)
+    assert len({idle for idle, _ in tops}) > 1, "the bar wraps at some width"
+    assert all(idle == editing for idle, editing in tops)
 
 
 def test_viewing_keys_change_no_label_and_a_phone_shows_the_face(served, page):

@@ -123,3 +123,11 @@ def test_assisted_fit_takes_a_new_point_along_with_its_neighbours():
         moves = refit(start, pinned, scheme, places) - start
         assert np.allclose(moves[[37, 40]], [0, 3], atol=1e-4)
         assert moves[68, 1] > 1.5 > moves[8, 1]
+
+
+def test_dragging_a_pupil_moves_nothing_else():
+    start = np.float32(gazing.face(0)[1])
+    pinned = np.full_like(start, np.nan)
+    pinned[[8, 68]] = start[[8, 68]] + [[0, 0], [3, 0]]  # the chin was placed earlier
+    for scheme, places in ((SCHEME, None), (Scheme.numbered("own", 70), usual_places(SCHEME))):
+        assert np.flatnonzero((refit(start, pinned, scheme, places) != start).any(1)).tolist() == [68]

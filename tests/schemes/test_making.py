@@ -98,6 +98,8 @@ def test_a_scheme_is_made_and_removed_by_command(empty):
         (["new", "s", "--remove", "0-67"], "at least one point"),
         (["new", "s", "--pair", "chin"], "ONE=OTHER"),
         (["new", "s", "--rename", "99=x"], "no point '99'"),
+        (["new", "s", "--add", "left_pupil=43,44,46,47"], "did you mean 'right_pupil'"),
+        (["new", "s", "--rename", "0=right_ear"], "did you mean 'left_ear'"),
         (["describe", "wflw", "--guess"], "built in"),
         (["remove", "five"], "built in"),
         (["use", "nothing"], "unknown scheme"),
@@ -130,6 +132,8 @@ def test_unnamed_points_are_given_their_meaning_and_no_label_changes(empty, tmp_
     assert all(row.yaw is None for row in before)
     with pytest.raises(CuratorError, match="has 7 points, but five has 5"):
         in_process(empty.root, "scheme", "describe", name, "--as", "five")
+    with pytest.raises(CuratorError, match="lies on the image's right"):
+        in_process(empty.root, "scheme", "describe", name, "--rename", "0=left_corner")
 
     described = in_process(empty.root, "scheme", "describe", name, "--guess")
     assert [point["name"] for point in described["points"]] == [IBUG.points[index] for index in indices]

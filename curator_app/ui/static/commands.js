@@ -28,6 +28,13 @@ const light = (key, label, what, step) => ({
   run: (editor) => editor.setLight(what, editor.view.light[what] + step),
 });
 
+const step = (key, label, next) => ({
+  keys: [key],
+  label,
+  repeats: true,
+  run: (editor) => editor.dragging || next(editor.tools),
+});
+
 export const REJECT = {
   keys: ["r"],
   label: "Reject",
@@ -94,6 +101,9 @@ export const COMMANDS = [
     always: true,
     run: (editor) => editor.send({ type: "redo" }),
   },
+  step("e", "Select the next point (at first, the most doubtful)", (tools) => tools.selectNextPoint(1)),
+  step("q", "Select the previous point", (tools) => tools.selectNextPoint(-1)),
+  step("w", "Select the next feature's first point", (tools) => tools.selectNextFeature()),
   { keys: ["Ctrl+a"], label: "Select all points", run: ({ tools }) => tools.selectAll() },
   ESCAPE,
   nudge("ArrowLeft", "Nudge left (five times as far with Shift)", [-1, 0]),

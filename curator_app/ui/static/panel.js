@@ -49,12 +49,19 @@ export class Panel {
     for (const what of ["brightness", "gamma"]) this.$(what).value = view.light[what];
     this.#text("saved", tools.refitting || face?.busy ? "Editing…" : outbox.status);
     this.#text("progress", this.#progress());
+    this.#text("chosen", face?.points && this.#chosen());
     this.#describe(face);
     this.#showLegend();
     this.$("refusal").hidden = !refusal;
     this.#text("refused", refusal && `Not saved. ${refusal}.`);
     this.$("end").hidden = Boolean(face);
     this.#text("end", this.#failure || this.#closing());
+  }
+
+  #chosen() {
+    const [first, ...others] = this.editor.tools.selection;
+    if (first === undefined) return "";
+    return others.length ? `${others.length + 1} points` : `${first}: ${this.editor.scheme.names[first]}`;
   }
 
   #describe(face) {

@@ -8,6 +8,7 @@ const REACH = 9; // screen pixels within which something is grabbed
 export function attachPointer(editor) {
   const { canvas, view, tools } = editor;
   const spot = (event) => [event.offsetX, event.offsetY];
+  const inWindow = (event) => [event.clientX, event.clientY]; // a drag is measured here, where the layout has no say
   const distance = ([ax, ay], [bx, by]) => Math.hypot(ax - bx, ay - by);
   const nearest = (points, at) => {
     const distances = points.map((point) => distance(view.toScreen(point), at));
@@ -66,18 +67,18 @@ export function attachPointer(editor) {
   canvas.onpointerdown = (event) => {
     if (!editor.ready) return;
     canvas.setPointerCapture(event.pointerId);
-    drag = { ...grab(event), face: editor.face, last: spot(event), moved: false };
+    drag = { ...grab(event), face: editor.face, last: inWindow(event), moved: false };
     drag.face.busy = true;
     editor.dragging = true;
     editor.draw();
   };
   canvas.onpointermove = (event) => {
-    if (!drag || (!drag.moved && distance(spot(event), drag.last) < 2)) return;
+    if (!drag || (!drag.moved && distance(inWindow(event), drag.last) < 2)) return;
     drag.move(
-      spot(event).map((value, axis) => (value - drag.last[axis]) / view.scale),
+      inWindow(event).map((value, axis) => (value - drag.last[axis]) / view.scale),
       spot(event),
     );
-    Object.assign(drag, { last: spot(event), moved: true });
+    Object.assign(drag, { last: inWindow(event), moved: true });
     editor.draw();
   };
   canvas.onlostpointercapture = () => {

@@ -35,15 +35,41 @@ export class Tools {
     this.selection = new Set(this.face.points?.keys());
   }
 
-  selectFeature() {
-    if (!this.face?.points) return;
+  // Lists of points. The lips are one feature, and so is the nose.
+  get #features() {
     const groups = Map.groupBy(
       Object.entries(this.editor.scheme.parts),
       ([name]) => name.match(/lip|nose/)?.[0] ?? name,
     );
-    const features = [...groups.values()].map((parts) => parts.flatMap(([, members]) => members));
-    const touched = features.filter((members) => members.some((index) => this.selection.has(index)));
+    return [...groups.values()].map((parts) => parts.flatMap(([, members]) => members));
+  }
+
+  selectFeature() {
+    if (!this.face?.points) return;
+    const touched = this.#features.filter((members) => members.some((index) => this.selection.has(index)));
     this.selection = new Set([...this.selection, ...touched.flat()]);
+  }
+
+  #selectOnly(index) {
+    this.selection = new Set([index]);
+    this.editor.view.reveal(placesOf(this.face)[index]);
+  }
+
+  // `direction` is 1 or -1.
+  selectNextPoint(direction) {
+    const { points, suspects } = this.face;
+    if (!points) return;
+    const last = [...this.selection].at(-1);
+    if (last !== undefined) this.#selectOnly((last + direction + points.length) % points.length);
+    else this.#selectOnly(direction > 0 ? (suspects[0] ?? 0) : points.length - 1);
+  }
+
+  // A point outside every feature counts as one.
+  selectNextFeature() {
+    if (!this.face.points) return;
+    const inner = new Set(this.#features.flatMap((members) => members.toSorted((a, b) => a - b).slice(1)));
+    const last = [...this.selection].at(-1) ?? -1;
+    this.#selectOnly([...this.face.points.keys()].find((index) => index > last && !inner.has(index)) ?? 0);
   }
 
   // Gives each selected point a new place, or null to hide it. A person has now placed those points.

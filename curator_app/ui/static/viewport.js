@@ -1,7 +1,9 @@
 // The editor's window on a picture: zoom, pan, and light that changes only what is shown.
 
 import { element } from "./page.js";
+import { inside } from "./shapes.js";
 
+const EDGE = 20; // screen pixels
 const READABLE = 150; // the grey level to which a dark face's brighter parts are lifted
 
 export class Viewport {
@@ -50,6 +52,13 @@ export class Viewport {
 
   pan(dx, dy) {
     this.origin = [this.origin[0] + dx, this.origin[1] + dy];
+  }
+
+  // Brings a point of the picture to the middle, if it is out of view.
+  reveal(point) {
+    const [x, y] = this.toScreen(point);
+    const { clientWidth: width, clientHeight: height } = this.canvas;
+    if (!inside([x, y], [0, 0, width, height], -EDGE)) this.pan(width / 2 - x, height / 2 - y);
   }
 
   // Returns a pen in CSS pixels, with the picture already drawn.

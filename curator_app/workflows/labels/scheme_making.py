@@ -20,7 +20,7 @@ from landmarks.errors import CuratorError
 from landmarks.geometry import present
 from landmarks.places import places_of, usual_places
 from landmarks.pose import pose_columns
-from landmarks.schemes import Scheme, Schemes
+from landmarks.schemes import Scheme, Schemes, side_in
 from landmarks.wording import counted, joined
 
 _SAMPLE = 20  # faces, from which the median place of each point is steady
@@ -182,6 +182,16 @@ def guessed_meaning(workspace: Workspace, scheme: Scheme) -> Scheme:
     return edits.recognised(scheme, places)
 
 
+def _check_sides(workspace: Workspace, old: Scheme, meaning: Scheme) -> None:
+    """The names that were given one by one must be on the side where the labels have those points."""
+    sided = [index for index, point in enumerate(meaning.points) if side_in(point) and point != old.points[index]]
+    if meaning.name != old.name or old.profile or present(usual_places(old))[sided].all():
+        return
+    if (places := _labelled_places(workspace, old)) is not None:
+        for index in sided:
+            edits.check_side(meaning.points[index], places[index])
+
+
 def give_meaning(workspace: Workspace, name: str, meaning: Scheme) -> Scheme:
     """Give a scheme's points the names, parts and pairs of `meaning`'s, in order. No label's numbers change.
 
@@ -190,6 +200,7 @@ def give_meaning(workspace: Workspace, name: str, meaning: Scheme) -> Scheme:
     old = own_scheme(workspace, name)
     if len(meaning) != len(old):
         raise CuratorError(f"{name} has {counted(len(old), 'point')}, but {meaning.name} has {len(meaning)}")
+    _check_sides(workspace, old, meaning)
     former = {point: run for point, run in old.means.items() if len(run) == 1}
     former |= {point: [index] for index, point in enumerate(old.points)}
     # One of 300-W's names says where a point is, so if it was given by mistake it must not stay.
