@@ -13,8 +13,9 @@ from curator_app.workflows.datasets import import_opening
 from curator_app.workflows.datasets.duplicates import list_groups
 from curator_app.workflows.datasets.importing import ImportRequest, import_dataset
 from db.workspace import Workspace
-from labeling.duplicates import FACES, PICTURES, distance, face_signature, signature
+from labeling.duplicates import FACES, PICTURES, distance, face_detail, face_signature, signature
 from labeling.formats import video as videos
+from labeling.same_pixels import same_face, same_picture, thumbnail
 from landmarks.geometry import bounding_box
 from landmarks.images import decode_picture, encode_image
 from landmarks.schemes import IBUG
@@ -38,7 +39,9 @@ def found_again() -> None:
             copy = decode_picture(encode_image(copy, quality=75)).pixels
             label = teacher.predict_batch([copy], [bounding_box(points)], best=False)[0]
             by_picture = distance(own[0], signature(copy)) <= PICTURES.max_distance
+            by_picture &= same_picture(thumbnail(image), thumbnail(copy))
             by_face = distance(own[1], face_signature(copy, label.points, IBUG), FACES) <= FACES.max_distance
+            by_face &= same_face(face_detail(image, row.points, IBUG), face_detail(copy, label.points, IBUG))
             found[index] += by_picture, by_picture or by_face
     table = [[how, *(f"{count / len(rows):.0%}" for count in counts)] for how, counts in zip(WAYS, found, strict=True)]
     groups = list_groups(base_workspace(), "300w")

@@ -7,6 +7,7 @@ from benchmarks.common import DATA
 from curator_app.workflows.datasets.duplicates import fingerprints
 from curator_app.workflows.datasets.import_request import ImportRequest
 from curator_app.workflows.datasets.importing import import_dataset
+from curator_app.workflows.labels.labelling import LabelRequest, label
 from curator_app.workflows.models.recognising import SHIPPED_PICTURES
 from db.copies import members
 from db.tables.faces import Photo
@@ -23,6 +24,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             workspace = Workspace(Path(scratch) / "workspace")
             import_dataset(workspace, ImportRequest(str(DATA / folder), name))
+            label(workspace, LabelRequest())  # a bare photo is known by its face too
             with workspace.read() as session:
                 photos = members(session, Photo.dataset_id, dataset_ids(session, [name]))
             # Validation faces too: another import may set other faces aside, and these served to choose the settings.

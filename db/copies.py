@@ -2,15 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from sqlalchemy import func, select, update
+from sqlalchemy import String, cast, func, select, update
 from sqlalchemy.orm import Session
 
 from db.engine import UNSYNCED
 from db.faces import batches
+from db.store import StoredImage
 from db.tables.faces import Dataset, Face, Image, Photo
 from landmarks.vocabulary import Split, Verdict
+
+_ROBOFLOW = ".rf."  # its exports name each augmentation of a picture `source.rf.hash.jpg`
 
 
 class Member(NamedTuple):
@@ -96,14 +100,20 @@ class Signed(NamedTuple):
     id: int
     image_id: int
     signature: bytes
-    apart: int | None
+    apart: str | None  # the same for pictures that are never copies of each other
+    group: int  # the same number for pictures that are known as copies
 
 
 Signable = type[Image] | type[Face]
+_GROUP = func.coalesce(Image.copy_group, -Image.id)
+_CLIP = select(func.min(cast(Photo.dataset_id, String) + "/" + Photo.video))
+_CLIP = _CLIP.where(Photo.image_id == Image.id, Photo.chosen_for.is_not(None))
+# A person has said so, or the frames were chosen from one video because their faces differ.
+_APART = func.coalesce(cast(Image.apart, String), _CLIP.correlate(Image).scalar_subquery())
 
 
 def _signed(table: Signable) -> Any:
-    query = select(table.id, Image.id, table.signature, Image.apart).select_from(table)
+    query = select(table.id, Image.id, table.signature, _APART, _GROUP).select_from(table)
     return (query.join(Image) if table is Face else query).where(func.length(table.signature) > 0)
 
 
@@ -163,11 +173,30 @@ def set_apart(session: Session, image_ids: Sequence[int]) -> None:
         session.execute(update(Image).where(Image.id.in_(some)).values(copy_group=None, apart=number))
 
 
-def set_apart_from(session: Session, image_ids: Iterable[int]) -> set[int]:
-    """The pictures of the groups that these were in, before a person dissolved them."""
-    query = select(Image.apart).where(Image.apart.is_not(None))
-    numbers = {number for some in batches(image_ids) for number in session.scalars(query.where(Image.id.in_(some)))}
-    return {key for some in batches(numbers) for key in session.scalars(select(Image.id).where(Image.apart.in_(some)))}
+def named_as_copies(session: Session, image_ids: Iterable[int]) -> list[list[int]]:
+    """In the datasets of these pictures, the groups of pictures whose names state that they have one source."""
+    is_named = Photo.name.contains(_ROBOFLOW)
+    holders = select(Photo.dataset_id).where(is_named).distinct()
+    datasets = {key for some in batches(image_ids) for key in session.scalars(holders.where(Photo.image_id.in_(some)))}
+    photos = select(Photo.dataset_id, Photo.name, Image.id).join(Image).where(is_named, Image.apart.is_(None))
+    sources = defaultdict(list)
+    for dataset_id, name, image_id in session.execute(photos.where(Photo.dataset_id.in_(datasets))):
+        if source := name.rpartition("/")[2].rpartition(_ROBOFLOW)[0]:
+            sources[dataset_id, source].append(image_id)
+    return [group for group in sources.values() if len(group) > 1]
+
+
+def stored_images(session: Session, root: Path, image_ids: Iterable[int]) -> dict[int, StoredImage]:
+    """Where each of these pictures can be read."""
+    query = select(Image.id, Image.digest, Image.link)
+    found = (session.execute(query.where(Image.id.in_(some))) for some in batches(image_ids))
+    return {row.id: StoredImage.of(root, row) for rows in found for row in rows}
+
+
+def with_digests(session: Session, digests: Iterable[bytes]) -> set[int]:
+    """The ids of the workspace's pictures whose bytes have one of these SHA-256 digests."""
+    texts = batches(digest.hex() for digest in digests)
+    return {key for some in texts for key in session.scalars(select(Image.id).where(Image.digest.in_(some)))}
 
 
 def digests_of(session: Session, image_ids: Iterable[int]) -> dict[int, bytes]:
@@ -193,11 +222,10 @@ class Copy(NamedTuple):
 
 def copy_groups(session: Session, dataset_id: int | None, limit: int) -> list[list[Copy]]:
     """Groups of two photos or more, those that cross a split first. Each starts with its most held-out photo."""
-    group = func.coalesce(Image.copy_group, -Image.id)
     repeated = select(Photo.image_id).group_by(Photo.image_id).having(func.count() > 1)
     grouped = select(Image.id).where(Image.copy_group.is_not(None))
-    wanted = select(group).select_from(Photo).join(Image).where(Image.id.in_(grouped.union(repeated)))
-    wanted = wanted.group_by(group).having(func.count() > 1)
+    wanted = select(_GROUP).select_from(Photo).join(Image).where(Image.id.in_(grouped.union(repeated)))
+    wanted = wanted.group_by(_GROUP).having(func.count() > 1)
     if dataset_id is not None:
         wanted = wanted.having(func.count().filter(Photo.dataset_id == dataset_id) > 0)
     crossing_first = (func.count(Photo.split.distinct()).desc(), func.min(Photo.id))

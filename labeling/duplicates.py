@@ -1,12 +1,13 @@
-"""Copies of a picture, found by hashes of the whole picture and of each aligned face."""
+"""Perceptual hashes of pictures and of aligned faces, which propose copies for `same_pixels` to confirm."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
 import cv2
 import numpy as np
 
+from labeling.same_pixels import FACE_CUT, FaceDetail, blurred
 from landmarks.arrays import Array
 from landmarks.geometry import bounding_box, box_centre, box_sides, box_size, fit_similarity, present, similarity
 from landmarks.images import to_grey, warp
@@ -15,7 +16,9 @@ from landmarks.schemes import EYE_CENTRES, IBUG, Scheme
 
 SIGNATURE_BYTES = 32
 _TABLES = 128  # choices of bits; two signatures at the greatest distance agree in one of them, nearly always
-_BUCKET_LIMIT = 24  # candidates from one bucket, so that thousands of equal frames cost no more than a few
+_NEIGHBOURS = np.arange(-2, 3)  # places in sorted order, so that thousands of like frames cost no more than a few
+_PROPOSALS = 3  # for one group in one round
+_ROUNDS = 10  # each at least halves the groups that can be joined
 _BY_FREQUENCY = sorted(np.ndindex(24, 24), key=lambda pair: (np.hypot(*pair), pair))
 _FREQUENCIES: Array = np.array(_BY_FREQUENCY[12:268]).T
 _FACE_FREQUENCIES: Array = np.array(_BY_FREQUENCY[6:262]).T
@@ -31,12 +34,14 @@ _FEWEST_ANCHORS = 3
 
 @dataclass(frozen=True)
 class Likeness:
-    max_distance: int  # of 256 bits
+    """How a kind of hash is compared."""
+
+    max_distance: int  # of 256 bits, up to which a pair is proposed
     mirror: Array  # the bits that a flip inverts: those of the odd horizontal frequencies
 
 
 PICTURES = Likeness(62, np.packbits(_FREQUENCIES[1] % 2))  # unrelated pictures differ in about 128
-FACES = Likeness(50, np.packbits(_FACE_FREQUENCIES[1] % 2))  # the nearest two strangers among 12,000 differ in 51
+FACES = Likeness(50, np.packbits(_FACE_FREQUENCIES[1] % 2))
 
 
 def _signs(picture: Array, frequencies: Array) -> bytes:
@@ -48,8 +53,8 @@ def signature(image: Array) -> bytes:
     grey = to_grey(image)
     step = max(1, min(grey.shape) // 512)
     small = cv2.resize(grey[::step, ::step].astype(np.float32), (64, 64), interpolation=cv2.INTER_AREA)
-    detail = small - cv2.GaussianBlur(small, (0, 0), 2.5)
-    even = detail / (cv2.GaussianBlur(np.abs(detail), (0, 0), 4) + 0.3)
+    detail = small - blurred(small, 2.5)
+    even = detail / (blurred(np.abs(detail), 4) + 0.3)
     return _signs(even, _FREQUENCIES)
 
 
@@ -71,23 +76,37 @@ def _mean_shape() -> Array:
     return np.asarray((shape - box_centre(inner)) * _CUT / _CUT_SPAN / box_sides(inner)[0] + (_CUT - 1) / 2)
 
 
+def _face_cut(image: Array, points: Array, scheme: Scheme, side: int) -> tuple[Array, Array]:
+    """The aligned face in (side, side) float32 grey, and the share of each pixel that lies inside the picture."""
+    scale = side / _CUT
+    matrix = scale * _aligning(points, scheme)
+    matrix[:, 2] += (scale - 1) / 2
+    cut = warp(image, matrix, side, grey=True)
+    inside = warp(np.broadcast_to(np.uint8(255), image.shape[:2]), matrix, side)
+    return cut.astype(np.float32), inside.astype(np.float32) / 255
+
+
 def face_signature(image: Array, points: Array, scheme: Scheme) -> bytes:
     """Like `signature`, of a face that its points have aligned: crops, padding and rotation leave it as it is.
 
     It is empty where there is nothing to see.
     """
-    matrix = _aligning(points, scheme)
-    cut = warp(image, matrix, _CUT, grey=True).astype(np.float32)
-    inside = warp(np.broadcast_to(np.uint8(255), image.shape[:2]), matrix, _CUT).astype(np.float32) / 255
+    cut, inside = _face_cut(image, points, scheme, _CUT)
 
-    def blurred(values: Array, sigma: float) -> Array:
+    def smooth(values: Array, sigma: float) -> Array:
         """Over the picture alone, so that its edge draws no line."""
-        return np.asarray(cv2.GaussianBlur(values, (0, 0), sigma) / (cv2.GaussianBlur(inside, (0, 0), sigma) + 1e-3))
+        return np.asarray(blurred(values, sigma) / (blurred(inside, sigma) + 1e-3))
 
-    detail = (blurred(cut, 0.6) - blurred(cut, 3)) * inside
+    detail = (smooth(cut, 0.6) - smooth(cut, 3)) * inside
     if inside.mean() < 0.5 or detail.std() < _BLANK:
         return b""
-    return _signs(detail / (blurred(np.abs(detail), 4) + 0.3), _FACE_FREQUENCIES)
+    return _signs(detail / (smooth(np.abs(detail), 4) + 0.3), _FACE_FREQUENCIES)
+
+
+def face_detail(image: Array, points: Array, scheme: Scheme) -> FaceDetail:
+    """What `same_face` compares, of the face with these (L, 2) points."""
+    cut, inside = _face_cut(image, points, scheme, FACE_CUT)
+    return FaceDetail.of(cut, np.floor(inside))
 
 
 def distance(first: bytes, second: bytes, kind: Likeness = PICTURES) -> int:
@@ -104,44 +123,83 @@ def components(count: int, pairs: Array) -> Array:
     return np.asarray(csgraph.connected_components(graph, directed=False)[1])
 
 
-def _candidates(probes: Array, keyed: Array) -> Iterator[tuple[Array, Array]]:
-    """Indices of signatures that agree in a few random bits, for one choice of bits after another."""
-    rng = np.random.default_rng(0)
-    bits = int(np.clip(np.log2(len(keyed) + 1) + 1, 10, 20))
-    by_column = (keyed.T.copy(), probes.T.copy())
-    for _ in range(_TABLES):
-        a, b, c = rng.choice(SIGNATURE_BYTES, 3, replace=False)
-        keys, asked = (
-            (x[a].astype(np.int32) << 16 | x[b].astype(np.int32) << 8 | x[c]) >> (24 - bits) for x in by_column
-        )
-        order = np.lexsort((rng.random(len(keys)), keys))
-        sizes = np.bincount(keys, minlength=1 << bits)
-        met = np.flatnonzero((sizes > 0).take(asked))  # few, when a small import meets a large workspace
-        taken = np.minimum(sizes[asked[met]], _BUCKET_LIMIT)
-        starts = (np.cumsum(sizes) - sizes)[asked[met]] - np.cumsum(taken) + taken
-        yield np.repeat(met, taken), order[np.repeat(starts, taken) + np.arange(taken.sum())]
+def _near_pairs(probes: Array, known: Array, kind: Likeness) -> Iterator[tuple[Array, Array, Array]]:
+    """Indices into (N, 32) probes and (M, 32) known signatures of near pairs, with their distances. Pairs may repeat.
 
-
-def near_links(signatures: Array, fresh: int, kind: Likeness = PICTURES, apart: Array | None = None) -> Array:
-    """(P, 2) indices that chain the first `fresh` of (N, 32) signatures to all that are near them.
-
-    There are fewer than N, however many are alike, and the work grows with N and not N². Two signatures with the same
-    number above 0 in `apart` are never linked directly.
+    The known ones are sorted by some random bytes, and each probe meets only its neighbours in that order.
     """
-    keyed = np.concatenate([signatures[:fresh], signatures[:fresh] ^ kind.mirror])
-    owner = np.tile(np.arange(fresh), 2)
-    own = np.arange(len(signatures))
-    leader = own
-    for left, right in _candidates(signatures, keyed):
-        wanted = leader[left] != leader[owner[right]]
-        if apart is not None:
-            wanted &= (apart[left] == 0) | (apart[left] != apart[owner[right]])
-        left = left[wanted]
-        right = right[wanted]
-        differing = signatures.view(np.uint64).take(left, 0) ^ keyed.view(np.uint64).take(right, 0)
-        near = np.bitwise_count(differing) @ np.ones(4, int) <= kind.max_distance
-        if near.any():
-            joined = components(len(own), np.column_stack([leader[left[near]], leader[owner[right[near]]]]))[leader]
-            _, first, group = np.unique(joined, return_index=True, return_inverse=True)
-            leader = first[group]
-    return np.column_stack([leader, own]).compress(leader != own, axis=0)
+    rng = np.random.default_rng(0)
+    keyed = np.concatenate([known, known ^ kind.mirror])
+    bits = int(np.clip(np.log2(len(keyed) + 1) + 1, 10, 20))
+    probe_bytes = probes.T.copy()
+    for _ in range(_TABLES):
+        columns = rng.choice(SIGNATURE_BYTES, 8, replace=False)
+        keys = _sort_keys(keyed, columns)
+        order = np.argsort(keys)
+        occupied = np.zeros(1 << bits, bool)
+        occupied[keys >> (64 - bits)] = True
+        first, second, third = probe_bytes[columns[:3]].astype(np.int32)
+        prefixes = (first << 16 | second << 8 | third) >> (24 - bits)
+        met = np.flatnonzero(occupied.take(prefixes))  # few, when a small import meets a large workspace
+        places = np.searchsorted(keys[order], _sort_keys(probes[met], columns))
+        left = np.repeat(met, len(_NEIGHBOURS))
+        right = order.take(places[:, None] + _NEIGHBOURS, mode="clip").ravel()
+        differing = probes.view(np.uint64).take(left, 0) ^ keyed.view(np.uint64).take(right, 0)
+        distances = np.bitwise_count(differing) @ np.ones(4, int)
+        near = distances <= kind.max_distance
+        yield left[near], right[near] % len(known), distances[near]
+
+
+def _sort_keys(signatures: Array, columns: Array) -> Array:
+    return np.asarray(signatures.take(columns, 1).view(">u8").ravel(), np.uint64)
+
+
+def nearest_distances(probes: Array, known: Array, kind: Likeness) -> Array:
+    """For each of (N, 32) probes, the bits to the nearest known signature; infinite above the kind's limit."""
+    nearest = np.full(len(probes), np.inf)
+    if len(probes) and len(known):
+        for left, _, distances in _near_pairs(probes, known, kind):
+            np.minimum.at(nearest, left, distances.astype(float))
+    return nearest
+
+
+def _proposals(signatures: Array, asking: Array, groups: Array, apart: Array, kind: Likeness) -> Array:
+    """(P, 2) indices: for each group of the asking signatures, a few of the nearest in other groups."""
+    count = len(signatures)
+    nothing = np.iinfo(np.int64).max
+    # A group has a few slots, and each keeps its nearest pair as one number: distance, then the two indices.
+    slots = np.full(count * _PROPOSALS, nothing)
+    for other, index, distances in _near_pairs(signatures, signatures[asking], kind):
+        own = asking[index]
+        allowed = (groups[own] != groups[other]) & ((apart[own] == 0) | (apart[own] != apart[other]))
+        slot = groups[own] * _PROPOSALS + groups[other] % _PROPOSALS
+        pair = np.minimum(own, other) * count + np.maximum(own, other)
+        np.minimum.at(slots, slot[allowed], (distances * count**2 + pair)[allowed])
+    pairs = np.unique(slots[slots != nothing] % count**2)
+    return np.column_stack(np.divmod(pairs, count))
+
+
+def confirmed_links(
+    signatures: Array, fresh: int, kind: Likeness, confirm: Callable[[Array], Array], groups: Array, apart: Array
+) -> Array:
+    """(P, 2) indices that chain the first `fresh` of (N, 32) signatures to their copies.
+
+    `confirm` takes (P, 2) indices and says which are copies. It is asked a few times a signature, however many are
+    alike, so the work grows with N and not N². Those with the same number in `groups` are known as copies already,
+    and those with the same number above 0 in `apart` are never linked directly.
+    """
+    groups = np.unique(groups, return_inverse=True)[1]
+    asking = np.arange(fresh)
+    links = [np.zeros((0, 2), int)]
+    tried: set[tuple[int, ...]] = set()
+    for _ in range(_ROUNDS):
+        if not len(asking):
+            break
+        proposed = map(tuple, _proposals(signatures, asking, groups, apart, kind).tolist())
+        untried = [pair for pair in proposed if pair not in tried]
+        tried.update(untried)
+        pairs = np.array(untried, int).reshape(-1, 2)
+        links.append(pairs[confirm(pairs)])
+        groups = components(len(groups), groups[links[-1]])[groups].astype(int)
+        asking = np.flatnonzero(np.isin(groups[:fresh], groups[links[-1]]))  # a group that grew has new neighbours
+    return np.concatenate(links)

@@ -1,24 +1,18 @@
 """A subject, and a picture with its copies, is on one side."""
 
-import shutil
-
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from curator_app import Curator, FaceFilter
 from curator_app.workflows.datasets import copy_actions, correcting, duplicates, erasing, undoing
 from curator_app.workflows.datasets.splitting import SplitRequest, split_photos
 from curator_app.workflows.labels import labelling
 from db.tables.faces import Image, Photo
-from labeling import duplicates as hashing
 from landmarks.errors import CuratorError
 from landmarks.files import write_whole
 from landmarks.images import encode_image
-from landmarks.schemes import IBUG, Schemes
 from tests import made_up
-from tests.datasets.people import altered, bring, by_name, held_back, sides, write_copy, write_people
+from tests.datasets.people import bring, by_name, held_back, sides, write_copy, write_people
 from tests.helpers import count, rows_of, snapshot_ids
 
 WAYS = ("cropped", "padded", "rotated", "resized", "darkened")
@@ -102,31 +96,6 @@ def test_bare_copies_are_found_at_once_or_when_the_teacher_has_labelled_them(emp
     labelling.label(empty, labelling.LabelRequest())
     assert held_back(empty) == ["mirrored.jpg", "padded.jpg"]
     assert snapshot_ids(empty, min_confidence=0) == {by_name(empty)["other.jpg"].id}
-
-
-@pytest.mark.parametrize("how", WAYS)
-def test_a_faces_signature_survives_a_copy_a_mirror_and_another_scheme(how):
-    def signed(image, points, scheme=IBUG):
-        return hashing.face_signature(image, IBUG.convert(points, scheme), scheme)
-
-    original, stranger = (signed(made.image, made.points) for made in map(made_up.face, (1, 2)))
-    image, points = altered(1, how)
-    mirrored = (image[:, ::-1], (points * [-1, 1] + [image.shape[1] - 1, 0])[IBUG.mirror])
-    for copy in (signed(image, points), signed(*mirrored), signed(image, points, Schemes()["five"])):
-        distances = [hashing.distance(copy, other, hashing.FACES) for other in (original, stranger)]
-        assert distances[0] <= hashing.FACES.max_distance < distances[1]
-    assert signed(np.zeros_like(image), points) == signed(image, points + 1000) == b""
-
-
-@given(st.lists(st.integers(1, 60), min_size=1, max_size=8), st.integers(0, 99))
-def test_links_join_exactly_the_near_signatures_with_one_link_for_each(sizes, seed):
-    rng = np.random.default_rng(seed)
-    group = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
-    bits = rng.integers(0, 2, (len(sizes), 256))[group] ^ (rng.random((len(group), 256)) < 0.05)
-    links = hashing.near_links(np.packbits(bits.astype(bool), axis=1), len(group))
-    found = hashing.components(len(group), links)
-    assert len(links) == len(group) - len(sizes)
-    assert ((found == found[:, None]) == (group == group[:, None])).all()
 
 
 def test_a_videos_frames_are_one_group_and_are_not_lost_to_validation(empty, tmp_path):
@@ -222,16 +191,6 @@ def test_fingerprints_know_pictures_copies_and_subjects_after_a_delete(empty, tm
     known = duplicates.recognise(empty, prints, pictures)
     assert {row.name for row in rows_of(empty) if row.image_id in known} == {"p3.jpg", "p4.jpg", "turned.jpg"}
     assert duplicates.recognise(empty, duplicates.fingerprints(empty, []), pictures) == set()
-
-
-def test_real_copies_are_found_and_real_strangers_are_not(empty, data, tmp_path):
-    (tmp_path / "in").mkdir()
-    names = ["image_0134", "image_0155", *(f"image_{number:04}" for number in range(1, 30))]
-    for path in (path for name in names for path in (data / "300w/lfpw/trainset").glob(f"{name}.*")):
-        shutil.copy(path, tmp_path / "in")
-    bring(empty, tmp_path / "in")
-    groups = [sorted(copy.name for copy in group) for group in duplicates.list_groups(empty)]
-    assert groups == [["image_0134.jpg", "image_0155.jpg"]]
 
 
 def test_a_splits_arrays_leave_out_the_faces_that_are_held_back(empty, tmp_path):

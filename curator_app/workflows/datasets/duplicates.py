@@ -2,10 +2,10 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
 from itertools import chain, groupby, islice
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -14,19 +14,23 @@ from db import copies
 from db.copies import Copy, Signable, Signed
 from db.faces import FaceFilter, FaceRow, batches, read_faces
 from db.leaks import mark_leaks
+from db.store import StoredImage
 from db.tables.faces import Face, Image
 from db.tally import dataset_ids
-from db.workspace import Workspace
+from db.workspace import Session, Workspace
 from labeling.duplicates import (
     FACES,
     PICTURES,
     SIGNATURE_BYTES,
     Likeness,
     components,
+    confirmed_links,
     distance,
+    face_detail,
     face_signature,
-    near_links,
+    nearest_distances,
 )
+from labeling.same_pixels import FaceDetail, same_face, same_picture, thumbnail
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
 from landmarks.vocabulary import Split
@@ -46,6 +50,10 @@ __all__ = [
 
 _SHARE = 100_000  # signatures read at a time, so that memory does not follow the workspace
 _KINDS: dict[str, tuple[Signable, Likeness]] = {"pictures": (Image, PICTURES), "faces": (Face, FACES)}
+_PAIRS_AT_ONCE = 1000  # whose pixels are in memory
+# In bits. Strangers' faces under one hard light come as near as 39, so a face beyond that needs its picture to match.
+_CERTAIN_FACE = 32
+_CERTAIN_PICTURE = 20
 _SUBJECT_BYTES = 8
 _KEPT_SEARCHES = 16  # a page asks the same again at each click
 
@@ -92,15 +100,79 @@ def _sign_faces(workspace: Workspace, face_ids: list[int], progress: Progress) -
         progress(done / len(face_ids), "Looking for copies")
 
 
-def _links(workspace: Workspace, kind: str) -> Iterator[Array]:
+class _PixelCheck:
+    """Confirms the pairs of pictures, or of faces, that their hashes propose."""
+
+    def __init__(self, workspace: Workspace, table: Signable) -> None:
+        self.workspace = workspace
+        self.table = table
+        self.unreadable: set[int] = set()  # they are compared again next time
+
+    def _readers(self, ids: set[int]) -> dict[int, Callable[[], Any]]:
+        schemes = schemes_of(self.workspace)
+
+        def of_picture(image: StoredImage) -> Array:
+            return thumbnail(image.pixels())
+
+        def of_face(row: FaceRow) -> FaceDetail:
+            return face_detail(row.image.pixels(), np.asarray(row.points), schemes[str(row.scheme)])
+
+        with self.workspace.read() as session:
+            if self.table is Image:
+                images = copies.stored_images(session, self.workspace.root, ids)
+                return {key: partial(of_picture, image) for key, image in images.items()}
+            rows = read_faces(session, self.workspace.root, FaceFilter(ids=sorted(ids), labelled=True))
+        return {row.id: partial(of_face, row) for row in rows}
+
+    def _confirm_some(self, pairs: list[list[int]]) -> list[bool]:
+        readers = self._readers(set(chain.from_iterable(pairs)))
+        pixels = {}
+        same = same_picture if self.table is Image else same_face
+
+        def read(key: int) -> None:
+            try:
+                pixels[key] = readers[key]()
+            except CuratorError:
+                self.unreadable.add(key)
+
+        def compare(pair: list[int]) -> bool:
+            return all(key in pixels for key in pair) and same(pixels[pair[0]], pixels[pair[1]])
+
+        list(in_threads(read, readers))
+        return list(in_threads(compare, pairs))
+
+    def confirm(self, ids: Array, pairs: Array) -> Array:
+        """Which of (P, 2) indices into `ids` show the same pixels."""
+        answers = map(self._confirm_some, batches(ids[pairs].tolist(), _PAIRS_AT_ONCE))
+        return np.fromiter(chain.from_iterable(answers), bool)
+
+
+def _links(workspace: Workspace, table: Signable, likeness: Likeness, check: _PixelCheck) -> Iterator[Array]:
     """(P, 2) ids of pictures, which chain those that are new, or have a new label, to their copies."""
-    table, likeness = _KINDS[kind]
     fresh = list(chain.from_iterable(_shares(workspace, table, compared=False)))
-    for old in chain([[]], _shares(workspace, table, compared=True)) if fresh else ():
+    if not fresh:
+        return
+    earlier = _shares(workspace, table, compared=True)
+    for old in chain([next(earlier, [])], earlier):
         rows = fresh + old
-        apart = np.array([row.apart or 0 for row in rows])
-        links = near_links(_as_array(row.signature for row in rows), len(fresh), likeness, apart)
+        numbers: dict[str | None, int] = {None: 0}
+        links = confirmed_links(
+            _as_array(row.signature for row in rows),
+            len(fresh),
+            likeness,
+            partial(check.confirm, np.array([row.id for row in rows])),
+            groups=np.array([row.group for row in rows]),
+            apart=np.array([numbers.setdefault(row.apart, len(numbers)) for row in rows]),
+        )
         yield np.array([row.image_id for row in rows])[links]
+
+
+def _linked_groups(links: Iterable[Array]) -> list[list[int]]:
+    image_ids, indices = np.unique(np.concatenate([np.zeros((0, 2), int), *links]), return_inverse=True)
+    groups = defaultdict(list)
+    for image_id, group in zip(image_ids.tolist(), components(len(image_ids), indices.reshape(-1, 2)), strict=True):
+        groups[group].append(image_id)
+    return list(groups.values())
 
 
 def find_duplicates(workspace: Workspace, progress: Progress = silent) -> int:
@@ -110,19 +182,21 @@ def find_duplicates(workspace: Workspace, progress: Progress = silent) -> int:
     """
     with workspace.read() as session:
         pending = {table: copies.not_compared(session, table) for table, _ in _KINDS.values()}
+        groups = copies.named_as_copies(session, pending[Image])
     if not any(pending.values()):
         return 0
     _sign_faces(workspace, [key for key, (_, signature) in pending[Face].items() if signature is None], progress)
-    links = np.concatenate([np.zeros((0, 2), int), *(found for kind in _KINDS for found in _links(workspace, kind))])
-    image_ids, indices = np.unique(links, return_inverse=True)
-    groups = defaultdict(list)
-    for image_id, group in zip(image_ids.tolist(), components(len(image_ids), indices.reshape(-1, 2)), strict=True):
-        groups[group].append(image_id)
+    checks = {table: _PixelCheck(workspace, table) for table in pending}
+    for table, likeness in _KINDS.values():
+        groups += _linked_groups(_links(workspace, table, likeness, checks[table]))
     with workspace.write() as session:
-        found = sum(copies.join_copies(session, group) for group in groups.values())
-    settle_leaks(workspace, {image for rows in pending.values() for image, _ in rows.values()} | {*image_ids.tolist()})
+        found = sum(copies.join_copies(session, group) for group in groups)
+    settle_leaks(workspace, {image for rows in pending.values() for image, _ in rows.values()}.union(*groups))
     for table, rows in pending.items():
-        for some in batches(rows, 10_000):
+        unreadable = checks[table].unreadable
+        with workspace.write() as session:
+            copies.mark_compared(session, table, unreadable, compared=False)
+        for some in batches(rows.keys() - unreadable, 10_000):
             with workspace.write() as session:
                 copies.mark_compared(session, table, some)
     return found
@@ -154,39 +228,48 @@ def fingerprints(workspace: Workspace, image_ids: Iterable[int]) -> dict[str, Ar
 
 
 @lru_cache(_KEPT_SEARCHES)
-def _matching(kind: str, packed: bytes, rows: tuple[Signed, ...]) -> frozenset[int]:
-    """The pictures of those rows that are near one of the packed signatures."""
-    if not (packed and rows):
-        return frozenset()
-    known, likeness = _as_array([packed]), _KINDS[kind][1]
-    # What a person has set apart from these very pictures is no copy of them.
-    apart = {row.signature: row.apart for row in rows if row.apart}
-    numbers = [apart.get(row.tobytes(), 0) for row in known] + [row.apart or 0 for row in rows]
-    signatures = np.concatenate([known, _as_array(row.signature for row in rows)])
-    linked = near_links(signatures, len(known), likeness, np.array(numbers))[:, 1] - len(known)
-    return frozenset(rows[index].image_id for index in linked if index >= 0)
+def _nearest(kind: str, packed: bytes, rows: tuple[Signed, ...]) -> dict[int, float]:
+    """For each picture of these rows that is near one of the packed signatures, the least distance in bits."""
+    distances = nearest_distances(_as_array(row.signature for row in rows), _as_array([packed]), _KINDS[kind][1])
+    near = [(bits, row.image_id) for row, bits in zip(rows, distances.tolist(), strict=True) if bits < np.inf]
+    return {image_id: bits for bits, image_id in sorted(near, reverse=True)}
+
+
+def _matching_hashes(session: Session, prints: Mapping[str, Array], among: set[int], held: set[int]) -> set[int]:
+    """Those of some pictures that match the hashes so closely that no pixels are needed, but for the `held` ones'."""
+    nearest = {}
+    for kind, (table, _) in _KINDS.items():
+        left_out = {row.signature for row in copies.signatures_in(session, table, held)}
+        known = b"".join(hashed for hashed in map(bytes, prints[kind]) if hashed not in left_out)
+        nearest[kind] = _nearest(kind, known, tuple(copies.signatures_in(session, table, among)))
+    return {
+        image_id
+        for image_id, bits in nearest["faces"].items()
+        if bits <= _CERTAIN_FACE or nearest["pictures"].get(image_id, np.inf) <= _CERTAIN_PICTURE
+    }
 
 
 def recognise(workspace: Workspace, prints: Mapping[str, Array], among: Iterable[int]) -> set[int]:
     """Those of some pictures that these `fingerprints` are of, or are their copies, or show their subjects.
 
-    Only those pictures and their relatives are searched, so the time does not follow the workspace's size.
+    Where the workspace holds a fingerprinted picture, its pixels decide what is a copy of it. Hashes alone speak for
+    the others, and then the face must match, since a fixed camera gives strangers the same hash of the picture.
     """
     find_duplicates(workspace)
     wanted = set(among)
-    digests, subjects = ({row.tobytes() for row in prints[name]} for name in ("digests", "subjects"))
+    digests, subjects = (set(map(bytes, prints[name])) for name in ("digests", "subjects"))
     with workspace.read() as session:
         relatives = copies.related_images(session, wanted)
-        relatives |= copies.set_apart_from(session, relatives)  # which tell `_matching` what is no copy
         found = {key for key, digest in copies.digests_of(session, relatives).items() if digest in digests}
         found |= {key for name, key in copies.shared_subjects(session, relatives) if _hashed(name) in subjects}
-        for kind, (table, _) in _KINDS.items():
-            found |= _matching(kind, prints[kind].tobytes(), tuple(copies.signatures_in(session, table, relatives)))
+        if resembling := _matching_hashes(session, prints, relatives - found, held=set()):
+            found |= _matching_hashes(session, prints, resembling, held=copies.with_digests(session, digests))
         return wanted & copies.related_images(session, found)
 
 
 def list_groups(workspace: Workspace, dataset: str | None = None, limit: int = 1000) -> list[list[Copy]]:
     """Groups of copies, those that cross a split first."""
+    find_duplicates(workspace)
     with workspace.read() as session:
         return copies.copy_groups(session, dataset_ids(session, [dataset])[0] if dataset else None, limit)
 
@@ -214,6 +297,5 @@ def _pairs(group: Sequence[Copy]) -> Iterator[Pair]:
 
 def list_duplicates(workspace: Workspace, limit: int = 1000) -> list[Pair]:
     """Each copy beside the most held-out photo of its group, those that cross a split first."""
-    find_duplicates(workspace)
     pairs = chain.from_iterable(map(_pairs, list_groups(workspace, limit=limit)))
     return list(islice(sorted(pairs, key=lambda pair: (not pair["crosses"], pair["distance"])), limit))
