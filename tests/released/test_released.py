@@ -81,7 +81,6 @@ def test_old_labels_are_given_their_origins(faulty):
 
 def test_check_finds_an_old_workspaces_leaks(faulty):
     assert held_back(faulty) == ["p4.jpg"]
-    assert [{copy.name for copy in group} for group in duplicates.list_groups(faulty)] == [{"small.jpg", "p4.jpg"}]
     report = upkeep.check(faulty, silent)
     assert report["ok"] and report["repaired"]["faces"] == 0
     assert report["leaks"] == {
@@ -91,6 +90,8 @@ def test_check_finds_an_old_workspaces_leaks(faulty):
         "moved": 1,
         "models_trained_on_them": ["leaky"],
     }
+    groups = sorted(sorted(copy.name for copy in group) for group in duplicates.list_groups(faulty))
+    assert groups == [["crop.jpg", "p3.jpg"], ["p4.jpg", "small.jpg"]]
     trained = snapshot_ids(faulty, datasets=["people", "folders"])
     assert [name for name, face in by_name(faulty).items() if face.id in trained] == ["p2.jpg"]
     undoing.undo(faulty)
