@@ -158,7 +158,8 @@ class FaceRow:
     source: Source | None
     scheme: str | None
     confidence: float | None
-    made_by: str | None
+    model_id: int | None  # of the model that placed the points which no person did
+    made_by: str | None  # that model's name
     photo_id: int
     image_id: int
     verdict_id: int | None
@@ -191,7 +192,7 @@ _AS_STORED = (
     *(Face.id, Face.name, Face.dataset_id, Face.photo_id, Face.image_id, Face.key, Face.origin),
     *(Face.split, Face.leaks, Face.domain, Face.subset, Face.fields, Face.yaw, Face.pitch),
     *(Face.verdict, Face.verdict_id, Photo.subject, Photo.subject_is_named),
-    *(Annotation.source, Annotation.scheme, Annotation.confidence, Annotation.made_by),
+    *(Annotation.source, Annotation.scheme, Annotation.confidence, Annotation.model_id, Annotation.made_by),
 )
 _STORED_NAMES = [column.key for column in _AS_STORED]
 

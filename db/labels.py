@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy.orm import Session
 
+from db.models import id_of_name
 from db.tables.faces import Annotation, Face, Photo
 from landmarks.arrays import Array
 from landmarks.label import Label
@@ -24,28 +25,28 @@ class NewLabel:
     scheme: str
     source: Source
     author: str
-    made_by: str | None = None
+    made_by: int | str | None = None  # a model's id, or its name where only that is known, as in an imported file
     confidence: float | None = None
     measured: dict[str, Any] = field(default_factory=dict)  # pose and tags, by the face's column names
 
     @classmethod
     def like(cls, old: Annotation) -> "NewLabel":
         """An earlier label, to be stored again as a new version."""
-        return cls(old.label, old.scheme, old.source, old.author, old.made_by, old.confidence)
+        return cls(old.label, old.scheme, old.source, old.author, old.model_id, old.confidence)
 
     @property
     def box(self) -> Array:
         """(4,) x0 y0 x1 y1."""
         return np.asarray(self.label.box)
 
-    def row(self, face: Face) -> Annotation:
+    def row(self, session: Session, face: Face) -> Annotation:
         """The annotation that follows the face's current one."""
         return Annotation(
             face_id=face.id,
             parent_id=face.annotation_id,
             source=self.source,
             author=self.author,
-            made_by=self.made_by,
+            model_id=id_of_name(session, self.made_by) if isinstance(self.made_by, str) else self.made_by,
             confidence=self.confidence,
             scheme=self.scheme,
             label=self.label,
@@ -85,7 +86,7 @@ def append_labels(session: Session, labels: Sequence[tuple[Face, NewLabel]], **c
     """Store each label as its face's current one. `columns` are set on every new annotation."""
     session.add_all(face for face, _ in labels)
     session.flush()
-    rows = [label.row(face) for face, label in labels]
+    rows = [label.row(session, face) for face, label in labels]
     for row in rows:
         for name, value in columns.items():
             setattr(row, name, value)

@@ -31,10 +31,10 @@ def corrections(session: Session, schemes: Collection[str], since: int) -> Corre
     return Corrections(total, new, newest or 0)
 
 
-def replaceable(session: Session, teachers: Collection[str]) -> list[int]:
+def replaceable(session: Session, teacher_ids: Collection[int]) -> list[int]:
     """The unreviewed faces whose whole label is one of these teachers', the least trusted first, as review goes."""
     theirs: list[ColumnElement[bool]] = [
-        func.coalesce(Annotation.made_by, Annotation.author).in_(teachers),
+        Annotation.model_id.in_(teacher_ids),
         Annotation.human.is_(None),
     ]
     query = select(Face.id).join(Annotation, Annotation.id == Face.annotation_id)

@@ -3,26 +3,22 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from sqlalchemy import delete, select, union
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from db.faces import batches, is_completed, points_of, to_blob
 from db.tables.faces import Face, Image, Photo
-from db.tables.models import FormerName, Model, RetiredModel
+from db.tables.models import Model
 from db.tables.predictions import OutsidePrediction
 from landmarks.arrays import Array
 from landmarks.vocabulary import ModelKind, Source, Split, Verdict
 
-# Labels go on naming a model as it was called then, also once it is deleted.
-OUTSIDE_NAMES = union(
-    select(Model.name).where(Model.kind == ModelKind.OUTSIDE),
-    select(FormerName.name).join(Model).where(Model.kind == ModelKind.OUTSIDE),
-    select(RetiredModel.name).where(RetiredModel.kind == ModelKind.OUTSIDE),
-)
+OUTSIDE_IDS = select(Model.id).where(Model.kind == ModelKind.OUTSIDE)
 
 
-def outside_names(session: Session) -> list[str]:
-    return list(session.scalars(OUTSIDE_NAMES))
+def outside_ids(session: Session) -> list[int]:
+    """Of deleted outside models too, whose labels stay theirs."""
+    return list(session.scalars(OUTSIDE_IDS))
 
 
 def labelled_by_people(session: Session, digests: Collection[str]) -> set[str]:

@@ -163,7 +163,7 @@ def save_edit(session: Session, action: Action, face: Face, label: NewLabel, pin
 
 def restore(session: Session, action: Action, face: Face, old: Annotation) -> None:
     """An earlier label as a new version, with its origin, its pins and its score."""
-    label = replace(NewLabel.like(old), author=action.author, made_by=model_of(old))
+    label = replace(NewLabel.like(old), author=action.author)
     _keep_score(session, face)
     (copy,) = append_labels(session, [(face, label)], action_id=action.id)
     session.add(Pins(annotation_id=copy.id, points=pins_of(session, [old])[old.id]))
@@ -171,11 +171,6 @@ def restore(session: Session, action: Action, face: Face, old: Annotation) -> No
     if past := session.get(PastScore, old.id):
         for name in _SCORE_COLUMNS:
             setattr(face, name, getattr(past, name))
-
-
-def model_of(label: Annotation) -> str | None:
-    """The model that placed the points which no person did."""
-    return label.made_by or (label.author if label.source == Source.TEACHER else None)
 
 
 def history(session: Session, face_id: int) -> list[tuple[Annotation | VerdictEvent, str | None]]:

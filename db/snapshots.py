@@ -9,7 +9,7 @@ from sqlalchemy import Case, ColumnElement, case, exists, false, func, insert, l
 from sqlalchemy.orm import Session, aliased
 
 from db.faces import FaceFilter, FaceRow, is_completed, read_faces
-from db.outside import OUTSIDE_NAMES
+from db.outside import OUTSIDE_IDS
 from db.tables.faces import Annotation, Face, Image, Photo
 from db.tables.models import Model, Snapshot, SnapshotFace
 from db.tally import dataset_ids, dataset_names
@@ -36,7 +36,7 @@ STAYS_OUT = {
 
 def _is_by_outside_model() -> ColumnElement[bool]:
     label = aliased(Annotation)
-    by_one = exists().where(label.id == Face.annotation_id, label.made_by.in_(OUTSIDE_NAMES))
+    by_one = exists().where(label.id == Face.annotation_id, label.model_id.in_(OUTSIDE_IDS))
     return (Face.source == Source.TEACHER) & Face.confidence.is_(None) & by_one
 
 
@@ -179,10 +179,6 @@ def members(session: Session, snapshot_id: int | None) -> dict[int, int]:
 
 def get(session: Session, snapshot_id: int) -> Snapshot:
     return session.get_one(Snapshot, snapshot_id)
-
-
-def with_digest(session: Session, digest: str | None) -> list[int]:
-    return list(session.scalars(select(Snapshot.id).where(Snapshot.digest == digest))) if digest else []
 
 
 def image_ids(session: Session, snapshot_id: int) -> list[int]:

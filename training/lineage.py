@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from landmarks.vocabulary import Word
@@ -30,6 +30,11 @@ class Ingredient:
     name: str
     terms: str | None  # "" if nobody gave any; None for one of our models, which is as free as what shaped it
     through: str = ""  # the model by which it reached this one, if not directly
+    id: int | None = None  # a dataset's or an outside model's, in the workspace where the training ran
+
+    def is_same_as(self, other: "Ingredient") -> bool:
+        """By id where this one has an id, since a name may have gone to other data."""
+        return self.role == other.role and (self.id == other.id if self.id else self.name == other.name)
 
     @property
     def research_only(self) -> bool:
@@ -56,7 +61,7 @@ UNRECORDED = Ingredient(
 
 def passed_on(role: Role, name: str, lineage: Iterable[Ingredient]) -> list[Ingredient]:
     """One of our models, and all that shaped it, as ingredients of another."""
-    inherited = [Ingredient(part.role, part.name, part.terms, through=name) for part in lineage]
+    inherited = [replace(part, through=name) for part in lineage]
     return [Ingredient(role, name, None), *inherited]
 
 
@@ -73,16 +78,17 @@ SHIPPED = {
     "teacher": _TEACHER,
     "detector": [_W300, _WIDER, IMAGENET],
     "student": [_W300, _AFLW, MEAN_FACE],
+    "student-cnn": [*_TEACHER],
     "pose3d": [_W300, MEAN_FACE],
 }
 
 
 def to_json(lineage: Iterable[Ingredient]) -> list[dict[str, Any]]:
-    return [asdict(part) for part in lineage]
+    return [{key: value for key, value in asdict(part).items() if key != "id" or value} for part in lineage]
 
 
 def from_json(stored: Iterable[Mapping[str, Any]]) -> list[Ingredient]:
-    return [Ingredient(Role(part["role"]), part["name"], part["terms"], part["through"]) for part in stored]
+    return [Ingredient(**{**part, "role": Role(part["role"])}) for part in stored]
 
 
 def as_text(text: str) -> str:

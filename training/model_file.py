@@ -61,10 +61,18 @@ def _opened(path: Path | str) -> Iterator[tuple[Any, dict[str, Any]]]:
         raise CuratorError(f"{path} is damaged, truncated or not a Landmark Curator model") from error
 
 
+def _upgraded_info(header: dict[str, Any]) -> dict[str, Any]:
+    """A header's info as this release would have written it."""
+    info: dict[str, Any] = header["info"]
+    if header["version"] < 3 and "network" in info:  # it listed every teacher that had had the network
+        info = info | {"network": info["network"][0]["key"]}
+    return info
+
+
 def read_header(path: Path | str) -> dict[str, Any]:
     """The kind and the info, without reading the arrays."""
     with _opened(path) as (_, header):
-        return {"kind": header["kind"], "info": header["info"]}
+        return {"kind": header["kind"], "info": _upgraded_info(header)}
 
 
 def read_model(path: Path | str, kind: str | None = None) -> ModelFile:
@@ -73,6 +81,7 @@ def read_model(path: Path | str, kind: str | None = None) -> ModelFile:
         model = ModelFile(header["kind"], {name: file.get_tensor(name) for name in names}, header["info"])
         if _checksum(model) != header["checksum"]:
             raise CuratorError(f"{path} is damaged: its contents do not match their checksum")
+        model.info = _upgraded_info(header)
     if kind and model.kind != kind:
         raise CuratorError(f"{path} holds a {model.kind} model, not a {kind}")
     return model

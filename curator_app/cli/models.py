@@ -6,10 +6,11 @@ from typer import Argument, Option, confirm
 
 from curator_app.cli.common import Datasets, command, given, group, model_or_file, run_job, training, workspace
 from curator_app.cli.options import Confidence, Name, Seed
+from curator_app.wording import deletion_warning
 from landmarks.errors import CuratorError
 
 if TYPE_CHECKING:
-    from curator_app.workflows.models.managing import Deleted, Renamed
+    from curator_app.workflows.models.managing import Deletion, Renamed
     from curator_app.workflows.models.snapshots import Members, Plan
     from curator_app.workflows.training.history import ModelRow
     from curator_app.workflows.training.rules import RuleRow, Training
@@ -143,12 +144,12 @@ def rename_model(model: str, new_name: str) -> "Renamed":
 
 
 @command("delete-model")
-def delete_model(model: str, yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False) -> "Deleted":
+def delete_model(model: str, yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False) -> "Deletion":
     """Delete a model for good. The labels that it made, and the files exported from it, stay."""
     from curator_app.workflows.models import managing
 
     if not yes:
-        confirm(f"{managing.what_deleting_does(workspace(), model)} Go on?", abort=True, err=True)
+        confirm(f"{deletion_warning(managing.plan_deletion(workspace(), model))} Go on?", abort=True, err=True)
     return managing.delete_model(workspace(), model)
 
 

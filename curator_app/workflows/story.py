@@ -122,7 +122,7 @@ def _plant_and_find(workspace: Workspace, progress: Progress) -> WrongLabel | No
     points = np.array(row.points)
     points[IBUG.select("mouth"), 0] += _SLIP * box_size(row.box)
     spoilt = Label.of(points, by_people=False, box=row.box)
-    label = NewLabel(spoilt, IBUG.name, Source.TEACHER, _AUTHOR, row.made_by, row.confidence)
+    label = NewLabel(spoilt, IBUG.name, Source.TEACHER, _AUTHOR, row.model_id, row.confidence)
     with workspace.write() as session:
         append_labels(session, [(get_face(session, row.id), label)])
     ranking.rank(workspace, ranking.RankRequest([DARK]), progress)

@@ -41,6 +41,8 @@ class Base(DeclarativeBase):
 
 
 class Row(Base):
+    """Its id is never used again: a migration makes each such table with `sqlite_autoincrement`."""
+
     __abstract__ = True
     id: Mapped[int] = mapped_column(primary_key=True, sort_order=-1)
 

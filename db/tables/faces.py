@@ -4,10 +4,11 @@ from enum import StrEnum
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ForeignKey, Index, UniqueConstraint, false
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, false, select
+from sqlalchemy.orm import Mapped, column_property, mapped_column, relationship
 
 from db.tables.base import Dated, Row, owner
+from db.tables.models import Model
 from landmarks.label import Label, indices_of, mask_of
 from landmarks.vocabulary import Source, Split, Verdict
 
@@ -133,7 +134,8 @@ class Annotation(Dated):
     confidence: Mapped[float | None]
     uncertainty: Mapped[bytes | None]  # (L,) float32
     human: Mapped[list[Any] | None]  # the points that people placed or hid; null: all if imported, else none
-    made_by: Mapped[str | None]  # the model that placed the other points
+    model_id: Mapped[int | None] = mapped_column()  # the model that placed the other points
+    made_by: Mapped[str | None] = column_property(select(Model.name).where(Model.id == model_id).scalar_subquery())
     covered: Mapped[list[Any] | None]  # points that have a place, but lie behind a hand, a mask or hair
     estimates: Mapped[bytes | None]  # (L, 2) float32: where the model puts the points that are out of sight
     box_is_outline: Mapped[bool] = mapped_column(default=False, server_default=false())

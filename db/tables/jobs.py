@@ -21,9 +21,9 @@ ACTIVE = (JobState.WAITING, JobState.RUNNING)
 
 class Job(Dated):
     __tablename__ = "jobs"
-    __table_args__ = ({"sqlite_autoincrement": True},)
     kind: Mapped[str]
     parameters: Mapped[dict[str, Any]]
+    model_ids: Mapped[dict[str, Any]] = mapped_column(default=dict, server_default="{}")  # of the models that it names
     state: Mapped[JobState] = mapped_column(Words(JobState), default=JobState.WAITING, index=True)
     progress: Mapped[float] = mapped_column(default=0)
     message: Mapped[str] = mapped_column(default="")

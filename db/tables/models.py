@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from sqlalchemy import ForeignKey
+from sqlalchemy import ForeignKey, Index, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from db.tables.base import Base, Dated, Row, owner
-from landmarks.vocabulary import ModelKind
+from db.tables.base import Base, Dated, Words, owner
+from landmarks.vocabulary import ModelKind, Word
 
 
 class Snapshot(Dated):
@@ -25,45 +25,40 @@ class SnapshotFace(Base):
     annotation_id: Mapped[int] = owner("annotations")
 
 
+class ModelState(Word):
+    OWN = "own"  # the workspace has it, under its name
+    DELETED = "deleted"
+    EXTERNAL = "external"  # shipped with the package, in a file elsewhere, or only named by an imported label
+
+
+_IS_OWN = text("state = 'own'")
+
+
 class Model(Dated):
+    """A row is never deleted, so an id means one model for ever. Its name is a label on that id."""
+
     __tablename__ = "models"
-    name: Mapped[str] = mapped_column(unique=True)
+    __table_args__ = (Index("uq_models_name", "name", unique=True, sqlite_where=_IS_OWN, postgresql_where=_IS_OWN),)
+    name: Mapped[str]
     kind: Mapped[ModelKind]
-    file: Mapped[str]
+    state: Mapped[ModelState] = mapped_column(Words(ModelState), default=ModelState.OWN, server_default="own")
+    file: Mapped[str] = mapped_column(default="")  # in the folder `models`
+    digest: Mapped[str | None]  # of its weights
+    parent_id: Mapped[int | None]  # the model whose weights it started from
     snapshot_id: Mapped[int | None] = mapped_column(ForeignKey("snapshots.id"))
-    settings: Mapped[dict[str, Any]]
-    seed: Mapped[int]
-    version: Mapped[str]
-    cause: Mapped[str]
-    seconds: Mapped[float]
+    settings: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    seed: Mapped[int] = mapped_column(default=0)
+    version: Mapped[str] = mapped_column(default="")
+    cause: Mapped[str] = mapped_column(default="")
+    seconds: Mapped[float] = mapped_column(default=0)
     report: Mapped[dict[str, Any]] = mapped_column(default=dict)
-
-
-class RetiredModel(Dated):
-    """What is kept of a deleted model, so that its exported files and the labels that it made are still known.
-
-    There is a row for each name that it had.
-    """
-
-    __tablename__ = "retired_models"
-    name: Mapped[str]
-    kind: Mapped[ModelKind]
-    digest: Mapped[str] = mapped_column(index=True)
-    target: Mapped[str]
-    probe: Mapped[bytes | None]  # a dlib or OpenCV student's answers to fixed pictures
-    header: Mapped[dict[str, Any]]  # its scheme, its lineage and what it was trained on
-
-
-class FormerName(Row):
-    """Labels are never rewritten, so they go on naming a model as it was called then."""
-
-    __tablename__ = "former_names"
-    model_id: Mapped[int] = owner("models")
-    name: Mapped[str]
+    # Without a file here: its scheme, lineage and training pictures, and a dlib or OpenCV student's fixed answers.
+    header: Mapped[dict[str, Any]] = mapped_column(default=dict, server_default="{}", deferred=True)
+    probe: Mapped[bytes | None]
 
 
 class Promotion(Dated):
-    """The newest row names the champion."""
+    """The student that was promoted last is the champion, and the teacher that was promoted last labels."""
 
     __tablename__ = "promotions"
     model_id: Mapped[int] = owner("models")

@@ -8,7 +8,7 @@ from db.tables.base import Row, owner
 
 class OutsidePrediction(Row):
     __tablename__ = "outside_predictions"
-    __table_args__ = (Index(None, "model_id", "image_id"), {"sqlite_autoincrement": True})
+    __table_args__ = (Index(None, "model_id", "image_id"),)
     model_id: Mapped[int] = owner("models", index=False)
     image_id: Mapped[int] = owner("images")
     scheme: Mapped[str | None]

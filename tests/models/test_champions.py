@@ -2,15 +2,10 @@
 
 import pytest
 
-from curator_app.workflows.labels import labelling
-from curator_app.workflows.models import lineage, managing, registry
-from curator_app.workflows.models.registering import Recipe, Trained, make_and_register
+from curator_app.workflows.models import managing, registry
 from curator_app.workflows.training import history
 from curator_app.workflows.training.history import timeline
-from labeling import load_teacher
 from landmarks.errors import CuratorError
-from landmarks.vocabulary import ModelKind
-from tests import made_up
 from tests.helpers import TINY, rows_of
 from tests.models.helpers import add, train
 
@@ -79,28 +74,11 @@ def test_renaming_and_deleting(small, run):
     for taken in ("second", "champion", "teacher", " "):
         assert run(small, "rename-model", "yours", taken)[1]
     assert "ships with the package" in run(small, "delete-model", "student", "--yes")[1]
-    assert "yours becomes the champion again" in managing.what_deleting_does(small, "champion")
-    assert run(small, "delete-model", "champion", "--yes", "--json")[0] == {"deleted": "second", "champion": "yours"}
+    plan = managing.plan_deletion(small, "champion")
+    assert (plan["deleted"], plan["champion"]) == ("second", "yours")
+    assert run(small, "delete-model", "champion", "--yes", "--json")[0] == plan
     assert not file.exists()
     assert "yours (champion)" in run(small, "models")[0]
 
     registry.resolve(small, "yours").path.unlink()
     assert managing.delete_model(small, "yours")["champion"] is None
-
-
-def test_a_teacher_is_still_known_by_the_name_on_its_labels(empty, tmp_path):
-    recipe = Recipe("tuned", ModelKind.TEACHER, {}, starts=[registry.resolve(empty, "teacher")])
-    make_and_register(empty, recipe, lambda: Trained(load_teacher().save))
-    registry.choose_teacher(empty, "tuned")
-    add(empty, made_up.write_folder(tmp_path / "in", [1], labelled=False), "photos")
-    labelling.label(empty, labelling.LabelRequest())
-    managing.rename_model(empty, "tuned", "night")
-    assert registry.teacher_name(empty) == "night"
-    assert [model.name for model in registry.label_makers(empty, "tuned")] == ["night"]
-    with pytest.raises(CuratorError, match="choose another teacher first"):
-        managing.delete_model(empty, "night")
-    registry.choose_teacher(empty, "teacher")
-    managing.delete_model(empty, "night")
-    assert len(rows_of(empty, labelled=True)) == 1
-    (maker,) = registry.label_makers(empty, "tuned")
-    assert "300-W" in lineage.card_terms(empty, maker)

@@ -10,6 +10,7 @@ from curator_app.ui.pages.model_rules import rules_section
 from curator_app.ui.scores import measure_name
 from curator_app.ui.shipping import shipping_section, try_section
 from curator_app.ui.widgets import Visit, explain, plain, refusals, warn_of_missing
+from curator_app.wording import deletion_warning
 from curator_app.workflows.evaluation import evaluating
 from curator_app.workflows.evaluation.evaluating import EvaluateRequest
 from curator_app.workflows.evaluation.reports import figure
@@ -68,7 +69,7 @@ def _manage(visit: Visit, model: ResolvedModel) -> None:
             managing.rename_model(visit.workspace, model.name, name)
             _done(f"{model.name} is now called {name}.", name)
     with st.popover("Delete", key=f"delete-{model.name}"), refusals():
-        st.markdown(plain(managing.what_deleting_does(visit.workspace, model.name)))
+        st.markdown(plain(deletion_warning(managing.plan_deletion(visit.workspace, model.name))))
         if st.button("Delete for good", type="primary", key=f"delete-for-good-{model.name}"):
             managing.delete_model(visit.workspace, model.name)
             _done(f"Deleted {model.name}.", None)

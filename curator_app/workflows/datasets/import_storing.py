@@ -72,7 +72,7 @@ class Storer:
         face.key = new.key
         face.origin = new.origin
         if outcome.step == Step.KEEP_EDIT:
-            self.session.add(self._label(outcome).row(face))
+            self.session.add(self._label(outcome).row(self.session, face))
             return None
         face.fields = new.face.fields
         return None if new.face.points is None else self._label(outcome)

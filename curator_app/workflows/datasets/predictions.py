@@ -16,14 +16,7 @@ def declare(workspace: Workspace, name: str, terms: str | None = None) -> None:
     models.check_name(name)
     with workspace.write() as session:
         model = models.named(session, name) or Model(
-            name=name,
-            kind=ModelKind.OUTSIDE,
-            file="",
-            settings={"terms": ""},
-            seed=0,
-            version=__version__,
-            cause="predictions imported",
-            seconds=0,
+            name=name, kind=ModelKind.OUTSIDE, settings={"terms": ""}, version=__version__, cause="predictions imported"
         )
         if model.kind != ModelKind.OUTSIDE:
             raise CuratorError(f"'{name}' is a model that was trained here; give the outside model another name")

@@ -10,7 +10,6 @@ from curator_app.workflows.models.recognising import seen_images
 from curator_app.workflows.models.resolved import ResolvedModel
 from db import snapshots
 from db.faces import FaceFilter, FaceRow, read_faces
-from db.models import names_of
 from db.store import digest_of
 from db.tally import dataset_names
 from db.workspace import Workspace
@@ -86,13 +85,11 @@ def _labelled(workspace: Workspace, datasets: list[str]) -> TestFaces:
 
 def _known_to(workspace: Workspace, faces: TestFaces, model: ResolvedModel) -> TestFaces:
     covered = outside.imported_predictions(workspace, model, faces.rows).covered
-    with workspace.read() as session:
-        names = names_of(session, model.record) if model.record else []
     never_run = {row.id for row, run in zip(faces.rows, covered, strict=True) if not run}
     faces = faces.leave_out(f"faces that {model.name} was not run on", lambda row: row.id in never_run)
     return faces.leave_out(
         f"faces whose label is {model.name}'s own",
-        lambda row: row.source == Source.TEACHER and row.made_by in names,
+        lambda row: row.source == Source.TEACHER and row.model_id == model.id,
     )
 
 

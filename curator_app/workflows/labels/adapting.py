@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 
 from curator_app.workflows.datasets.schemes import schemes_of
-from curator_app.workflows.labels.anchors import NETWORK, ancestors, seen_by
-from curator_app.workflows.labels.opinions import teacher_key
-from curator_app.workflows.models import registry
+from curator_app.workflows.labels.anchors import network_key, network_origin, seen_by
+from curator_app.workflows.models.managing import id_of
 from curator_app.workflows.models.registering import Recipe, Registered, Trained, make_and_register, train_and_register
-from curator_app.workflows.models.resolved import ResolvedModel
+from curator_app.workflows.models.resolved import NETWORK, ResolvedModel
 from curator_app.workflows.models.snapshots import validation_rows
 from db import snapshots
 from db.faces import FaceRow, batches
-from db.outside import outside_names
+from db.outside import outside_ids
 from db.workspace import Workspace
 from labeling.own_points.adapter import ADAPTER, Adapter, threshold_with
 from labeling.own_points.fitting import FEWEST_TO_JUDGE, Fit, errors_on, fit_adapter, is_better, unlearnt_adapter
@@ -55,8 +54,8 @@ def teaching_rows(workspace: Workspace, rule: snapshots.SnapshotRule) -> list[Fa
     """The training faces whose points people or an outside model placed. The most instructive come first."""
     with workspace.read() as session:
         rows = snapshots.faces_taken(session, workspace.root, rule)
-        outside = outside_names(session)
-    rows = [row for row in rows if row.by_people.any() or row.made_by in outside]
+        outside = outside_ids(session)
+    rows = [row for row in rows if row.by_people.any() or row.model_id in outside]
 
     def rank(row: FaceRow) -> tuple[bool, bool, int, str]:
         # Corrections go by age; imported faces by their pictures' digests, which is a fair sample.
@@ -77,14 +76,14 @@ class Examples:
     ) -> "Examples":
         schemes = schemes_of(workspace)
         with workspace.read() as session:
-            outside = outside_names(session)
+            outside = outside_ids(session)
         found = cls([], [])
         for some in batches(rows, _BATCH):
             progress(len(found.rows) / len(rows), "Looking at the labelled faces")
             for seen in seen_by(workspace, teacher, some):
                 row = seen.row
                 own = schemes[str(seen.row.scheme)]
-                placed_in_own = row.by_people | (row.made_by in outside)
+                placed_in_own = row.by_people | (row.model_id in outside)
                 placed = own.convert(placed_in_own[:, None].astype(float), scheme)[:, 0] > 0
                 view = View.of(seen.image, seen.anchors, scheme)
                 found.rows.append(row)
@@ -137,29 +136,19 @@ class Candidate:
 
     def save(self, path: Path) -> None:
         file = self.fit.adapter.added_to(read_model(self.start.path, ModelKind.TEACHER))
-        write_model(path, replace(file, info=file.info | {NETWORK: ancestors(self.start)}))
+        write_model(path, replace(file, info=file.info | {NETWORK: network_key(self.start)}))
 
     def register(
         self, workspace: Workspace, name: str, rule: snapshots.SnapshotRule, cause: str, verdict: "Outcome"
     ) -> Registered:
-        origin = _network_origin(workspace, self.start)
-        settings = {"scheme": self.scheme.name, "start": origin.name, "faces": len(self.learnt.rows)}
+        origin = network_origin(workspace, self.start)
+        settings = {"scheme": self.scheme.name, "faces": len(self.learnt.rows)}
         images = sorted({row.image_id for row in self.learnt.rows})
         recipe = Recipe(name, ModelKind.TEACHER, settings, cause, [origin], mean_face=True, other_images=images)
         trained = Trained(self.save, self.report() | vars(verdict))
         if not self.learnt.rows:
             return make_and_register(workspace, recipe, lambda: trained)
         return train_and_register(workspace, recipe, rule, lambda frozen: trained)
-
-
-def _network_origin(workspace: Workspace, teacher: ResolvedModel) -> ResolvedModel:
-    """The teacher that brought this one's network, if it is still here. A new adapter owes nothing to the old ones."""
-    first = ancestors(teacher)[0]
-    if first["name"] in registry.SHIPPED or registry.find_model(workspace, first["name"]):
-        origin = registry.resolve(workspace, first["name"])
-        if teacher_key(origin) == first["key"]:
-            return origin
-    return teacher
 
 
 def adapter_of(teacher: ResolvedModel) -> Adapter:
@@ -171,7 +160,7 @@ def adapter_of(teacher: ResolvedModel) -> Adapter:
 class Outcome:
     promoted: bool
     verdict: str
-    against: str | None = None
+    against_id: int | None = None
 
 
 def first_of(scheme: Scheme) -> Outcome:
@@ -182,26 +171,25 @@ def judge(workspace: Workspace, candidate: Candidate, holder: ResolvedModel, rul
     """Both are measured only on faces that they did not learn from: by cross-validation, or on faces new to them."""
     scheme = candidate.scheme
     learnt = candidate.learnt
+    holder_id = id_of(workspace, holder)
     validation = [row for row in validation_rows(workspace, rule, by_people=True) if row.by_people.any()]
     validation = [row for row in validation if row.source == Source.EDITED or scheme.points != IBUG.points]
     unseen = Examples.of(workspace, candidate.start, scheme, validation[:_MOST_TO_JUDGE_ON], silent)
     both = Examples(learnt.rows + unseen.rows, learnt.examples + unseen.examples)
     if len(both.rows) < FEWEST_TO_JUDGE:
-        return Outcome(False, f"there are too few corrected faces to compare it with {holder.name}", holder.name)
+        return Outcome(False, f"there are too few corrected faces to compare it with {holder.name}", holder_id)
     held_out = [*candidate.fit.held_out, *(candidate.fit.adapter.locate(example.view) for example in unseen.examples)]
     ours = errors_on(both.examples, np.array(held_out))
-    theirs = _errors_of(workspace, holder, both, shares_network=ancestors(holder)[0] == ancestors(candidate.start)[0])
+    theirs = _errors_of(workspace, holder, both, shares_network=network_key(holder) == network_key(candidate.start))
     known = np.isfinite(ours + theirs)
     if known.sum() < FEWEST_TO_JUDGE:
-        return Outcome(
-            False, f"{holder.name} learnt from nearly all the faces, so they cannot be compared", holder.name
-        )
+        return Outcome(False, f"{holder.name} learnt from nearly all the faces, so they cannot be compared", holder_id)
     faces = f"on {counted(int(known.sum()), 'face')} held out"
     # A network that was trained on thousands of faces is not given up for a gain that may be chance.
     if not is_better(ours, theirs, clearly=ADAPTER not in holder.info):
-        return Outcome(False, f"not clearly better than {holder.name} {faces}", holder.name)
+        return Outcome(False, f"not clearly better than {holder.name} {faces}", holder_id)
     gain = 1 - ours[known].mean() / theirs[known].mean()
-    return Outcome(True, f"{gain:.0%} closer to people's points than {holder.name} {faces}", holder.name)
+    return Outcome(True, f"{gain:.0%} closer to people's points than {holder.name} {faces}", holder_id)
 
 
 def _errors_of(workspace: Workspace, holder: ResolvedModel, faces: Examples, shares_network: bool) -> Array:
@@ -214,7 +202,7 @@ def _errors_of(workspace: Workspace, holder: ResolvedModel, faces: Examples, sha
         by_face = dict(zip([row.id for row in own.rows], own.errors_of(adapter), strict=True))
         errors = np.array([by_face.get(row.id, np.nan) for row in faces.rows])
     learnt: dict[int, tuple[int | None, float]] = {}
-    origin = _network_origin(workspace, holder).record
+    origin = network_origin(workspace, holder).record
     if origin and origin.snapshot_id and _HELD_OUT not in origin.report:
         with workspace.read() as session:
             learnt = dict.fromkeys(snapshots.members(session, origin.snapshot_id), (None, np.nan))

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypedDict, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from curator_app.workflows.datasets.schemes import schemes_of
-from curator_app.workflows.labels.opinions import teacher_key
+from curator_app.workflows.labels.opinions import KEY_LENGTH, teacher_key
 from curator_app.workflows.models import registry
-from curator_app.workflows.models.resolved import ResolvedModel
+from curator_app.workflows.models.managing import id_of
+from curator_app.workflows.models.resolved import NETWORK, ResolvedModel
+from db import models
 from db.faces import FaceRow, points_of
 from db.scores import opinions_of
 from db.tables.reviews import Opinion
@@ -18,35 +20,34 @@ from db.workspace import Workspace
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
 from landmarks.schemes import IBUG
-from landmarks.vocabulary import ModelKind
 from training.predictor import Prediction
 
 if TYPE_CHECKING:
     from labeling.teacher import Teacher
 
-NETWORK = "network"  # in a teacher's info
+
+def network_key(teacher: ResolvedModel) -> str:
+    """The same for all the teachers that have one network, whatever their adapters."""
+    return str(teacher.info.get(NETWORK) or teacher_key(teacher))
 
 
-class Ancestor(TypedDict):
-    name: str
-    key: str  # of its opinions
+def network_origin(workspace: Workspace, teacher: ResolvedModel) -> ResolvedModel:
+    """The earliest known teacher with this one's network. A new adapter owes nothing to the old ones."""
+    parent = registry.parent_of(workspace, teacher)
+    with suppress(CuratorError):  # the parent's file is lost
+        if parent and network_key(parent) == network_key(teacher):
+            return network_origin(workspace, parent)
+    return teacher
 
 
-def ancestors(teacher: ResolvedModel) -> list[Ancestor]:
-    """The teachers that have its network: the one that brought it first, and itself last."""
-    return [*teacher.info.get(NETWORK, []), Ancestor(name=teacher.name, key=teacher_key(teacher))]
-
-
-def relatives(workspace: Workspace, teacher: ResolvedModel) -> list[Ancestor]:
-    """Its ancestors, and those of every other teacher here with the same network."""
-    own = ancestors(teacher)
-    found = list(own)
-    for record in registry.list_models(workspace, ModelKind.TEACHER):
-        with suppress(CuratorError):  # a lost file
-            other = registry.of_record(workspace, record)
-            if NETWORK in other.info and other.info[NETWORK][0]["key"] == own[0]["key"]:
-                found += ancestors(other)
-    return found
+def relatives(workspace: Workspace, teacher: ResolvedModel) -> dict[int, str]:
+    """The key of each teacher with this one's network, by its id. Deleted ones count, and so does this one."""
+    origin = network_origin(workspace, teacher)
+    origin_id = id_of(workspace, origin)
+    with workspace.read() as session:
+        adapters = [child for child in models.children(session, origin_id) if "scheme" in child.settings]
+    keys = {adapter.id: (adapter.digest or "")[:KEY_LENGTH] for adapter in adapters}
+    return keys | {origin_id: teacher_key(origin), id_of(workspace, teacher): teacher_key(teacher)}
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def seen_by(workspace: Workspace, teacher: ResolvedModel, rows: Sequence[FaceRow
         with suppress(CuratorError):
             images[row.id] = row.image.pixels()
     rows = [row for row in rows if row.id in images]
-    keys = {relative["key"] for relative in relatives(workspace, teacher)}
+    keys = set(relatives(workspace, teacher).values())
     with workspace.read() as session:
         kept = opinions_of(session, list(images))
     found = {

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from db.labels import NewLabel
-from db.reviews import model_of
 from db.tables.faces import Annotation
 from landmarks.arrays import Array, BoxLike
 from landmarks.errors import CuratorError
@@ -72,10 +71,10 @@ def edited(
     )
     if base and base.box == np.asarray(label.box).tolist():
         label = label.with_box_of(before)
-    made_by = model_of(base) if base else None
+    made_by: int | str | None = base.model_id if base else None
     if base and not (changed.any() or edit.mirrored):  # the points are no more a person's than they were
         label = replace(label, uncertainty=before.uncertainty)
-        return replace(NewLabel.like(base), label=label, author=author, made_by=made_by), list(pins)
+        return replace(NewLabel.like(base), label=label, author=author), list(pins)
     if not made_by and (changed & ~by_hand).any():
         made_by = ASSISTED_FIT
     return NewLabel(label, scheme.name, Source.EDITED, author, made_by), indices_of(by_hand | (pinned & ~changed))

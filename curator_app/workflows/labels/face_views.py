@@ -122,7 +122,7 @@ def _face_view(face: Face, scheme: Scheme, pinned: list[int], verdict: VerdictEv
         pose={name: angle for name, angle in angles.items() if angle is not None},
         scheme=scheme.name,
         source=face.source,
-        made_by=reviews.model_of(face.annotation) if face.annotation else None,
+        made_by=face.annotation.made_by if face.annotation else None,
         confidence=face.confidence,
         points=listed(label.points),
         ghosts=listed(_ghosts(label.places, scheme, np.array(face.box))) if label.hidden.any() else None,

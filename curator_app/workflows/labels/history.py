@@ -76,7 +76,7 @@ def _label_story(label: Annotation, kind: str | None, parent: Annotation | None)
     if kind == ActionKind.EDIT:
         return f"{label.author} {_edit_story(label, parent)}"
     if label.source == Source.TEACHER:
-        return f"Labelled by the model '{reviews.model_of(label)}'"
+        return f"Labelled by the model '{label.made_by}'"
     return "Imported from a file"
 
 

@@ -1,7 +1,7 @@
 """Teacher labels for photos and faces. A person's point, edit or verdict is never replaced."""
 
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 from math import ceil
@@ -14,16 +14,16 @@ from curator_app.workflows.datasets.duplicates import find_duplicates
 from curator_app.workflows.datasets.schemes import keep_scheme, schemes_of, use_scheme, working_scheme
 from curator_app.workflows.labels.learning import ensure_teacher
 from curator_app.workflows.labels.opinions import keep_opinions, scheme_of
-from curator_app.workflows.labels.scheme_teachers import take_over, teacher_for
+from curator_app.workflows.labels.scheme_teachers import teacher_for
 from curator_app.workflows.models import registry
-from curator_app.workflows.models.lineage import note_teacher
+from curator_app.workflows.models.managing import choose_teacher, id_of
 from curator_app.workflows.pictures import brightened, face_frame
 from curator_app.workflows.request import Request
 from db import labelling as queries
 from db.datasets import photo_image
 from db.faces import FaceFilter, FaceRow, batches, find_faces, read_faces
 from db.labels import NewLabel
-from db.outside import outside_names
+from db.outside import outside_ids
 from db.workspace import Workspace
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
@@ -71,17 +71,16 @@ def _labeller(workspace: Workspace, request: LabelRequest, teacher: str | None) 
     if request.min_face is not None and not request.min_face >= SMALLEST_MIN_FACE:
         raise CuratorError(f"the smallest face is at least {SMALLEST_MIN_FACE} pixels, not {request.min_face:g}")
     model = registry.resolve_teacher(workspace, teacher)
-    note_teacher(workspace, model)
     detector = registry.detector_path(workspace, request.detector)
-    labeller = Labeller(model, schemes_of(workspace), request.best, detector, request.min_face)
+    labeller = Labeller(model, id_of(workspace, model), schemes_of(workspace), request.best, detector, request.min_face)
     keep_scheme(workspace, labeller.teacher.scheme)  # a teacher from another workspace brings its scheme along
     return labeller
 
 
-def _is_ours_to_change(row: FaceRow, outside: list[str]) -> bool:
+def _is_ours_to_change(row: FaceRow, outside: list[int]) -> bool:
     """A model's label is redone only if none of it is a person's, and none an outside model's."""
     if row.source == Source.TEACHER:
-        return not row.by_people.any() and row.made_by not in outside
+        return not row.by_people.any() and row.model_id not in outside
     return row.source != Source.EDITED
 
 
@@ -95,7 +94,7 @@ def _tasks(workspace: Workspace, labeller: "Labeller", photos: list[int], faces:
     for some in batches(faces, _BATCH):
         with workspace.read() as session:
             rows = read_faces(session, workspace.root, FaceFilter(ids=some))
-            outside = outside_names(session)
+            outside = outside_ids(session)
         yield Task(labeller, faces=[row for row in rows if _is_ours_to_change(row, outside)])
 
 
@@ -183,9 +182,7 @@ def use_teacher(workspace: Workspace, name: str) -> ChosenTeacher:
     if scheme.points != working_scheme(workspace).points:
         keep_scheme(workspace, scheme)
         use_scheme(workspace, scheme.name)
-    with suppress(CuratorError):  # it notes the last teacher, whose file may be gone
-        take_over(workspace, name)
-    registry.choose_teacher(workspace, name)
+    choose_teacher(workspace, name)
     return ChosenTeacher(teacher=name, scheme=scheme.name)
 
 

@@ -33,6 +33,7 @@ class TeacherLabel(NewLabel):
 @dataclass(frozen=True)
 class Labeller:
     model: ResolvedModel
+    model_id: int
     schemes: Schemes
     best: bool
     detector: Path | None = None
@@ -43,8 +44,7 @@ class Labeller:
         return cast(Teacher, self.model.load())
 
     def _signed(self, label: Label, scheme: Scheme, confidence: float, measured: dict[str, Any]) -> TeacherLabel:
-        name = self.model.name
-        return TeacherLabel(label, scheme.name, Source.TEACHER, name, name, confidence, measured)
+        return TeacherLabel(label, scheme.name, Source.TEACHER, self.model.name, self.model_id, confidence, measured)
 
     def stored(self, image: Array, predicted: TeacherPrediction, box: Label | Array | None = None) -> TeacherLabel:
         """A prediction as a label: in an earlier label's box, in the box x0 y0 x1 y1, or else in its own outline."""

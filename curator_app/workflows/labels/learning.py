@@ -19,6 +19,7 @@ from curator_app.workflows.labels.scheme_teachers import take_over, teacher_for
 from curator_app.workflows.models import managing, registry
 from curator_app.workflows.request import Request
 from db.learning import Corrections, corrections
+from db.models import all_names
 from db.workspace import Workspace
 from labeling.own_points.adapter import ADAPTER, Adapter
 from labeling.own_points.schedule import QUICK_FIT_FACES, corrections_needed
@@ -90,7 +91,9 @@ class LearnResult(TypedDict):
 
 def _free_name(workspace: Workspace, scheme: Scheme) -> str:
     names = (f"{scheme.name}-teacher-{number}" for number in count(1))
-    return next(name for name in names if not registry.label_makers(workspace, name))
+    with workspace.read() as session:
+        used = all_names(session)
+    return next(name for name in names if name not in used)
 
 
 def _quick_fit(workspace: Workspace, scheme: Scheme, progress: Progress) -> LearnResult:

@@ -21,11 +21,12 @@ from landmarks.schemes import IBUG, Scheme
 if TYPE_CHECKING:
     from labeling.teacher import TeacherPrediction
 
+KEY_LENGTH = 12  # of the part of a teacher's digest that its opinions carry
 _DOUBTFUL_SHARE = 1 / 8  # of the points, marked as the least certain
 
 
 def teacher_key(teacher: ResolvedModel) -> str:
-    return teacher.digest[:12]
+    return teacher.digest[:KEY_LENGTH]
 
 
 def scheme_of(teacher: ResolvedModel) -> Scheme:

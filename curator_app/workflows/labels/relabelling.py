@@ -7,6 +7,7 @@ import numpy as np
 from curator_app.workflows.datasets.schemes import schemes_of
 from curator_app.workflows.labels.anchors import relatives, seen_by
 from curator_app.workflows.labels.opinions import keep_opinions
+from curator_app.workflows.models.managing import id_of
 from curator_app.workflows.models.resolved import ResolvedModel
 from db.faces import FaceFilter, batches, read_faces
 from db.labelling import store_labels
@@ -24,7 +25,8 @@ def relabel(workspace: Workspace, teacher: ResolvedModel, progress: Progress) ->
 
     A face that a reviewer has on screen is left as it is, so that the verdict on it is not refused.
     """
-    others = {relative["name"] for relative in relatives(workspace, teacher)} - {teacher.name}
+    teacher_id = id_of(workspace, teacher)
+    others = relatives(workspace, teacher).keys() - {teacher_id}
     with workspace.read() as session:
         faces = replaceable(session, others)
     if not faces:
@@ -32,7 +34,7 @@ def relabel(workspace: Workspace, teacher: ResolvedModel, progress: Progress) ->
     from curator_app.workflows.labels.labelling_tasks import Labeller
     from labeling.teacher import TeacherPrediction
 
-    labeller = Labeller(teacher, schemes_of(workspace), best=False)
+    labeller = Labeller(teacher, teacher_id, schemes_of(workspace), best=False)
     for done, some in enumerate(batches(faces, _BATCH)):
         progress(done * _BATCH / len(faces), "Improving the unreviewed labels")
         with workspace.read() as session:

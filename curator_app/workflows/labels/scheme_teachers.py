@@ -1,5 +1,6 @@
 """A teacher for any scheme, and which teacher the workspace has for each."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypedDict
 
@@ -8,6 +9,7 @@ from curator_app.workflows.datasets.schemes import schemes_of, working_scheme
 from curator_app.workflows.labels.opinions import scheme_of
 from curator_app.workflows.labels.relabelling import relabel
 from curator_app.workflows.models import registry
+from curator_app.workflows.models.managing import choose_teacher
 from curator_app.workflows.models.registering import BY_REQUEST
 from curator_app.workflows.models.resolved import ResolvedModel
 from curator_app.workflows.request import Request
@@ -19,29 +21,29 @@ from landmarks.vocabulary import ModelKind
 from training.progress import Progress, part, silent
 
 MOST_FACES = 1000  # the error has all but stopped falling by then, and each face costs a look by the network
-_CHOSEN_FOR = "teacher for "  # begins the key of a setting
 
 
 def teacher_for(workspace: Workspace, scheme: Scheme) -> ResolvedModel | None:
-    """The teacher in use if it has these points, else the last one that was used for them, else the newest."""
+    """The teacher with these points that was chosen last, or else the shipped one or the newest."""
+    in_use = registry.resolve_teacher(workspace)
+    if scheme_of(in_use).points == scheme.points:
+        return in_use
     trained = [model.name for model in registry.list_models(workspace, ModelKind.TEACHER)]
-    earlier = workspace.setting(_CHOSEN_FOR + scheme.name)
-    names = [registry.teacher_name(workspace)]
-    if earlier in trained:
-        names.append(earlier)
-    names += ["teacher"] if scheme.points == IBUG.points else trained
-    teachers = (registry.resolve_teacher(workspace, name) for name in names)
-    return next((teacher for teacher in teachers if scheme_of(teacher).points == scheme.points), None)
+    unchosen = ["teacher"] if scheme.points == IBUG.points else trained
+    for name in [*registry.chosen_teachers(workspace), *unchosen]:
+        with suppress(CuratorError):  # its file is lost
+            teacher = registry.resolve_teacher(workspace, name)
+            if scheme_of(teacher).points == scheme.points:
+                return teacher
+    return None
 
 
 def take_over(workspace: Workspace, name: str) -> None:
     """Make it the teacher of its scheme, and the one in use if the workspace works in that scheme."""
-    scheme = scheme_of(registry.resolve_teacher(workspace, name))
-    if scheme.points == working_scheme(workspace).points:
-        last = registry.resolve_teacher(workspace)
-        workspace.set_setting(_CHOSEN_FOR + scheme_of(last).name, last.name)
-        registry.choose_teacher(workspace, name)
-    workspace.set_setting(_CHOSEN_FOR + scheme.name, name)
+    in_use = registry.teacher_name(workspace)
+    choose_teacher(workspace, name)
+    if scheme_of(registry.resolve_teacher(workspace, name)).points != working_scheme(workspace).points:
+        choose_teacher(workspace, in_use)
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,7 @@ def train_scheme_teacher(
         error=report["error"],
         unit="% of the face's size",
         threshold=report["threshold"],
-        against=report["against"],
+        against=registry.compared_with(workspace, model),
         promoted=report["promoted"],
         verdict=report["verdict"],
         relabelled=relabelled,

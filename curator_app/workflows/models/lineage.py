@@ -1,6 +1,5 @@
 """Tracing what shaped a model: its datasets, the models that made its labels, its starting weights, the mean face."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +13,6 @@ from landmarks.vocabulary import ModelKind
 from training.lineage import (
     IMAGENET,
     MEAN_FACE,
-    SHIPPED,
     UNRECORDED,
     Ingredient,
     Role,
@@ -25,8 +23,6 @@ from training.lineage import (
     to_json,
 )
 
-_NOTED = "lineage of "  # begins the key of a setting
-
 
 def trace(
     workspace: Workspace,
@@ -34,40 +30,41 @@ def trace(
     starts: Sequence[ResolvedModel] = (),
     imagenet: bool = False,
     mean_face: bool = False,
-) -> list[dict[str, Any]]:
-    """A new model's `info["lineage"]`."""
-    found = [] if snapshot_id is None else _of_snapshot(workspace, snapshot_id, set())
+) -> list[Ingredient]:
+    """What shapes a model that is trained on this snapshot, from these models' weights."""
+    found = [] if snapshot_id is None else _of_snapshot(workspace, snapshot_id)
     for start in starts:
-        found += passed_on(Role.WEIGHTS, _short_name(start.name), from_json(of_model(workspace, start)))
+        found += passed_on(Role.WEIGHTS, _short_name(start.name), ingredients(workspace, start))
     if imagenet:
         found.append(IMAGENET)
     if mean_face:
         found.append(MEAN_FACE)
-    return to_json(merged(found or [UNRECORDED]))
+    return merged(found or [UNRECORDED])
 
 
 def of_model(workspace: Workspace, model: ResolvedModel) -> list[dict[str, Any]]:
     """The lineage of any model, as JSON."""
-    return to_json(_of_model(workspace, model, set()))
+    return to_json(ingredients(workspace, model))
 
 
 def card_terms(workspace: Workspace, model: ResolvedModel) -> str:
     """The terms on a model's card, in Markdown."""
-    return terms_text(_of_model(workspace, model, set()))
+    return terms_text(ingredients(workspace, model))
 
 
-def note_teacher(workspace: Workspace, teacher: ResolvedModel) -> None:
-    """Call before a teacher labels. One that is only a file may be gone by the time that its labels are trained on."""
-    if teacher.name in SHIPPED or registry.find_model(workspace, teacher.name):
-        return
-    earlier = _noted(workspace, teacher.name)
-    lineage = merged([*earlier, *_of_model(workspace, teacher, set())])
-    if lineage != earlier:
-        workspace.set_setting(_NOTED + teacher.name, json.dumps(to_json(lineage)))
-
-
-def _noted(workspace: Workspace, name: str) -> list[Ingredient]:
-    return from_json(json.loads(workspace.setting(_NOTED + name, "[]")))
+def ingredients(workspace: Workspace, model: ResolvedModel) -> list[Ingredient]:
+    """From the model's header, or else from the snapshot in its row."""
+    record = model.record
+    if record and model.kind == ModelKind.OUTSIDE:
+        return [Ingredient(Role.OUTSIDE, model.name, record.settings.get("terms", ""), id=record.id)]
+    if "lineage" in model.info:
+        recorded = from_json(model.info["lineage"])
+        if record:
+            return _with_later_terms(workspace, recorded)
+        return [replace(part, id=None) for part in recorded]  # they may be another workspace's ids
+    if record and record.snapshot_id:
+        return trace(workspace, record.snapshot_id, mean_face=True)
+    return [UNRECORDED]
 
 
 def _short_name(name: str) -> str:
@@ -75,50 +72,38 @@ def _short_name(name: str) -> str:
     return Path(name).name if name.endswith(".lcm") else name
 
 
-def _of_model(workspace: Workspace, model: ResolvedModel, visited: set[str]) -> list[Ingredient]:
-    record = model.record
-    if record and model.kind == ModelKind.OUTSIDE:
-        return [Ingredient(Role.OUTSIDE, model.name, record.settings.get("terms", ""))]
-    if "lineage" in model.info:
-        recorded = from_json(model.info["lineage"])
-        return _with_later_terms(workspace, recorded) if record else recorded
-    if record and record.snapshot_id:
-        # Its file is from before lineage was kept, when training drew on the mean face unless it was told not to.
-        return merged([*_of_snapshot(workspace, record.snapshot_id, visited), MEAN_FACE])
-    return SHIPPED.get(model.name, [UNRECORDED])
-
-
 def _with_later_terms(workspace: Workspace, lineage: list[Ingredient]) -> list[Ingredient]:
-    """Terms that were given or corrected after the training count too."""
+    """Terms that were given or corrected after the training count too, but a recorded restriction is never lifted."""
+    today = _datasets(workspace)
+    for record in registry.list_models(workspace, ModelKind.OUTSIDE):
+        today += ingredients(workspace, registry.of_record(workspace, record))
+
+    def updated(part: Ingredient) -> Ingredient:
+        terms = next((other.terms for other in today if part.is_same_as(other)), None)
+        return replace(part, terms=terms) if terms and not part.research_only else part
+
+    return [updated(part) for part in lineage]
+
+
+def _datasets(workspace: Workspace, snapshot_id: int | None = None) -> list[Ingredient]:
     with workspace.read() as session:
-        today = {(Role.DATASET, name): terms for name, terms in stored.dataset_terms(session).items()}
-    for model in registry.list_models(workspace, ModelKind.OUTSIDE):
-        today[Role.OUTSIDE, model.name] = model.settings.get("terms", "")
-    # A name may since have gone to other data, so a restriction that was recorded is never lifted.
-    return [
-        part if part.research_only else replace(part, terms=today.get((part.role, part.name)) or part.terms)
-        for part in lineage
-    ]
+        return [
+            Ingredient(Role.DATASET, row.name, row.terms, id=row.id) for row in stored.datasets(session, snapshot_id)
+        ]
 
 
-def _of_snapshot(workspace: Workspace, snapshot_id: int, visited: set[str]) -> list[Ingredient]:
+def of_datasets(workspace: Workspace, names: Sequence[str]) -> list[Ingredient]:
+    """These datasets, with their terms."""
+    return [part for part in _datasets(workspace) if part.name in names]
+
+
+def _of_snapshot(workspace: Workspace, snapshot_id: int) -> list[Ingredient]:
+    found = _datasets(workspace, snapshot_id) or [UNRECORDED]
     with workspace.read() as session:
-        datasets = stored.dataset_terms(session, snapshot_id)
-        makers = stored.label_makers(session, snapshot_id)
-    found = [Ingredient(Role.DATASET, name, terms) for name, terms in datasets.items()] or [UNRECORDED]
-    for name in makers:
-        if name not in visited:
-            found += _of_maker(workspace, name, visited | {name})
-    return found
-
-
-def _of_maker(workspace: Workspace, name: str, visited: set[str]) -> list[Ingredient]:
-    """A name may have been several models' over time, and then they all count."""
-    found = []
-    for model in registry.label_makers(workspace, name):
-        lineage = _of_model(workspace, model, visited)
-        found += lineage if model.kind == ModelKind.OUTSIDE else passed_on(Role.TEACHER, model.name, lineage)
-    others = SHIPPED.get(name) or _noted(workspace, name)
-    if others or not found:
-        found += passed_on(Role.TEACHER, _short_name(name), others or [UNRECORDED])
+        maker_ids = stored.label_makers(session, snapshot_id)
+    for maker_id in maker_ids:
+        maker = registry.by_id(workspace, maker_id)
+        lineage = ingredients(workspace, maker)
+        is_outside = maker.kind == ModelKind.OUTSIDE
+        found += lineage if is_outside else passed_on(Role.TEACHER, _short_name(maker.name), lineage)
     return found

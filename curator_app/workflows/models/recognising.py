@@ -16,8 +16,9 @@ from curator_app.workflows.datasets.fingerprints import DELETED, as_text, snapsh
 from curator_app.workflows.datasets.schemes import schemes_of
 from curator_app.workflows.models.kinds import Library, library_of
 from curator_app.workflows.models.resolved import ResolvedModel
-from db import models, snapshots
+from db import models
 from db.faces import FaceRow, points_of
+from db.tables.models import Model, ModelState
 from db.workspace import Workspace
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
@@ -28,7 +29,12 @@ from training.predictor import Predictor, predict_all
 TRAINED_ON = "trained_on"  # in a model's header: a text for its own snapshot, and one for each of its forebears'
 SHIPPED_AS = "shipped_as"  # in the header that the registry gives a shipped model
 SHIPPED_PICTURES = Path(__file__).parent / "shipped_pictures"
-_SHIPPED_DATA = {"teacher": ("300w", "aflw", "pointing04"), "student": ("300w", "aflw"), "pose3d": ("300w",)}
+_SHIPPED_DATA = {
+    "teacher": ("300w", "aflw", "pointing04"),
+    "student": ("300w", "aflw"),
+    "student-cnn": ("300w", "aflw", "pointing04"),
+    "pose3d": ("300w",),
+}
 _PROBES = 6
 _PROBE_SIDE = 900
 _PROBE_BOX = (150, 150, 750, 750)
@@ -68,17 +74,21 @@ def _holds(file: ResolvedModel, library: Library | None, known: ResolvedModel) -
         return False  # one model's lost or damaged file must not stop all others from being used
 
 
+def _held(file: ResolvedModel, library: Library | None, deleted: Model) -> bool:
+    if library and deleted.probe and library.target == deleted.settings.get("target"):
+        return _same_answers(points_of(deleted.probe), _probe_of(file))
+    return deleted.digest == file.digest
+
+
 def recognised(workspace: Workspace, file: ResolvedModel, known: Iterable[ResolvedModel]) -> ResolvedModel:
     """The file, with what the workspace knows of the model in it, even of one that has been deleted."""
     library = library_of(file.path)
     if same := next((model for model in known if _holds(file, library, model)), None):
-        return replace(file, record=same.record, known_header=same.info)
+        return replace(file, record=same.record, known_header=same.info, id=same.id)
     with workspace.read() as session:
-        retired = models.retired(session)
-    for gone in retired:
-        answers = points_of(gone.probe) if gone.probe and library and library.target == gone.target else None
-        if gone.digest == file.digest or (answers is not None and _same_answers(answers, _probe_of(file))):
-            return replace(file, known_header=gone.header)
+        for gone in models.newest_first(session, state=ModelState.DELETED):
+            if _held(file, library, gone):
+                return replace(file, known_header=gone.header)
     if library and (scheme := file.load().scheme).name == UNKNOWN_POINTS:
         return replace(file, known_header={"scheme": schemes_of(workspace).for_points(len(scheme)).to_json()})
     return file
@@ -90,22 +100,22 @@ def _shipped_fingerprints(name: str) -> list[str]:
 
 
 def trained_on(workspace: Workspace, model: ResolvedModel) -> list[str]:
-    """What a model's header holds under `TRAINED_ON`, or would hold if this release had trained it."""
+    """The fingerprints of its training pictures and its ancestors': from its header, or else from its row."""
     if SHIPPED_AS in model.info:
         return _shipped_fingerprints(model.info[SHIPPED_AS])
     if TRAINED_ON in model.info:
         return list(model.info[TRAINED_ON])
+    return _of_row(workspace, model.record) if model.record else []
+
+
+def _of_row(workspace: Workspace, row: Model) -> list[str]:
+    own = [snapshot_fingerprints(workspace, row.snapshot_id)] if row.snapshot_id else []
+    if not row.parent_id:
+        return own
     with workspace.read() as session:
-        ids = snapshots.with_digest(session, model.info.get("snapshot"))
-        record = model.record
-        start = ""
-        while record:
-            ids += [record.snapshot_id] if record.snapshot_id else []
-            start = record.settings.get("start") or ""
-            earlier = models.named(session, start)
-            record = earlier if earlier and earlier.id < record.id else None
-    own = [snapshot_fingerprints(workspace, snapshot_id) for snapshot_id in dict.fromkeys(ids)]
-    return own + _shipped_fingerprints(start)
+        parent = models.get(session, row.parent_id)
+        kept: list[str] = parent.header.get(TRAINED_ON, [])
+    return own + (kept or _shipped_fingerprints(parent.name) or _of_row(workspace, parent))
 
 
 def knows_its_pictures(workspace: Workspace, model: ResolvedModel) -> bool:

@@ -11,10 +11,10 @@ from typing import Any
 from curator_app import __version__
 from curator_app.workflows.datasets.fingerprints import image_fingerprints, snapshot_fingerprints
 from curator_app.workflows.models import lineage, recognising, registry
+from curator_app.workflows.models.managing import id_of
 from curator_app.workflows.models.resolved import ResolvedModel
 from curator_app.workflows.models.snapshots import Frozen, freeze
 from db import models
-from db.lineage import dataset_terms
 from db.models import check_name
 from db.snapshots import SnapshotRule, size_of
 from db.tables.models import Model
@@ -22,8 +22,8 @@ from db.workspace import Workspace
 from landmarks.errors import CuratorError
 from landmarks.files import atomic_path
 from landmarks.vocabulary import ModelKind
-from training.lineage import Ingredient, Role, from_json, merged, to_json
-from training.model_file import add_to_info
+from training.lineage import merged, to_json
+from training.model_file import add_to_info, weights_digest
 
 BY_REQUEST = "by request"
 
@@ -44,7 +44,7 @@ class Recipe:
     kind: ModelKind
     settings: dict[str, Any]
     cause: str = BY_REQUEST
-    starts: Sequence[ResolvedModel] = ()  # the models whose weights it starts from or holds
+    starts: Sequence[ResolvedModel] = ()  # the models whose weights it starts from or holds; the first is its parent
     imagenet: bool = False  # whether it starts from ImageNet's weights
     mean_face: bool = False  # whether its training draws on the 3D mean face
     other_datasets: Sequence[str] = ()  # from which it learns outside its snapshot, as from whole scenes
@@ -92,13 +92,10 @@ def _origins(workspace: Workspace, recipe: Recipe, frozen: Frozen | None) -> dic
     traced = lineage.trace(
         workspace, snapshot.id if snapshot else None, recipe.starts, recipe.imagenet, recipe.mean_face
     )
-    with workspace.read() as session:
-        terms = dataset_terms(session)
-    others = [Ingredient(Role.DATASET, name, terms.get(name, "")) for name in recipe.other_datasets]
     return {
         "version": __version__,
         "snapshot": snapshot.digest if snapshot else None,
-        "lineage": to_json(merged(from_json(traced) + others)),
+        "lineage": to_json(merged(traced + lineage.of_datasets(workspace, recipe.other_datasets))),
         recognising.TRAINED_ON: list(dict.fromkeys(pictures)),
     }
 
@@ -108,8 +105,10 @@ def _register(workspace: Workspace, recipe: Recipe, frozen: Frozen | None, make:
     settings = json.loads(json.dumps(recipe.settings))  # as the database gives them back
     snapshot_id = frozen.snapshot.id if frozen else None
     counts = frozen.snapshot.counts if frozen else {}
+    parent_id = id_of(workspace, recipe.starts[0]) if recipe.starts else None
     if earlier := registry.find_model(workspace, recipe.name):
-        if (earlier.kind, earlier.snapshot_id, earlier.settings) != (recipe.kind, snapshot_id, settings):
+        made_from = (earlier.kind, earlier.parent_id, earlier.snapshot_id, earlier.settings)
+        if made_from != (recipe.kind, parent_id, snapshot_id, settings):
             raise CuratorError(f"there is already a model '{recipe.name}', trained differently; choose another name")
         if _has_file(workspace, earlier):
             return Registered(earlier, False, counts)
@@ -120,6 +119,7 @@ def _register(workspace: Workspace, recipe: Recipe, frozen: Frozen | None, make:
     with atomic_path(file) as partial:  # the file is whole before the row that names it exists
         trained.save(partial)
         add_to_info(partial, origins)
+    digest = weights_digest(file)
     with workspace.write() as session:
         model = models.named(session, recipe.name)
         if model and (not earlier or _has_file(workspace, model)):
@@ -128,6 +128,7 @@ def _register(workspace: Workspace, recipe: Recipe, frozen: Frozen | None, make:
         model = model or Model(
             name=recipe.name,
             kind=recipe.kind,
+            parent_id=parent_id,
             snapshot_id=snapshot_id,
             settings=settings,
             seed=settings.get("seed", 0),
@@ -137,5 +138,6 @@ def _register(workspace: Workspace, recipe: Recipe, frozen: Frozen | None, make:
             report=trained.report,
         )
         model.file = file.name
+        model.digest = digest
         session.add(model)
     return Registered(model, True, counts)

@@ -15,6 +15,7 @@ from training.library_models import LibraryModel
 from training.model_file import read_header, weights_digest
 from training.predictor import Predictor
 
+NETWORK = "network"  # in a teacher's header: the key of the teacher whose network it shares
 _KEPT_LOADED = 4  # a comparison's two models, a teacher and one more
 
 
@@ -45,9 +46,11 @@ class ResolvedModel:
 
     name: str  # its name in the workspace, a shipped model's name, or its file's path
     kind: ModelKind
-    file: Path | None  # None for an outside model
+    file: Path | None  # None for an outside model, and for one whose file is not here
     record: Model | None = None  # the workspace's row for it, also when it was given as an exported file
     known_header: dict[str, Any] = field(default_factory=dict, repr=False)  # of the model that a file was found to be
+    id: int | None = None  # of its row, which need not be one of the workspace's own
+    known_digest: str = ""
 
     @classmethod
     def of_file(cls, path: Path, name: str | None = None) -> "ResolvedModel":
@@ -73,7 +76,7 @@ class ResolvedModel:
     @property
     def digest(self) -> str:
         """Of its weights, so the same for every copy of it."""
-        return _digest(self.file, file_version(self.file)) if self.file else f"outside {self.name}"
+        return _digest(self.file, file_version(self.file)) if self.file else self.known_digest or f"model {self.id}"
 
     @cached_property
     def info(self) -> dict[str, Any]:

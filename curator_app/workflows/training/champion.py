@@ -30,7 +30,7 @@ _TOLERATED_LOSS = 1.1
 
 
 class Decision(TypedDict):
-    against: str | None
+    against_id: int | None
     verdicts: list[VerdictRow]
     change: Change | None  # None if the two were not compared
     promoted: bool
@@ -83,7 +83,7 @@ def _decide(workspace: Workspace, new: ResolvedModel, holder: ResolvedModel, row
         promoted = False
         words = f"it lacks some of the champion's points; {shared}: {words}"
     return {
-        "against": holder.name,
+        "against_id": holder.id,
         "verdicts": found,
         "change": change if found else None,
         "promoted": promoted,
@@ -93,13 +93,13 @@ def _decide(workspace: Workspace, new: ResolvedModel, holder: ResolvedModel, row
 
 def _against_champion(workspace: Workspace, new: ResolvedModel, rows: list[FaceRow]) -> Decision:
     holder = registry.champion(workspace)
-    if not holder or holder.name == new.name:
-        return {"against": None, "verdicts": [], "change": None, "promoted": True, "verdict": "the first student"}
+    if not holder or holder.id == new.id:
+        return {"against_id": None, "verdicts": [], "change": None, "promoted": True, "verdict": "the first student"}
     try:
         return _decide(workspace, new, registry.of_record(workspace, holder), rows)
     except CuratorError as error:
         verdict = f"the champion could not be compared with it: {error}"
-        return {"against": holder.name, "verdicts": [], "change": None, "promoted": False, "verdict": verdict}
+        return {"against_id": holder.id, "verdicts": [], "change": None, "promoted": False, "verdict": verdict}
 
 
 def judge(workspace: Workspace, record: Model, rule: SnapshotRule) -> Judgement:
@@ -121,5 +121,5 @@ def judge(workspace: Workspace, record: Model, rule: SnapshotRule) -> Judgement:
         with workspace.write() as session:
             models.set_report(session, record, record.report)
             if judgement["promoted"]:
-                models.promote(session, record, judgement["verdict"])
+                models.promote(session, record.id, judgement["verdict"])
     return judgement

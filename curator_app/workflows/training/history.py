@@ -116,7 +116,7 @@ def timeline(workspace: Workspace) -> list[ModelRow]:
             "cause": model.cause,
             "snapshot": model.snapshot_id,
             "seconds": round(model.seconds),
-            "against": model.report.get("against"),
+            "against": registry.compared_with(workspace, model),
             "verdict": model.report.get("verdict"),
             "promoted": model.report.get("promoted"),
         }

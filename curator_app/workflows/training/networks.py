@@ -147,8 +147,6 @@ def _train(
     photos = _scene_photos(workspace, sorted(set(request.scenes or [])))
     everyone = [photo for own in photos.values() for photo in own]
     settings = dict(recipe.settings)
-    if recipe.starts:
-        settings["start"] = request.start
     if photos:
         boxes = json.dumps([(photo.image.digest, photo.boxes, photo.valid) for photo in everyone])
         settings |= {"scenes": list(photos), "scene_digest": digest_of(boxes.encode())[:12]}
@@ -232,9 +230,7 @@ def _train_network(workspace: Workspace, request: TeacherRequest, progress: Prog
         return Trained(teacher.save, {"curve": teacher.info["curve"], "threshold": teacher.calibration.threshold})
 
     imagenet = settings.imagenet and settings.trunk == "light" and not starts
-    recipe = Recipe(
-        request.name, ModelKind.TEACHER, asdict(settings) | {"start": None}, starts=starts, imagenet=imagenet
-    )
+    recipe = Recipe(request.name, ModelKind.TEACHER, asdict(settings), starts=starts, imagenet=imagenet)
     return _train(workspace, request, recipe, request.min_confidence, train, progress)
 
 

@@ -156,7 +156,7 @@ def train(workspace: Workspace, request: StudentRequest, progress: Progress = si
         "megabytes": round(file.stat().st_size / 1e6, 2),
         "validation": validation_scores(model),
         "normalised_by": model.report["normalised_by"],
-        "against": model.report["against"],
+        "against": registry.compared_with(workspace, model),
         "verdicts": model.report["verdicts"],
         "change": model.report.get("change"),
         "promoted": is_unjudged and model.report["promoted"],

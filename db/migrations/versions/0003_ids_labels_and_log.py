@@ -1,11 +1,11 @@
 """Permanent ids for models and all other rows, labels as one value, and one log of changes."""
 
-from db.migrations.format_0003 import copies, labels, log, models
+from db.migrations.format_0003 import copies, ids, labels, log, models
 
 revision = "0003"
 down_revision = "0002"
 
 
 def upgrade() -> None:
-    for subject in (models, labels, log, copies):
+    for subject in (models, labels, log, copies, ids):
         subject.upgrade()
