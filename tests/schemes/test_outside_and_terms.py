@@ -1,5 +1,7 @@
 """Another model's predictions, and the terms that follow data and models into a card."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -15,6 +17,7 @@ from tests import made_up
 from tests.helpers import in_process, rows_of
 from training import load_student
 from training.lineage import Ingredient, Role, terms_text
+from training.model_file import read_model, write_model
 
 pytestmark = pytest.mark.usefixtures("tiny_presets")
 FREE = "It owes nothing to research-only data"
@@ -87,6 +90,9 @@ def test_a_student_of_an_outside_models_labels_names_it_and_owes_nothing_to_rese
 def test_a_teachers_terms_reach_a_student_through_corrected_labels_even_once_its_file_is_gone(photos, tmp_path):
     card = card_of(photos, "teacher", tmp_path / "lent.lcm")
     assert "For research only" in card
+    lent = read_model(tmp_path / "lent.lcm")
+    changed = min(name for name in lent.arrays if name.endswith("bias"))  # or it would be known as the shipped one
+    write_model(tmp_path / "lent.lcm", replace(lent, arrays=lent.arrays | {changed: lent.arrays[changed] + 1e-3}))
     in_process(photos.root, "import", made_up.write_folder(tmp_path / "few", range(6), labelled=False), "--name", "few")
     in_process(photos.root, "label", "--teacher", tmp_path / "lent.lcm")
     (tmp_path / "lent.lcm").unlink()

@@ -158,7 +158,7 @@ def _promote_teachers(names: _Names) -> None:
 
 def upgrade() -> None:
     _add_columns()
-    names = _Names(dict(_run("SELECT key, value FROM settings").tuples().all()))
+    names = _Names({row.key: row.value for row in _run("SELECT key, value FROM settings")})
     _link_labels(names)
     _link_models(names)
     _promote_teachers(names)
