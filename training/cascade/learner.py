@@ -13,7 +13,7 @@ from training.cascade.routes import flat, unflat
 from training.cascade.samples import Samples
 from training.cascade.settings import METHODS, TARGETS, StudentSettings
 from training.cascade.simd import WIDTH, spacious
-from training.cascade.trees import Grower
+from training.cascade.trees import Grower, by_tree
 from training.threads import in_slices
 
 EARLY_STAGES = 3  # find the face; the later ones refine its points
@@ -103,7 +103,7 @@ class Learner:
         grower = Grower(pixels, self.points, settings, stage)
         if METHODS[settings.method].boosted:
             return *grower.boosted(steps @ basis.T, basis), basis, typical
-        leaves = np.zeros((len(basis) // WIDTH, grower.trees << settings.depth, WIDTH), np.float32)
+        leaves = np.zeros((grower.trees << settings.depth, len(basis)), np.float32)
         return grower.forests(steps), leaves, basis, typical
 
     def learn_stage(self, stage: int) -> Stage:
@@ -114,9 +114,11 @@ class Learner:
         found = np.empty((len(samples.shapes), settings.tree_count(self.points)), np.uint8)
         targets = np.empty((len(found), len(axes)), np.float32)
 
+        heaps = by_tree(tests, found.shape[1])
+
         def describe(run: slice) -> None:
             own = self._on(run)
-            passes.find_leaves(self._pixels(run, offsets), tests, settings.depth, found[own])
+            passes.find_leaves(self._pixels(run, offsets), heaps, found[own])
             steps, self.lengths[own] = self._steps(run)
             targets[own] = steps @ axes.T
 

@@ -5,10 +5,10 @@ import numpy as np
 from landmarks.arrays import Array
 from training.cascade.patch import planes
 from training.cascade.simd import WIDTH
-from training.cascade.stage import DLIB, NATIVE, advance, sample, similarity_of, walk
+from training.cascade.stage import DLIB, NATIVE, advance, sample, similarity_of
 from training.kernels import kernel
 
-f32, u32 = np.float32, np.uint32
+f32, i16, u8, u32 = np.float32, np.int16, np.uint8, np.uint32
 
 
 @kernel
@@ -59,13 +59,42 @@ def read_planes(patches: Array, size: int, frames: Array, shapes: Array, centred
 
 
 @kernel
-def find_leaves(pixels: Array, tests: Array, depth: int, found: Array) -> None:
-    rows = np.empty(found.shape[1], u32)
-    for i in range(len(pixels)):
-        walk(pixels[i], tests, rows)
-        own = found[i]
-        for tree in range(len(rows)):
-            own[tree] = rows[tree] & ((1 << depth) - 1)
+def _by_feature(pixels: Array) -> Array:
+    """(N, P) pixels -> (P * planes, N) bytes."""
+    count, pool = pixels.shape
+    features = np.empty((pool * pixels.itemsize, count), u8)
+    column = np.empty(count, u32)
+    for pixel in range(pool):
+        for i in range(count):
+            column[i] = pixels[i, pixel]
+        for plane in range(pixels.itemsize):
+            row, shift = features[pixel * pixels.itemsize + plane], u32(8 * plane)
+            for i in range(count):
+                row[i] = u32(column[i] >> shift)
+    return features
+
+
+@kernel
+def find_leaves(pixels: Array, tests: Array, found: Array) -> None:
+    """Write the (N, T) leaves that `walk` reaches, from (T, nodes) tests in heap order.
+
+    Every node is put to all samples at once, which with SIMD is faster than following each sample's own path.
+    """
+    features = _by_feature(pixels)
+    trees, nodes = tests.shape
+    reached = np.zeros((trees, len(pixels)), u8)
+    for tree in range(trees):
+        at = reached[tree]  # a node's number; at depth 8 a leaf's wraps round, but only onto nodes that are done
+        for node in range(nodes):
+            test = np.int64(tests[tree, node])
+            first = features[test & 0xFFFF]
+            second = features[(test & 0xFFFF) + (test >> 16 & 0xFF) * pixels.itemsize]
+            limit, here, to_left = i16((test >> 24) - 128), u8(node), u8(node + 1)
+            for i in range(len(at)):
+                at[i] += u8(to_left + u8(i16(i16(first[i]) - i16(second[i])) > limit)) * u8(at[i] == here)
+    for i in range(len(found)):
+        for tree in range(trees):
+            found[i, tree] = reached[tree, i] - u8(nodes)
 
 
 @kernel

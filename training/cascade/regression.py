@@ -3,7 +3,7 @@
 import numpy as np
 
 from landmarks.arrays import Array
-from training.cascade.simd import WIDTH, aligned, load, padded, splat, store
+from training.cascade.simd import LINE, aligned, load_line, padded, splat_line, store
 from training.kernels import kernel
 from training.threads import in_threads
 
@@ -25,16 +25,18 @@ def _descend(
     size = len(leaves) // trees
     for step in range(len(order)):
         own = found[order[step]]
-        total = splat(0)
+        total = shared = splat_line(0)
         for tree in range(trees):
             row = tree * size + own[tree]
-            total = total + (load(leaves, row * WIDTH) + load(families, (row >> _FAMILY_BITS) * WIDTH))
-        change = (load(targets, order[step] * targets.shape[1] + column) - total) * splat(rates[step])
+            total = total + load_line(leaves, row * LINE)
+            shared = shared + load_line(families, (row >> _FAMILY_BITS) * LINE)
+        miss = load_line(targets, order[step] * targets.shape[1] + column) - total - shared
+        change = miss * splat_line(rates[step])
         for tree in range(trees):
             row = tree * size + own[tree]
-            leaf, family = row * WIDTH, (row >> _FAMILY_BITS) * WIDTH
-            store(leaves, leaf, load(leaves, leaf) + change)
-            store(families, family, load(families, family) + change)
+            leaf, family = row * LINE, (row >> _FAMILY_BITS) * LINE
+            store(leaves, leaf, load_line(leaves, leaf) + change)
+            store(families, family, load_line(families, family) + change)
 
 
 def fit_leaves(
@@ -42,19 +44,19 @@ def fit_leaves(
 ) -> Array:
     """Weighted least squares by stochastic descent, whose early end does the work of a ridge penalty.
 
-    `start` is (K / 32, rows, 32). Each block of components is a problem of its own, and gets a thread.
+    `start` is (rows, K), as is the result. Each 16 components are a problem of their own, and get a thread.
     """
     epochs = max(epochs, min(6, _FEWEST_STEPS // len(found)))
     order = np.concatenate([rng.permutation(len(found)) for _ in range(epochs)])
     rates = (np.minimum(rate * weights[order], 0.5) * np.linspace(1, 0, len(order)) / found.shape[1]).astype(np.float32)
 
-    def solve(block: int) -> Array:
-        leaves = aligned(start[block])
+    def solve(column: int) -> Array:
+        leaves = aligned(start[:, column : column + LINE])
         families = aligned(np.zeros_like(leaves[:: 1 << _FAMILY_BITS]))
-        _descend(found, targets, block * WIDTH, order, rates, leaves, families)
+        _descend(found, targets, column, order, rates, leaves, families)
         return np.asarray(leaves + families[np.arange(len(leaves)) >> _FAMILY_BITS])
 
-    return np.hstack(list(in_threads(solve, range(len(start)))))
+    return np.hstack(list(in_threads(solve, range(0, start.shape[1], LINE))))
 
 
 def quantise(leaves: Array, basis: Array, dtype: str) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""SIMD for numba: a value of 32 floats that stays in vector registers. LLVM fits it to the processor."""
+"""SIMD for numba: a value of 32 or 16 floats that stays in vector registers. LLVM fits it to the processor."""
 
 import operator
 from collections.abc import Callable
@@ -12,79 +12,90 @@ from numba.extending import intrinsic, models, overload, register_model
 from landmarks.arrays import Array
 
 WIDTH = 32
-_IR_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+LINE = 16  # the floats in one cache line
 
 
-class _VectorType(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Float32x32")
+class _Vector(types.Type):
+    def __init__(self, width: int) -> None:
+        super().__init__(f"Float32x{width}")
+        self.width = width
 
-
-_VECTOR = _VectorType()
+    @property
+    def llvm(self) -> Any:
+        return ir.VectorType(ir.FloatType(), self.width)
 
 
 _primitive_model: Any = models.PrimitiveModel
-register_model(_VectorType)(lambda manager, vector: _primitive_model(manager, vector, _IR_VECTOR))
+register_model(_Vector)(lambda manager, vector: _primitive_model(manager, vector, vector.llvm))
+_compiled: Any = intrinsic
 
 
-def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any]:
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, width: int) -> tuple[Any, Any]:
     array = signature.args[0]
-    vector = ir.VectorType(context.get_data_type(array.dtype), WIDTH)
+    vector = ir.VectorType(context.get_data_type(array.dtype), width)
     start = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
     return builder.bitcast(start, vector.as_pointer()), vector
 
 
-def _load(typing: Any, array: Any, offset: Any) -> Any:
-    """32 elements of a contiguous array from a flat offset, as floats. Unchecked."""
+def _makers(vector: _Vector) -> tuple[Any, Any]:
+    """`load` and `splat` for one width."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer, vector = _pointer(context, builder, signature, arguments)
-        values = builder.load(pointer, align=1, typ=vector)
-        if array.dtype == types.float32:
-            return values
-        return (builder.sitofp if array.dtype.signed else builder.uitofp)(values, _IR_VECTOR)
+    def load(typing: Any, array: Any, offset: Any) -> Any:
+        """Elements of a contiguous array from a flat offset, as floats. Unchecked."""
 
-    return _VECTOR(array, types.int64), generate
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            pointer, stored = _pointer(context, builder, signature, arguments, vector.width)
+            values = builder.load(pointer, align=1, typ=stored)
+            if array.dtype == types.float32:
+                return values
+            return (builder.sitofp if array.dtype.signed else builder.uitofp)(values, vector.llvm)
+
+        return vector(array, types.int64), generate
+
+    def splat(typing: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            first = builder.insert_element(vector.llvm(None), arguments[0], ir.IntType(32)(0))
+            return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.width)(None))
+
+        return vector(types.float32), generate
+
+    return _compiled(load), _compiled(splat)
 
 
 def _store(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _pointer(context, builder, signature, arguments)[0], align=1)
+        builder.store(arguments[2], _pointer(context, builder, signature, arguments, vector.width)[0], align=1)
 
-    return (types.void(array, types.int64, _VECTOR), generate) if array.dtype == types.float32 else None
-
-
-def _splat(typing: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(_IR_VECTOR(None), arguments[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
-
-    return _VECTOR(types.float32), generate
+    return (types.void(array, types.int64, vector), generate) if array.dtype == types.float32 else None
 
 
 def _above(typing: Any, left: Any, right: Any) -> Any:
     """1 where the left is larger, else 0."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", *arguments), _IR_VECTOR([1.0] * WIDTH), _IR_VECTOR(None))
+        return builder.select(builder.fcmp_ordered(">", *arguments), left.llvm([1.0] * left.width), left.llvm(None))
 
-    return _VECTOR(_VECTOR, _VECTOR), generate
+    return left(left, right), generate
 
 
-_compiled: Any = intrinsic
-load, store, splat, above = (_compiled(function) for function in (_load, _store, _splat, _above))
+load, splat = _makers(_Vector(WIDTH))
+load_line, splat_line = _makers(_Vector(LINE))
+store, above = _compiled(_store), _compiled(_above)
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:
     def typed(typing: Any, left: Any, right: Any) -> Any:
-        return _VECTOR(_VECTOR, _VECTOR), lambda context, builder, signature, arguments: getattr(builder, instruction)(
-            *arguments
-        )
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return getattr(builder, instruction)(*arguments)
+
+        return left(left, right), generate
 
     apply = _compiled(typed)
-    overload(operation)(
-        lambda left, right: (lambda left, right: apply(left, right)) if left == right == _VECTOR else None
-    )
+
+    def implementation(left, right):  # type: ignore[no-untyped-def]  # numba compares the annotations too
+        return (lambda left, right: apply(left, right)) if isinstance(left, _Vector) and left == right else None
+
+    overload(operation)(implementation)
 
 
 for _operation, _instruction in ((operator.add, "fadd"), (operator.sub, "fsub"), (operator.mul, "fmul")):

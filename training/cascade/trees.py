@@ -153,7 +153,7 @@ class Grower:
             values = np.zeros((len(residuals), len(trees), *leaves.shape[2:]), f32)
             list(in_threads(lambda job: _boost(*job), zip(repeat(found), residuals, values)))
             leaves[:, trees] = values
-        return by_level(tests), leaves.reshape(len(residuals), -1, WIDTH)
+        return by_level(tests), np.hstack(list(leaves.reshape(len(residuals), -1, WIDTH)))
 
 
 def by_level(tests: Array) -> Array:

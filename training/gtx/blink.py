@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from landmarks.arrays import Array
-from landmarks.geometry import as_complex, as_points
+from landmarks.geometry import as_complex
 from landmarks.schemes import Scheme
+from training.kernels import kernel
 
 _NARROWEST = 4  # pixels across; less is an eye that is out of sight
 
@@ -36,43 +36,68 @@ def _lids(scheme: Scheme, side: str) -> tuple[list[int], list[int]] | None:
     return (one, other) if min(len(one), len(other)) > 2 else None
 
 
+def lids_of(scheme: Scheme) -> list[tuple[list[int], list[int]]]:
+    """The two lids of each eye whose outline the scheme has."""
+    return [lids for side in ("left", "right") if (lids := _lids(scheme, side))]
+
+
+@kernel
+def _height(across: float, lid: Array) -> float:
+    """How far down a lid lies at a place along the eye. Its complex points are in order from left to right."""
+    for i in range(1, len(lid)):
+        start, end = lid[i - 1], lid[i]
+        if start.real <= across < end.real:
+            return float(start.imag + (end.imag - start.imag) * (across - start.real) / (end.real - start.real))
+    return 0.0
+
+
+@kernel
+def _draw_down(
+    image: Array, left: complex, width: complex, upper: Array, lower: Array, share: float, lashes: float, skin: float
+) -> None:
+    """Move an upper lid's pixels down. The lids are in the units in which the eye's corners are at 0 and 1."""
+    before = image.copy()
+    middle = left + width * (0.5 - 0.15j)
+    reach = 0.85 * abs(width)
+    to_local = 1 / width
+    for y in range(max(0, int(middle.imag - reach)), min(len(image), int(middle.imag + reach) + 2)):
+        for x in range(max(0, int(middle.real - reach)), min(image.shape[1], int(middle.real + reach) + 2)):
+            place = (complex(x, y) - left) * to_local
+            top = _height(place.real, upper)
+            opening = max(_height(place.real, lower) - top, 0.0)
+            drop = share * opening
+            # How far the pixel has come down: more and more across the lid's skin, and less and less across the eye.
+            on_skin = (place.imag - top + lashes + skin) / (skin + drop)
+            on_eye = (top + opening - place.imag) / (opening - drop + 1e-3)
+            origin = complex(x, y) - 1j * width * drop * min(on_skin, on_eye, 1.0)
+            if min(on_skin, on_eye) > 0 and 0 <= origin.real < image.shape[1] - 1 and 0 <= origin.imag < len(image) - 1:
+                column, row = int(origin.real), int(origin.imag)
+                right, down = origin.real - column, origin.imag - row
+                above = before[row, column] * (1 - right) + before[row, column + 1] * right
+                below = before[row + 1, column] * (1 - right) + before[row + 1, column + 1] * right
+                image[y, x] = above * (1 - down) + below * down + 0.5
+
+
 def _close(image: Array, points: Array, lids: tuple[list[int], list[int]], share: float, look: Lid) -> None:
     """Close one eye of a face that is less than 90 degrees from upright, in place."""
-    numbers = as_complex(points)
-    left, right = sorted(numbers[[lids[0][0], lids[0][-1]]], key=np.real)
+    one, other = (as_complex(points[lid]).astype(complex) for lid in lids)
+    left, right = (one[0], one[-1]) if one[0].real < one[-1].real else (one[-1], one[0])
     width = right - left
     if abs(width) < _NARROWEST:
         return
-    local = (numbers - left) / width  # the corners are at 0 and 1, and the imaginary part runs down
-    upper, lower = sorted(lids, key=lambda lid: local[lid].imag.mean())
-
-    def height(lid: list[int], across: Array) -> Array:
-        outline = np.sort_complex(local[lid])
-        return np.asarray(np.interp(across, outline.real, outline.imag))
-
-    corners = as_points(left + width * np.array([-0.8j, 1 - 0.8j, 0.5j, 1 + 0.5j]))
-    x0, y0 = corners.min(0).clip(0).astype(int)
-    x1, y1 = np.minimum(corners.max(0) + 2, image.shape[::-1]).astype(int)
-    if x0 >= x1 or y0 >= y1:
-        return
-    pixels = (np.arange(x0, x1) + 1j * np.arange(y0, y1)[:, None] - left) / width
-    top = height(upper, pixels.real)
-    opening = np.maximum(height(lower, pixels.real) - top, 0)
-    drop = share * opening
-    # How far each pixel has come down: more and more across the lid's skin, and less and less across the eye.
-    skin = (pixels.imag - top + look.lashes + look.skin) / (look.skin + drop)
-    eye = (top + opening - pixels.imag) / (opening - drop + 1e-3)
-    origins = (left + width * (pixels - 1j * drop * np.minimum(skin, eye).clip(0, 1))).astype(np.complex64)
-    image[y0:y1, x0:x1] = cv2.remap(image, origins.real.copy(), origins.imag.copy(), cv2.INTER_LINEAR)
-    gaps = np.maximum(height(lower, local[upper].real) - local[upper].imag, 0)
-    points[upper] += as_points(1j * width * share * gaps)
+    one, other = (one - left) / width, (other - left) / width  # the imaginary part runs down
+    is_upper = one.imag.sum() / len(one) < other.imag.sum() / len(other)
+    upper, lower, moved = (one, other, lids[0]) if is_upper else (other, one, lids[1])
+    lower = np.sort(lower)
+    _draw_down(image, left, width, np.sort(upper), lower, float(share), look.lashes, look.skin)
+    gaps = np.maximum(np.interp(upper.real, lower.real, lower.imag) - upper.imag, 0)
+    points[moved] += share * gaps[:, None] * (-width.imag, width.real)
 
 
 def blink(image: Array, points: Array, scheme: Scheme, share: float, look: Lid = _USUAL_LID) -> None:
     """Close both eyes by a share of their opening, in a grey picture and in its (L, 2) points, in place."""
-    for side in ("left", "right"):
-        if lids := _lids(scheme, side):
-            _close(image, points, lids, share, look)
+    for lids in lids_of(scheme):
+        _close(image, points, lids, share, look)
 
 
 def random_blink(image: Array, points: Array, scheme: Scheme, rng: np.random.Generator) -> None:
@@ -84,9 +109,8 @@ def random_blink(image: Array, points: Array, scheme: Scheme, rng: np.random.Gen
 def eye_opening(shapes: Array, scheme: Scheme) -> Array:
     """(N,) the wider-open eye's height over its width. NaN if the scheme has no lids."""
     ratios = [np.full(len(shapes), np.nan)]
-    for side in ("left", "right"):
-        if lids := _lids(scheme, side):
-            one, other = (as_complex(shapes[:, lid[1:-1]]).mean(1) for lid in lids)
-            width = as_complex(shapes[:, lids[0][-1]] - shapes[:, lids[0][0]])
-            ratios.append(np.abs(one - other) / np.maximum(np.abs(width), 1e-6))
+    for lids in lids_of(scheme):
+        one, other = (as_complex(shapes[:, lid[1:-1]]).mean(1) for lid in lids)
+        width = as_complex(shapes[:, lids[0][-1]] - shapes[:, lids[0][0]])
+        ratios.append(np.abs(one - other) / np.maximum(np.abs(width), 1e-6))
     return np.asarray(np.fmax.reduce(ratios))

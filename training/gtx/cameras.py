@@ -5,6 +5,9 @@ import numpy as np
 
 from landmarks.arrays import Array
 
+_LEVELS = np.linspace(0, 1, 256)
+_KNOTS = np.linspace(0, 1, 6)
+
 
 def _coordinates(size: int, centre: Array, face: float) -> tuple[Array, Array]:
     """A row of x and a column of y, in face sizes from the centre."""
@@ -43,8 +46,8 @@ def infrared(image: Array, centre: Array, face: float, rng: np.random.Generator)
     softness = rng.uniform(0.1, 0.7)
     image = cv2.addWeighted(image, 1 - softness, smooth, softness, 0)
     knots = np.cumsum(rng.uniform(0.3, 1.3, 5))
-    levels = np.linspace(0, 1, 256) ** rng.uniform(0.35, 0.95)
-    curve = 255 * np.interp(levels, np.linspace(0, 1, 6), np.append(0, knots / knots[-1]))
+    levels = _LEVELS ** rng.uniform(0.35, 0.95)
+    curve = 255 * np.interp(levels, _KNOTS, np.append(0, knots / knots[-1]))
     x, y = _coordinates(len(image), centre + rng.normal(0, 0.25, 2) * face, face * rng.uniform(0.5, 1.5))
     lamp = rng.uniform(0.8, 1.6) / (1 + x * x + y * y) ** 2
     return cv2.convertScaleAbs(cv2.LUT(image, curve.astype(np.float32)) * lamp)

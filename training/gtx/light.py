@@ -1,5 +1,6 @@
 """What a camera does to a face: lighting, occlusion, blur and noise, on square grey cuts."""
 
+import math
 from collections.abc import Collection
 from functools import cache
 
@@ -11,6 +12,7 @@ from training.gtx.cameras import cast_shadows, compress, degrade, infrared
 from training.gtx.settings import Gtx
 
 _GRID = 24  # light varies slowly, so it is worked out on a coarse grid
+_LEVELS = np.linspace(0, 1, 256, dtype=np.float32)
 
 
 @cache
@@ -37,22 +39,23 @@ def _side_light(x: Array, y: Array, rng: np.random.Generator) -> Array:
 def _relight(image: Array, centre: Array, face: float, gtx: Gtx, rng: np.random.Generator) -> tuple[Array, bool]:
     """The picture as floats under another light, and whether the face is now dark."""
     size = len(image)
-    curve = 255 * np.linspace(0, 1, 256, dtype=np.float32) ** float(np.exp(rng.normal(0, 0.25)))
+    curve = 255 * _LEVELS ** math.exp(rng.normal(0, 0.25))
+    kind = rng.random() / gtx.strength
+    brightness, veil = rng.uniform(0.6, 1.25), rng.uniform(-10, 25)
+    if kind >= 0.42:  # even light
+        return cv2.LUT(image, brightness * curve + veil), False
     lit = cv2.LUT(image, curve)
     x, y = _face_grid(size, centre, face)
-    kind = rng.random() / gtx.strength
-    gain: Array
-    gain, veil = np.full((_GRID, _GRID), rng.uniform(0.6, 1.25), np.float32), rng.uniform(-10, 25)
     if kind < 0.16:  # low light
-        gain, veil = _side_light(x, y, rng) ** rng.random() * float(np.exp(rng.uniform(-3, -1))), rng.uniform(-1, 5)
+        gain, veil = _side_light(x, y, rng) ** rng.random() * math.exp(rng.uniform(-3, -1)), rng.uniform(-1, 5)
     elif kind < 0.28:  # back light: a dim head under glare, before a bright ground
         radius = np.hypot((x + rng.normal(0, 0.05)) / rng.uniform(0.6, 0.9), (y + 0.1) / rng.uniform(0.8, 1.1))
         ground = 0.5 + 0.5 * np.tanh((radius - 1) * rng.uniform(4, 10))
-        gain = float(np.exp(rng.uniform(-2.8, -1.2))) + ground * rng.uniform(0.8, 3)
+        gain = math.exp(rng.uniform(-2.8, -1.2)) + ground * rng.uniform(0.8, 3)
         glare = rng.uniform(0, 45) + np.minimum(radius, 1.2) ** 2 * rng.uniform(0, 60)
         return lit * cv2.resize(gain, (size, size)) + cv2.resize(glare, (size, size)), True
-    elif kind < 0.42:
-        gain *= _side_light(x, y, rng)
+    else:
+        gain = brightness * _side_light(x, y, rng)
     return lit * cv2.resize(gain, (size, size)) + veil, kind < 0.16
 
 
@@ -66,7 +69,7 @@ def _occlude(image: Array, centre: Array, face: float, rng: np.random.Generator)
         cover = np.full_like(image, rng.integers(256))
     else:
         cover = np.roll(image.T, (size // 2, int(rng.integers(size))), (0, 1))
-    return np.where(mask, cover, image)
+    return cv2.copyTo(cover, mask, image.copy())
 
 
 def photograph(
@@ -95,7 +98,7 @@ def photograph(
         if rng.random() < 0.5:
             grain = 2 * cv2.blur(grain, (2, 2))
         lit = cv2.scaleAdd(grain, rng.uniform(0.3, 2.2 if dark else 7), lit)
-    image = cv2.convertScaleAbs(np.maximum(lit, 0))
+    image = cv2.convertScaleAbs(cv2.threshold(lit, 0, 0, cv2.THRESH_TOZERO)[1])
     if noisy and rng.random() < 0.4:
         image = compress(image, int(rng.integers(70, 96)))
     return degrade(image, face, rng) if "resolution" in effects else image

@@ -1,5 +1,7 @@
 """3D pose augmentation: a 68-point face becomes a textured mesh, with the mean face's depths, and is rotated."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -17,9 +19,19 @@ _RING = 2.3 * np.array([[np.cos(a), np.sin(a), 0] for a in np.arange(12) * np.pi
 
 
 @kernel
+def _within(low: float, high: float, value: float, slope: float) -> tuple[float, float]:
+    """The part of a range of x in which value + slope * x is not negative."""
+    if abs(slope) < 1e-9:
+        return (low, high) if value > -1e-4 else (1.0, 0.0)
+    edge = -(value + 1e-4) / slope
+    return (max(low, edge), high) if slope > 0 else (low, min(high, edge))
+
+
+@kernel
 def _paint(source: Array, origins: Array, places: Array, triangles: Array, canvas: Array) -> None:
-    """Draw textured triangles over the canvas, in order."""
+    """Draw textured triangles over the canvas, in order, a row at a time."""
     height, width = source.shape
+    pixels = source.reshape(-1)
     for i, j, k in triangles:
         x0, y0 = places[i]
         ax, ay, bx, by = places[j, 0] - x0, places[j, 1] - y0, places[k, 0] - x0, places[k, 1] - y0
@@ -28,20 +40,27 @@ def _paint(source: Array, origins: Array, places: Array, triangles: Array, canva
             continue
         u0, v0 = origins[i]
         au, av, bu, bv = origins[j, 0] - u0, origins[j, 1] - v0, origins[k, 0] - u0, origins[k, 1] - v0
-        left, right = max(0, int(x0 + min(0, ax, bx))), min(canvas.shape[1], int(x0 + max(0, ax, bx)) + 1)
+        # The barycentric coordinates a and b, and the place (u, v) in the source, are all linear in x.
+        da, db = by / area, -ay / area
+        du, dv = da * au + db * bu, da * av + db * bv
         for y in range(max(0, int(y0 + min(0, ay, by))), min(len(canvas), int(y0 + max(0, ay, by)) + 1)):
-            for x in range(left, right):
-                a, b = ((x - x0) * by - (y - y0) * bx) / area, ((y - y0) * ax - (x - x0) * ay) / area
-                if a < -1e-4 or b < -1e-4 or a + b > 1.0001:
-                    continue
-                u, v = u0 + a * au + b * bu, v0 + a * av + b * bv
-                if not (0 <= u < width - 1 and 0 <= v < height - 1):
-                    continue
-                column, row = int(u), int(v)
-                right_share, lower_share = u - column, v - row
-                upper = source[row, column] * (1 - right_share) + source[row, column + 1] * right_share
-                lower = source[row + 1, column] * (1 - right_share) + source[row + 1, column + 1] * right_share
-                canvas[y, x] = upper + (lower - upper) * lower_share + 0.5
+            a, b = (-x0 * by - (y - y0) * bx) / area, ((y - y0) * ax + x0 * ay) / area
+            u, v = u0 + a * au + b * bu, v0 + a * av + b * bv
+            low, high = 0.0, canvas.shape[1] - 1.0
+            for value, slope in ((a, da), (b, db), (1 - a - b, -da - db)):
+                low, high = _within(low, high, value, slope)
+            for value, slope in ((u, du), (v, dv), (width - 1 - u, -du), (height - 1 - v, -dv)):
+                low, high = _within(low, high, value - 0.01, slope)
+            if not low <= high:
+                continue
+            for x in range(int(np.ceil(low)), int(high) + 1):
+                column, row = int(256 * (u + du * x)), int(256 * (v + dv * x))  # in 256ths of a pixel
+                at = np.uint64((row >> 8) * width + (column >> 8))
+                below = at + np.uint64(width)
+                right, down = column & 255, row & 255
+                upper = pixels[at] * (256 - right) + pixels[at + np.uint64(1)] * right
+                lower = pixels[below] * (256 - right) + pixels[below + np.uint64(1)] * right
+                canvas[y, np.uint64(x)] = (upper * (256 - down) + lower * down + 32768) >> 16
 
 
 def _delaunay(vertices: Array) -> Array:
@@ -54,16 +73,23 @@ def _delaunay(vertices: Array) -> Array:
     return np.asarray(order[np.searchsorted(keys[order], corners).clip(0, len(keys) - 1)])
 
 
+def _limited(turn: float, angle: float, most: float) -> float:
+    """As much of a turn as takes an angle no further beyond `most`, either way."""
+    return min(max(turn, min(0, -most - angle)), max(0, most - angle))
+
+
 class Head:
     """One face's mesh. Its vertices are in eye distances about the pivot, with y up and z towards the viewer."""
 
     def __init__(self, points: Array) -> None:
         rotation, self.scale = weak_perspective(mean_face(), points)
-        self.yaw, self.pitch, self.roll = angles_of(rotation)
+        self.yaw, self.pitch, self.roll = angles_of(rotation).tolist()
         self.pivot = points.mean(0) + self.scale * (rotation @ _PIVOT)[:2] * [1, -1]
         self.vertices = np.concatenate([(np.concatenate([mean_face(), _FOREHEAD]) - _PIVOT) @ rotation.T, _RING])
         self.vertices[: len(points), :2] = (points - self.pivot) / self.scale * [1, -1]
         self.origins = self._pixels(self.vertices)
+        self.to_upright = rotation.T
+        self.face_depth = self.vertices[_JAW : -len(_RING), 2].mean()
         self.triangles = _delaunay(self.origins)
 
     def _pixels(self, vertices: Array) -> Array:
@@ -72,18 +98,17 @@ class Head:
     def posed(self, rng: np.random.Generator) -> Array:
         """The vertices under a random further rotation, as pixels with a depth."""
         # Turning further away hides texture; turning back would have to invent it.
-        away = np.copysign(abs(rng.normal(0, 18)), self.yaw + rng.normal(0, 4))
-        yaw = np.clip(away, min(0, -_MAX_YAW - self.yaw), max(0, _MAX_YAW - self.yaw))
-        pitch = np.clip(rng.normal(0, 19), min(0, -_MAX_PITCH - self.pitch), max(0, _MAX_PITCH - self.pitch))
+        away = math.copysign(abs(rng.normal(0, 18)), self.yaw + rng.normal(0, 4))
+        yaw = _limited(away, self.yaw, _MAX_YAW)
+        pitch = _limited(rng.normal(0, 19), self.pitch, _MAX_PITCH)
         vertices = self.vertices.copy()
         # The far jaw line is an outline: it creeps forward over the cheek instead of turning out of sight.
         far = np.flatnonzero(mean_face()[:_JAW, 0] * np.sign(self.yaw + yaw) < 0)
         creep = min(0.75, abs(self.yaw + yaw / 2) / 40)
-        vertices[far, 2] += creep * np.maximum(vertices[_JAW : -len(_RING), 2].mean() - 0.2 - vertices[far, 2], 0)
-        upright = rotation_matrix(self.yaw, self.pitch, self.roll).T
-        nod = rotation_matrix(self.yaw, self.pitch + pitch, self.roll) @ upright
-        shake = rotation_matrix(self.yaw + yaw, self.pitch, self.roll) @ upright
-        moved = vertices @ shake.T + (self.vertices @ nod.T - self.vertices) @ shake.T
+        vertices[far, 2] += creep * np.maximum(self.face_depth - 0.2 - vertices[far, 2], 0)
+        nod = rotation_matrix(self.yaw, self.pitch + pitch, self.roll) @ self.to_upright
+        shake = rotation_matrix(self.yaw + yaw, self.pitch, self.roll) @ self.to_upright
+        moved = (vertices + self.vertices @ nod.T - self.vertices) @ shake.T
         moved[-len(_RING) :] = _RING - [0, 0, 9]
         return np.column_stack([self._pixels(moved), moved[:, 2]])
 

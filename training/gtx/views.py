@@ -1,5 +1,7 @@
 """Augmented views of a face: one picture in, as many training pictures out as are wanted."""
 
+import cmath
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,7 +9,7 @@ import cv2
 import numpy as np
 
 from landmarks.arrays import Array
-from landmarks.geometry import bounding_box, box_around, box_centre, box_sides, box_size, similarity, transform
+from landmarks.geometry import bounding_box, box_around, box_centre, box_sides, box_size, transform
 from landmarks.images import to_grey
 from landmarks.schemes import IBUG, Scheme
 from training.faces import Faces
@@ -80,33 +82,36 @@ class Source:
             return None
         return self.head.posed(rng) if abs(self.head.yaw) < _MOST_MESH_YAW else None
 
-    def _box_of(self, points: Array, flipped: bool, gtx: Gtx, rng: np.random.Generator) -> Array:
-        tight = bounding_box(points)
+    def _box_of(self, points: Array, flipped: bool, gtx: Gtx, rng: np.random.Generator) -> tuple[complex, complex]:
+        """The centre and the sides of the box for these complex points, as complex numbers too."""
+        low = complex(points.real.min(), points.imag.min())
+        high = complex(points.real.max(), points.imag.max())
         offset, ratio = self._box_error
-        sides = np.maximum(box_sides(tight), 1)
-        width, height = ratio * sides
+        across, down = max((high - low).real, 1), max((high - low).imag, 1)
+        width, height = ratio[0] * across, ratio[1] * down
         if gtx.boxes and width < height and rng.random() < _WIDENED:  # detectors give a profile a squarer box
             width += rng.random() * (height - width)
-        return box_around(box_centre(tight) + offset * [-1 if flipped else 1, 1] * sides, np.array([width, height]))
+        shift = complex((-offset[0] if flipped else offset[0]) * across, offset[1] * down)
+        return (low + high) / 2 + shift, complex(width, height)
 
     def view(self, size: int, face_size: float, gtx: Gtx, rng: np.random.Generator, spread: float = 0) -> View:
         """A `size` picture with the box at its centre, `face_size` across, give or take `spread` face sizes."""
         posed = self._posed(gtx, rng)
         points = self.points if posed is None else posed[: len(self.points), :2]
 
-        matrix = np.eye(2, 3)
+        # Where the source's axes go. Single complex numbers cost far less than small arrays.
+        x_axis, y_axis = 1 + 0j, 1j
         if gtx.geometry:
-            roll = np.radians(rng.normal(0, gtx.roll) * (2 if rng.random() < 0.1 else 1))
-            matrix = similarity(np.exp(1j * roll), 0j, 0j)
-            matrix[:, 0] *= np.exp(rng.normal(0, 0.05))
+            turn = cmath.exp(1j * math.radians(rng.normal(0, gtx.roll) * (2 if rng.random() < 0.1 else 1)))
+            x_axis, y_axis = turn * math.exp(rng.normal(0, 0.05)), 1j * turn
         flipped = gtx.mirror and self.scheme.mirror is not None and rng.random() < 0.5
         if flipped:
-            matrix[0] *= -1
-        box = self._box_of(transform(matrix, points), flipped, gtx, rng)
-        scale = face_size / box_size(box) * np.exp(rng.normal(0, 1.3 * spread))
+            x_axis, y_axis = -x_axis.conjugate(), -y_axis.conjugate()
+        middle, sides = self._box_of(points[:, 0] * x_axis + points[:, 1] * y_axis, flipped, gtx, rng)
+        scale = face_size / math.sqrt(sides.real * sides.imag) * math.exp(rng.normal(0, 1.3 * spread))
         centre = (size - 1) / 2 + rng.normal(0, spread, 2) * face_size
-        matrix *= scale
-        matrix[:, 2] = centre - scale * box_centre(box)
+        columns = np.array([scale * x_axis, scale * y_axis, complex(*centre) - scale * middle])
+        matrix = np.array([columns.real, columns.imag])
         points = transform(matrix, points)
 
         # A crop's black edge would give away where its face is, so the picture is continued by reflection.
@@ -114,7 +119,7 @@ class Source:
         image = cv2.warpAffine(self.image, matrix, (size, size), borderMode=border)
         if posed is not None:
             self.head.paint(self.image, posed, matrix, image)
-        box = box_around(centre, box_sides(box) * scale)
+        box = box_around(centre, scale * np.array([sides.real, sides.imag]))
         effects = gtx.draw_effects(rng)
         # A blink that cannot be seen would teach a model to guess that eyes are shut.
         blinks = gtx.blink and rng.random() < _BLINKING and effects.isdisjoint(("glasses", "resolution"))
@@ -122,11 +127,14 @@ class Source:
             random_blink(image, points, self.scheme, rng)
         if flipped:
             points = points[self.scheme.mirror]
-        if "infrared" in effects and not blinks and rng.random() < _BRIGHT_PUPILS:
-            infrared_eyes(image, Features.of(points, self.scheme, box), rng)
-        for name, wear in _WORN.items():
-            if name in effects:
-                image = wear(image, Features.of(points, self.scheme, box), rng)
+        glints = "infrared" in effects and not blinks and rng.random() < _BRIGHT_PUPILS
+        worn = [wear for name, wear in _WORN.items() if name in effects]
+        if glints or worn:
+            features = Features.of(points, self.scheme, box)
+            if glints:
+                infrared_eyes(image, features, rng)
+            for wear in worn:
+                image = wear(image, features, rng)
         if "lens" in effects:
             image, points, box = distort(image, points, box, Lens.random(rng))
         image = photograph(image, centre, face_size, gtx, rng, effects)
