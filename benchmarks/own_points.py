@@ -7,8 +7,9 @@ import numpy as np
 
 from benchmarks.common import DATA, publish
 from labeling import load_teacher
-from labeling.own_points.adapter import FAILURE, Adapter, threshold_with
+from labeling.own_points.adapter import Adapter, threshold_with
 from labeling.own_points.fitting import errors_on, fit_adapter, is_better, unlearnt_adapter
+from labeling.own_points.reliability import FAILURE
 from labeling.own_points.schedule import corrections_needed
 from labeling.own_points.views import Example, View
 from labeling.quality.assist import refit

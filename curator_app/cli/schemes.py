@@ -32,8 +32,9 @@ class Used(TypedDict):
 
 
 def _described(name: str) -> Described:
+    from curator_app.wording.schemes import mirroring_note
     from curator_app.workflows.datasets.schemes import schemes_of
-    from curator_app.workflows.labels.scheme_making import mirroring_note, point_rows
+    from curator_app.workflows.labels.scheme_making import point_rows
 
     scheme = schemes_of(workspace())[name]
     return Described(name=name, title=scheme.title, points=point_rows(scheme), mirroring=mirroring_note(scheme))

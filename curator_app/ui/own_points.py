@@ -6,12 +6,27 @@ import streamlit as st
 
 from curator_app.ui import job_panel
 from curator_app.ui.widgets import Visit, name_input, plain
-from curator_app.workflows.datasets.schemes import working_scheme
+from curator_app.workflows.datasets.schemes import use_scheme, working_scheme
 from curator_app.workflows.labels import learning
 from curator_app.workflows.labels.scheme_teachers import SchemeTeacherRequest
 from db.faces import FaceFilter
 from landmarks.vocabulary import Source, Split, Verdict
 from landmarks.wording import counted
+
+SWITCHING = (
+    "Unreviewed teacher labels are redone in that scheme. Labels that people made or accepted stay as they are, "
+    "and the editor can add the new points to them."
+)
+_FITS = (
+    "A quick fit learns from your corrections. The full fit also reads imported labels. "
+    "Either takes over only if it is better on faces that it did not learn from."
+)
+
+
+def work_in(visit: Visit, scheme: str) -> None:
+    """Change the working scheme, and start the job that redoes the unreviewed labels in it."""
+    use_scheme(visit.workspace, scheme)
+    job_panel.start(visit, learning.LearnRequest(fit=False))
 
 
 def show_outcome(result: dict[str, Any]) -> None:
@@ -34,7 +49,7 @@ def teacher_section(visit: Visit) -> None:
     workspace = visit.workspace
     scheme = working_scheme(workspace)
     corrected = learning.corrections_in(workspace, scheme).total
-    st.subheader("Teach it your own points and habits")
+    st.subheader("Teach it your own points and habits", help=_FITS)
     is_on = learning.is_on(workspace)
     due = (
         f"after {counted(max(learning.corrections_to_go(workspace), 1), 'more correction')}"
@@ -43,8 +58,7 @@ def teacher_section(visit: Visit) -> None:
     )
     st.write(
         f"This workspace works in the scheme **{plain(scheme.name)}** ({counted(len(scheme), 'point')}). A quick fit "
-        f"to your corrections comes {due}. The full fit reads more imported labels. Either takes over only if it is "
-        "better on faces that it did not learn from."
+        f"to your corrections comes {due}."
     )
     job_panel.show_latest(visit, learning.LearnRequest.job, SchemeTeacherRequest.job, done=show_outcome)
     with st.container(horizontal=True, vertical_alignment="bottom"):

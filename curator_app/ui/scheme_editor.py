@@ -10,8 +10,8 @@ import streamlit as st
 
 from curator_app.ui.components import component
 from curator_app.ui.widgets import plain, refuse
+from curator_app.wording.schemes import mirroring_note
 from curator_app.workflows.labels.scheme_backdrop import SIDE, Backdrop
-from curator_app.workflows.labels.scheme_making import mirroring_note
 from landmarks import scheme_edits as edits
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError, describe
@@ -20,7 +20,9 @@ from landmarks.places import on_face, places_of, usual_places
 from landmarks.schemes import Scheme
 from landmarks.wording import counted
 
+Change = Callable[[Scheme], Scheme]
 _NO_TWIN = "None"
+_SIDES = "Left and right are the image's, not the person's."
 
 
 @dataclass
@@ -38,6 +40,10 @@ class Draft:
     def scheme(self) -> Scheme:
         return self.versions[-1]
 
+    @property
+    def is_changed(self) -> bool:
+        return len(self.versions) > 1
+
     def points(self) -> Array:
         if self.is_labelled:
             return self.backdrop.points
@@ -49,7 +55,7 @@ class Draft:
         self.spot = None if self.is_labelled else spot
         self.problem = ""
 
-    def change(self, edit: Callable[[Scheme], Scheme], keep_choice: bool = False) -> None:
+    def change(self, edit: Change, keep_choice: bool = False) -> None:
         try:
             changed = edit(self.scheme)
         except CuratorError as error:
@@ -60,7 +66,7 @@ class Draft:
         self.choose(self.chosen if keep_choice else None)
 
     def undo(self) -> None:
-        if len(self.versions) > 1:
+        if self.is_changed:
             self.versions.pop()
         self.choose()
 
@@ -97,7 +103,7 @@ def _face(draft: Draft, key: str) -> None:
         st.caption(f"{counted(unknown, 'point is', 'points are')} not drawn, since no label shows where.")
 
 
-def _add_form(draft: Draft, spot: list[float]) -> None:
+def _new_point_fields(draft: Draft, spot: list[float]) -> Change:
     place = places_of(np.array([spot]), draft.backdrop.points)[0]
 
     def add(scheme: Scheme) -> Scheme:
@@ -105,44 +111,67 @@ def _add_form(draft: Draft, spot: list[float]) -> None:
         name = added.points[-1]
         return edits.with_twin_of(added, name) if st.session_state["with-twin"] and name in added.unpaired else added
 
-    with st.form("add", border=False):
-        side = "left" if place[0] < 0 else "right"
-        st.text_input("Name of the new point", key="new-point", placeholder=f"such as {side}_pupil")
-        st.checkbox("Add its twin on the other side too", True, key="with-twin")
-        st.form_submit_button("Add the point", on_click=draft.change, args=(add,))
+    side = "left" if place[0] < 0 else "right"
+    st.text_input("Name of the new point", key="new-point", placeholder=f"such as {side}_pupil", help=_SIDES)
+    st.checkbox("Add its twin on the other side too", True, key="with-twin")
+    st.form_submit_button("Add the point", on_click=draft.change, args=(add,))
+    return lambda scheme: add(scheme) if st.session_state["new-point"].strip() else scheme
 
 
-def _point_form(draft: Draft, index: int) -> None:
+def _point_fields(draft: Draft, index: int) -> Change:
     scheme = draft.scheme
-    name, twin = scheme.points[index], scheme.twins[index]
+    name = scheme.points[index]
     others = [_NO_TWIN, *(other for other in scheme.points if other != name)]
-    shown_twin = twin if twin in others else _NO_TWIN
-    key = f"{name}-{shown_twin}"
+    twin = scheme.twins[index] if scheme.twins[index] in others else _NO_TWIN
+    key = f"{name}-{twin}"
 
     def apply(scheme: Scheme) -> Scheme:
         scheme = edits.renamed(scheme, name, st.session_state[f"name-{key}"])
         wanted = st.session_state[f"twin-{key}"]
-        if wanted == shown_twin:
+        if wanted == twin:
             return scheme
         own = scheme.points[index]
         return edits.unpaired(scheme, own) if wanted == _NO_TWIN else edits.paired(scheme, own, wanted)
 
-    with st.form("point", border=False):
-        left, right = st.columns(2)
-        left.text_input("Its name", name, key=f"name-{key}")
-        right.selectbox("Its mirror twin", others, others.index(shown_twin), key=f"twin-{key}")
-        with st.container(horizontal=True):
-            st.form_submit_button("Apply", on_click=draft.change, args=(apply, True))
-            if draft.is_labelled:
-                return
-            removable = {"Remove the point": [index]}
-            removable |= {f"Remove all of {plain(part)}": run for part, run in scheme.parts.items() if index in run}
-            for label, run in removable.items():
-                st.form_submit_button(label, on_click=draft.change, args=(partial(edits.without_points, indices=run),))
+    left, right = st.columns(2)
+    left.text_input("Its name", name, key=f"name-{key}", help=_SIDES)
+    right.selectbox("Its mirror twin", others, others.index(twin), key=f"twin-{key}")
+    removable = {"Remove the point": [index]}
+    removable |= {f"Remove all of {plain(part)}": run for part, run in scheme.parts.items() if index in run}
+    with st.container(horizontal=True):
+        st.form_submit_button("Apply", on_click=draft.change, args=(apply, True))
+        for label, run in {} if draft.is_labelled else removable.items():
+            st.form_submit_button(label, on_click=draft.change, args=(partial(edits.without_points, indices=run),))
+    return apply
 
 
-def edit(draft: Draft, key: str, above: Callable[[], None], below: Callable[[], None]) -> None:
-    """The face on the left. On the right, the controls for the chosen point, between the caller's own."""
+def _form(draft: Draft, key: str, save: str, fields: Callable[[], object]) -> bool:
+    """One form, so that saving also takes a point's name that was typed but not applied."""
+    with st.form(f"{key}-form", border=False, enter_to_submit=bool(draft.spot) or draft.chosen is not None):
+        with st.container():
+            typed: Change | None = None
+            if draft.spot:
+                typed = _new_point_fields(draft, draft.spot)
+            elif draft.chosen is not None:
+                typed = _point_fields(draft, draft.chosen)
+            if draft.problem:
+                refuse(draft.problem)
+        st.write(plain(f"{counted(len(draft.scheme), 'point')}. {mirroring_note(draft.scheme)}"))
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            fields()
+            take_typed = partial(draft.change, typed) if typed else draft.choose
+            is_pressed = st.form_submit_button(save, type="primary", on_click=take_typed)
+            st.form_submit_button("Undo", on_click=draft.undo, disabled=not draft.is_changed)
+    return is_pressed and not draft.problem
+
+
+def edit(
+    draft: Draft, key: str, above: Callable[[], None], save: str, fields: Callable[[], object] = lambda: None
+) -> bool:
+    """The face on the left, and the chosen point's controls on the right. Returns whether to save the draft now.
+
+    `above` and `fields` draw the caller's own controls, the latter beside the button that is labelled `save`.
+    """
     left, right = st.columns(2, gap="medium")
     with left:
         _face(draft, f"{key}-face")
@@ -159,13 +188,7 @@ def edit(draft: Draft, key: str, above: Callable[[], None], below: Callable[[], 
             on_change=lambda: draft.choose(st.session_state[f"{key}-point"]),
             placeholder="Click a point" if draft.is_labelled else "Click a point, or a free spot to add one",
         )
-        if draft.spot:
-            _add_form(draft, draft.spot)
-        elif draft.chosen is not None:
-            _point_form(draft, draft.chosen)
-        if draft.problem:
-            refuse(draft.problem)
-        st.caption(plain(f"{counted(len(scheme), 'point')}. {mirroring_note(scheme)} Left and right are the image's."))
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            below()
-            st.button("Undo", on_click=draft.undo, disabled=len(draft.versions) < 2)
+        is_pressed = _form(draft, key, save, fields)
+        if is_pressed and not draft.is_changed:
+            refuse("No point has been changed yet")
+    return is_pressed and draft.is_changed

@@ -1,26 +1,26 @@
 """The adapter: what turns the network's 68 points into a scheme's, with their uncertainty and a confidence."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtr
 
 from labeling.own_points.patches import steps_of
 from labeling.own_points.regression import Regression
+from labeling.own_points.reliability import FAILURE, POINT_FAILURE, Reliability
 from labeling.own_points.views import View
 from landmarks.arrays import Array
 from landmarks.geometry import as_complex, as_points
+from landmarks.label import indices_of
 from landmarks.places import frontal_face
 from landmarks.schemes import IBUG, Scheme
-from training.metrics import OUTLINE_FAILURE
 from training.model_file import ModelFile
 from training.predictor import Prediction
 
-FAILURE = OUTLINE_FAILURE / 100  # a label's mean miss, in face sizes
 _LOWEST_THRESHOLD = 0.9  # of the confidence from which a label is trained on unreviewed
 ADAPTER = "adapter"  # the key of a teacher's info, and the folder of its arrays
+_EVIDENCE = "evidence"
 _EDGE_ON = 0.7  # of its usual width, below which an eye is too narrow to show where things lie in it
 
 
@@ -29,20 +29,9 @@ def threshold_with(info: dict[str, Any]) -> float:
     return max(float(info["calibration"]["threshold"]), _LOWEST_THRESHOLD)
 
 
-@dataclass(frozen=True)
-class Reliability:
-    """How a label's error follows from its uncertainty. Their ratio is taken as log-normal, which few faces can fit."""
-
-    centre: float = 0  # of the ratio's logarithm
-    spread: float = 1
-    faces: int = 0  # that it was measured on
-
-    def confidence(self, uncertainty: float) -> float:
-        """The chance of no failure, by Student's t, so that few faces promise little, and none nothing."""
-        if self.faces < 2:
-            return 0
-        spread = self.spread * np.sqrt(1 + 1 / self.faces)
-        return float(stdtr(self.faces - 1, (np.log(FAILURE / uncertainty) - self.centre) / spread))
+def own_points(scheme: Scheme) -> Array:
+    """(L,) True for the points that the network does not give. Its calibration says nothing about those."""
+    return np.array([not IBUG.members(name) for name in scheme.points])
 
 
 @dataclass(frozen=True)
@@ -51,7 +40,8 @@ class Adapter:
     regression: Regression
     filters: Array  # (L, patch, 2)
     doubt: Array  # (L,) each point's usual miss, over its anchors' uncertainty
-    reliability: Reliability
+    reliability: Reliability  # of a whole label
+    evidence: list[Reliability]  # of each point, from the faces on which it was placed
 
     @cached_property
     def places(self) -> Array:
@@ -89,17 +79,24 @@ class Adapter:
         return self.settled(guess + steps_of(self.filters, view.cut, guess))
 
     def hidden(self, view: View) -> Array:
+        """(L,) True for a point whose anchors are out of sight."""
         hidden = self.regression.follows @ view.hidden > 0.5
         return hidden if not hidden.all() else ~hidden
 
+    def confidence(self, uncertainty: Array, hidden: Array) -> float:
+        """From (L,) uncertainties in face sizes. A label is no surer than the least sure of its own points in sight."""
+        own = own_points(self.scheme)
+        # Some of the network's own points, with nothing learnt, are as good as the network says.
+        if not (own.any() or self.regression.components.size):
+            return 1
+        chances = [self.evidence[i].confidence(uncertainty[i], POINT_FAILURE) for i in indices_of(own & ~hidden)]
+        return min([self.reliability.confidence(uncertainty[~hidden].mean(), FAILURE), *chances])
+
     def predict(self, view: View) -> Prediction:
-        """In the picture."""
+        """The scheme's points in the picture, with their uncertainty in pixels."""
         hidden = self.hidden(view)
         uncertainty = self.doubt * (self.regression.follows @ view.uncertainty)
-        confidence = view.confidence
-        # Some of the network's own points, with nothing learnt, are as good as the network says.
-        if self.regression.components.size or IBUG.shared_with(self.scheme) < len(self.scheme):
-            confidence = min(confidence, self.reliability.confidence(uncertainty[~hidden].mean()))
+        confidence = min(view.confidence, self.confidence(uncertainty, hidden))
         points = view.to_picture(self.locate(view)).astype(np.float32)
         return Prediction(points, confidence, hidden, (uncertainty * view.pixels).astype(np.float32))
 
@@ -110,7 +107,7 @@ class Adapter:
         info: dict[str, Any] = {
             "scheme": self.scheme.to_json(),
             "calibration": network.info["calibration"] | {"threshold": threshold_with(network.info)},
-            ADAPTER: asdict(self.reliability),
+            ADAPTER: asdict(self.reliability) | {_EVIDENCE: [astuple(point) for point in self.evidence]},
         }
         return ModelFile(network.kind, network.arrays | arrays, network.info | info)
 
@@ -119,5 +116,12 @@ class Adapter:
         folder = f"{ADAPTER}/"
         arrays = {name.removeprefix(folder): array for name, array in file.arrays.items() if name.startswith(folder)}
         own = {name: arrays.pop(name) for name in ("filters", "doubt")}
-        reliability = Reliability(**file.info[ADAPTER])
-        return cls(Scheme(**file.info["scheme"]), Regression(**arrays), reliability=reliability, **own)
+        stored = dict(file.info[ADAPTER])
+        points = stored.pop(_EVIDENCE, None)
+        reliability = Reliability(**stored)
+        if points is None:  # before model format 3; the doubt of a point that no face had stayed at 1
+            points = [() if doubt == 1 else astuple(reliability) for doubt in own["doubt"]]
+        evidence = [Reliability(*point) for point in points]
+        return cls(
+            Scheme(**file.info["scheme"]), Regression(**arrays), **own, reliability=reliability, evidence=evidence
+        )

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from labeling.own_points import patches
-from labeling.own_points.adapter import Adapter, Reliability
+from labeling.own_points.adapter import Adapter
 from labeling.own_points.regression import Regression, weights_of
+from labeling.own_points.reliability import PRIOR_FACES, Reliability
 from labeling.own_points.views import Example
 from landmarks.arrays import Array
 from landmarks.geometry import present
@@ -21,7 +22,7 @@ _SCATTER = (0.01, 0.025)  # of the guesses that patches learn from, in face size
 _OUT_OF_REACH = 0.03  # a guess that is further off says little about the patches' worth
 _USUAL_GAIN = 0.3  # the share of a patch's step that is worth taking, on WFLW's training faces
 _USUAL_SPREAD = 0.3  # of the logarithm of a label's error over its uncertainty, there
-_PRIOR_FACES = 5  # how many faces such a usual value counts for
+_USUAL_POINT_SPREAD = 0.55  # the same for one point
 _TOLERANCE = 0.02  # in face sizes: a point that a person left alone is taken to be no further off than this
 _CLEARLY = 0.95  # the t-test's level
 _LEAST_GAIN = 0.005  # of the error: less is not worth new labels, and the same fit again gains nothing
@@ -37,7 +38,7 @@ class Fit:
 def unlearnt_adapter(scheme: Scheme) -> Adapter:
     count = len(scheme)
     filters = np.zeros((count, patches.FEATURES, 2))
-    return Adapter(scheme, Regression.unlearnt(scheme), filters, np.ones(count), Reliability())
+    return Adapter(scheme, Regression.unlearnt(scheme), filters, np.ones(count), Reliability(), [Reliability()] * count)
 
 
 def fit_adapter(examples: Sequence[Example], scheme: Scheme, progress: Progress = silent) -> Fit:
@@ -100,7 +101,7 @@ def _gains(steps: Array, needed: Array, weights: Array) -> Array:
     needed = np.nan_to_num(needed)
     weights = (weights / np.maximum(np.linalg.norm(needed, axis=-1) / _OUT_OF_REACH, 1) ** 2)[..., None]
     power = (weights * steps**2).sum(0)
-    prior = 2 * _PRIOR_FACES * power / len(steps) + 1e-12
+    prior = 2 * PRIOR_FACES * power / len(steps) + 1e-12
     return np.asarray((((weights * steps * needed).sum(0) + _USUAL_GAIN * prior) / (power + prior)).clip(0, 1.5))
 
 
@@ -108,19 +109,18 @@ def _calibrated(adapter: Adapter, examples: Sequence[Example], held_out: Array) 
     """With its uncertainty and its confidence fitted to the errors on faces held out."""
     expected = np.array([adapter.regression.follows @ example.view.uncertainty for example in examples])
     off = np.linalg.norm(np.array([example.points for example in examples]) - held_out, axis=-1)
+    placed = np.array([example.placed for example in examples])
     # A point that was left alone is a model's, so agreeing with it shows no more than the network expects.
-    off = np.where([example.placed for example in examples], off, np.maximum(off, expected))
+    off = np.where(placed, off, np.maximum(off, expected))
     off[[adapter.hidden(example.view) for example in examples]] = np.nan
     known = np.isfinite(off)
     doubt = (np.nansum(off / expected, 0) + 1) / (known.sum(0) + 1)
-    ratios = known_mean(off) / known_mean(np.where(known, doubt * expected, np.nan))
-    logs = np.log(ratios[np.isfinite(ratios)].clip(1e-3))
-    if len(logs) < FEWEST_TO_JUDGE:
-        return replace(adapter, doubt=doubt)
-    variance = (len(logs) * logs.var() + _PRIOR_FACES * _USUAL_SPREAD**2) / (len(logs) - 1 + _PRIOR_FACES)
-    return replace(
-        adapter, doubt=doubt, reliability=Reliability(float(logs.mean()), float(np.sqrt(variance)), len(logs))
-    )
+    uncertainty = np.where(known, doubt * expected, np.nan)
+    reliability = Reliability.fit(known_mean(off) / known_mean(uncertainty), _USUAL_SPREAD)
+    # Only a point that was placed is evidence of where it belongs.
+    ratios = np.where(placed, off / uncertainty, np.nan)
+    evidence = [Reliability.fit(own, _USUAL_POINT_SPREAD) for own in ratios.T]
+    return replace(adapter, doubt=doubt, reliability=reliability, evidence=evidence)
 
 
 def errors_on(examples: Sequence[Example], points: Array) -> Array:

@@ -52,6 +52,10 @@ class Page:
                 jobs.work(self.workspace, self.queued.pop(0))
         self.run()
 
+    def requests(self):
+        """Those of the jobs that `hold_jobs` has kept waiting, oldest first."""
+        return [jobs.request_of(jobs.get(self.workspace, job_id)) for job_id in self.queued]
+
     def widget(self, name):
         """By its label or its key."""
         widgets = [node for node in self.app.main if isinstance(node, Widget)]

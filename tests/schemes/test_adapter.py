@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from labeling.own_points.adapter import Adapter, Reliability
+from labeling.own_points.adapter import Adapter
 from labeling.own_points.fitting import errors_on, fit_adapter, is_better, unlearnt_adapter
+from labeling.own_points.reliability import Reliability
 from labeling.own_points.views import Example, View
 from labeling.quality.assist import refit
 from landmarks.places import usual_places
@@ -72,7 +73,34 @@ def test_confidence_follows_the_errors_on_faces_held_out(adapter):
     assert adapter.predict(replace(view, confidence=0.3)).confidence == 0.3
     assert unlearnt_adapter(SCHEME).predict(view).confidence == 0
     assert unlearnt_adapter(Schemes()["five"]).predict(view).confidence == 1
-    assert Reliability(0, 0.3, 3).confidence(0.025) < Reliability(0, 0.3, 100).confidence(0.025)
+    assert Reliability(0, 0.3, 20).confidence(0.035, 0.05) < Reliability(0, 0.3, 100).confidence(0.035, 0.05)
+
+
+@pytest.mark.parametrize(("placed_on", "least", "most"), [(0, 0, 0), (3, 0, 0), (6, 0.5, 0.89), (12, 0.9, 0.93)])
+@pytest.mark.parametrize("others", ["left alone", "missing"])
+def test_a_label_is_no_surer_than_the_faces_on_which_each_new_point_was_placed(placed_on, least, most, others):
+    examples = [replace(one, placed=one.placed.copy()) for one in examples_of(range(14))]
+    for example in examples[placed_on:]:
+        example.placed[69] = False
+        example.points[69] += np.nan if others == "missing" else 0
+    adapter = fit_adapter(examples, SCHEME).adapter
+    assert least <= adapter.predict(view_of(40)).confidence <= most
+    assert adapter.predict(view_of(40, hidden=range(42, 48))).confidence > 0.9
+
+
+def test_one_new_point_that_is_placed_all_over_is_not_lost_in_the_mean():
+    rng = np.random.default_rng(0)
+    scatter = np.where(np.arange(70) == 69, 15, 0)[:, None]
+    examples = examples_of(range(14), label=lambda points: points + rng.normal(size=(70, 2)) * scatter)
+    assert fit_adapter(examples, SCHEME).adapter.predict(view_of(40)).confidence < 0.7
+
+
+def test_an_earlier_file_trusts_only_the_points_that_its_faces_had(adapter):
+    network = ModelFile("teacher", {}, {"calibration": {"threshold": 0.5}})
+    for doubt, is_trusted in ((adapter.doubt, True), (np.append(adapter.doubt[:69], 1), False)):
+        file = replace(adapter, doubt=doubt).added_to(network)
+        del file.info["adapter"]["evidence"]
+        assert (Adapter.from_file(file).predict(view_of(40)).confidence > 0.9) == is_trusted
 
 
 def test_missing_points_and_one_wild_label_do_little_harm(adapter):

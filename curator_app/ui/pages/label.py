@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 
 from curator_app.ui import job_panel
-from curator_app.ui.widgets import Visit, explain, plain, with_chosen
+from curator_app.ui.widgets import Visit, path_input, plain, tooltip, with_chosen
 from curator_app.workflows.datasets.schemes import working_scheme
 from curator_app.workflows.labels import face_views
 from curator_app.workflows.labels.labelling import SMALLEST_MIN_FACE, LabelRequest, photo_thumbnail, teacher_names
@@ -51,28 +51,26 @@ def _settings(visit: Visit) -> LabelRequest:
         key="label-teacher",
         placeholder=f"The workspace's own, for the scheme {working_scheme(visit.workspace).name}",
     )
-    best = st.checkbox("Best quality: seven looks at each face instead of three, in about three times as long")
+    best = st.checkbox(
+        "Best quality", help="Seven passes over each face instead of three. It takes three times as long."
+    )
     again = st.checkbox("Also redo unreviewed teacher labels, and photos with no face")
     complete = st.checkbox("Also add the teacher's points to partial training labels, such as AFLW's")
-    left, right = st.columns(2)
-    detector = left.selectbox(
-        "Detector",
-        ["detector", *(model.name for model in registry.list_models(visit.workspace, ModelKind.DETECTOR))],
-        None,
-        key="label-detector",
-        placeholder="The built-in one; or type the path of YuNet's file",
-        accept_new_options=True,
-    )
+    left, middle, right = st.columns(3)
+    trained = [model.name for model in registry.list_models(visit.workspace, ModelKind.DETECTOR)]
+    detectors = with_chosen(["detector", *trained], "label-detector")
+    detector = left.selectbox("Detector", detectors, None, key="label-detector", placeholder="The built-in one")
+    file = path_input(middle, "Or a detector's file", placeholder="Such as YuNet's")
     min_face = right.number_input(
         "Smallest face, in pixels", SMALLEST_MIN_FACE, 2000, None, placeholder="22, or 1/64 of a large photo"
     )
-    return LabelRequest(datasets, teacher, detector, min_face, best, again, complete)
+    return LabelRequest(datasets, teacher, file or detector, min_face, best, again, complete)
 
 
 def _faceless(visit: Visit) -> None:
     total = visit.total("no_face")
-    st.subheader(f"No face was found in {counted(total, 'photo')}")
-    st.caption("Dark photos are shown brightened. If you see a face, draw its box, and the teacher labels it.")
+    advice = "Dark photos are shown brightened. If you see a face, draw its box, and the teacher labels it."
+    st.subheader(f"No face was found in {counted(total, 'photo')}", help=advice)
     count = st.session_state.setdefault("faceless", _FIRST_PHOTOS)
     with st.container(horizontal=True, gap="small"):
         for photo in face_views.faceless_photos(visit.workspace, count):
@@ -88,8 +86,7 @@ def _faceless(visit: Visit) -> None:
 
 
 def show(visit: Visit) -> None:
-    st.title("Label")
-    explain("teacher", "detector")
+    st.title("Label", help=tooltip("teacher", "detector"))
     if visit.needs_data():
         return
     answer = st.container()

@@ -1,6 +1,7 @@
 """The workspace's scheme: making one, giving imported points their meaning, and choosing which to work in."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -9,8 +10,8 @@ import streamlit as st
 from curator_app.ui import job_panel, own_points
 from curator_app.ui.choices import view_of
 from curator_app.ui.scheme_editor import Draft, edit
-from curator_app.ui.widgets import Visit, explain, plain, table
-from curator_app.workflows.datasets.schemes import schemes_of, use_scheme, working_scheme
+from curator_app.ui.widgets import Visit, plain, table, tooltip
+from curator_app.workflows.datasets.schemes import schemes_of, working_scheme
 from curator_app.workflows.labels import scheme_making
 from curator_app.workflows.labels.learning import LearnRequest
 from curator_app.workflows.labels.scheme_backdrop import labelled_backdrop, made_up_backdrop
@@ -31,11 +32,6 @@ def _draft(key: str, make: Callable[[], Draft]) -> Draft:
     return draft
 
 
-def _work_in(visit: Visit, name: str) -> None:
-    use_scheme(visit.workspace, name)
-    job_panel.start(visit, LearnRequest(fit=False))
-
-
 def _make(visit: Visit, working: Scheme) -> None:
     workspace, schemes = visit.workspace, schemes_of(visit.workspace)
     if st.session_state.get("start") not in schemes:
@@ -54,21 +50,18 @@ def _make(visit: Visit, working: Scheme) -> None:
             "Start from", list(schemes), key="start", format_func=lambda name: f"{name}: {schemes[name].title}"
         )
 
-    def save() -> None:
-        usual = next(name for number in count(1) if (name := f"own-{number}") not in schemes)
-        name = st.text_input("Name of the scheme", key="scheme-name", placeholder=usual, width=150).strip() or usual
-        if st.button("Save and work in it", type="primary", disabled=len(draft.versions) < 2):
-            try:
-                saved = scheme_making.save_scheme(workspace, draft.scheme, name)
-            except CuratorError as error:
-                draft.problem = describe(error)
-                st.rerun()
-            del draft.versions[1:]
-            draft.choose()
-            del st.session_state["start"]
-            _work_in(visit, saved.name)
-
-    edit(draft, "make", choose_start, save)
+    usual = next(name for number in count(1) if (name := f"own-{number}") not in schemes)
+    name_field = partial(st.text_input, "Name of the scheme", key="scheme-name", placeholder=usual, width=150)
+    if not edit(draft, "make", choose_start, "Save and work in it", name_field):
+        return
+    try:
+        saved = scheme_making.save_scheme(workspace, draft.scheme, st.session_state["scheme-name"].strip() or usual)
+    except CuratorError as error:
+        draft.problem = describe(error)
+        st.rerun()
+    del st.session_state[f"draft-from-{start}"]
+    del st.session_state["start"]
+    own_points.work_in(visit, saved.name)
 
 
 def _describe(visit: Visit, working: Scheme) -> None:
@@ -109,36 +102,36 @@ def _describe(visit: Visit, working: Scheme) -> None:
                 placeholder="A scheme with as many points",
             )
 
-    def save() -> None:
-        if st.button("Save their meaning", type="primary", disabled=draft.scheme == scheme):
-            scheme_making.give_meaning(workspace, scheme.name, draft.scheme)
-            del st.session_state[key]
-            st.session_state[_SAID] = f"The points of {scheme.name} have their meaning. No label has moved."
-            st.rerun()
-
-    edit(draft, "describe", choose_meaning, save)
+    if not edit(draft, "describe", choose_meaning, "Save their meaning"):
+        return
+    try:
+        scheme_making.give_meaning(workspace, scheme.name, draft.scheme)
+    except CuratorError as error:
+        draft.problem = describe(error)
+        st.rerun()
+    del st.session_state[key]
+    st.session_state[_SAID] = f"The points of {scheme.name} have their meaning. No label has moved."
+    st.rerun()
 
 
 def _choose(visit: Visit, working: Scheme) -> None:
     rows = sorted(scheme_making.list_schemes(visit.workspace), key=lambda row: (not row["working"], -row["faces"]))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.selectbox("Scheme", [row["name"] for row in rows], width=260)
-        if st.button("Work in this scheme", type="primary", disabled=name == working.name):
-            _work_in(visit, name)
+        if st.button("Work in this scheme", type="primary", disabled=name == working.name, help=own_points.SWITCHING):
+            own_points.work_in(visit, name)
         if st.button("Remove it", disabled=name in Schemes() or name == working.name):
             scheme_making.remove_scheme(visit.workspace, name)
             st.session_state[_SAID] = f"The scheme {name} is removed."
             st.rerun()
-    st.caption("Unreviewed teacher labels are then redone in it. Labels that people made or accepted stay as they are.")
     table([dict(row) for row in rows])
 
 
 def show(visit: Visit) -> None:
     working = working_scheme(visit.workspace)
-    st.title("Points")
+    st.title("Points", help=tooltip("scheme"))
     points = counted(len(working), "point")
     st.markdown(f"**This workspace labels and trains in the scheme {plain(working.name)}** ({points}).")
-    explain("scheme")
     if said := st.session_state.pop(_SAID, None):
         st.success(plain(said))
     views = {_MAKE: _make, _DESCRIBE: _describe, _CHOOSE: _choose}

@@ -6,8 +6,9 @@ import streamlit as st
 
 from curator_app.ui import charts, job_panel
 from curator_app.ui.choices import view_of
-from curator_app.ui.own_points import teacher_section
-from curator_app.ui.widgets import Visit, explain, name_input, path_input, plain
+from curator_app.ui.own_points import SWITCHING, teacher_section, work_in
+from curator_app.ui.widgets import Visit, action_button, name_input, path_input, plain, tooltip
+from curator_app.workflows.datasets.schemes import working_scheme
 from curator_app.workflows.labels.labelling import teacher_names, use_teacher
 from curator_app.workflows.labels.opinions import scheme_of
 from curator_app.workflows.models import registry
@@ -46,7 +47,7 @@ def _curve(teacher: ResolvedModel) -> None:
     by_size = "validation_error_by_size" in rows[0]
     error = "validation_error_by_size" if by_size else "validation_error"
     unit = "the face's size" if by_size else "the pupil distance"
-    st.caption(f"Its error on validation faces as it trained, in % of {unit}. Lower is better.")
+    st.markdown("Its validation error during training", help=f"In % of {unit}. Lower is better.")
     curve = [row["step"] for row in rows], [row[error] for row in rows]
     charts.lines({teacher.name: curve}, "training step", "error, %")
 
@@ -56,16 +57,24 @@ def _choose(visit: Visit) -> None:
     if len(names) < 2:
         return
     st.subheader("Your teachers")
-    left, right = st.columns([2, 1], vertical_alignment="bottom")
+    left, right = st.columns(2, vertical_alignment="bottom")
     name = left.selectbox("Teacher", names)
-    if right.button("Label with this one", disabled=name == names[0]):
-        use_teacher(visit.workspace, name)
-        st.rerun()
     try:
         teacher = registry.resolve_teacher(visit.workspace, name)
     except CuratorError as error:
         st.warning(plain(error))
         return
+    scheme = scheme_of(teacher)
+    if scheme.points == working_scheme(visit.workspace).points:
+        is_pressed = right.button("Label with this one", disabled=name == names[0])
+    else:
+        is_pressed = right.button(f"Switch to the scheme {plain(scheme.name)} and label with it", help=SWITCHING)
+    if is_pressed:
+        before = working_scheme(visit.workspace)
+        use_teacher(visit.workspace, name)
+        if before.points != scheme.points:
+            work_in(visit, scheme.name)
+        st.rerun()
     st.write(_describe(teacher))
     _curve(teacher)
 
@@ -95,7 +104,7 @@ def _network_settings(visit: Visit, kind: ModelKind, starts: list[str]) -> tuple
 
 
 def _teacher(visit: Visit) -> None:
-    st.write(f"Train the 68-point network itself, if it fails on your kind of face and you have labels. {_RESUMES}")
+    st.markdown("Train the 68-point network if it fails on your kind of face and you have labels.", help=_RESUMES)
     shared, changes = _network_settings(visit, ModelKind.TEACHER, teacher_names(visit.workspace))
     fine_tunes = bool(shared["start"])
     changes["trunk"] = st.selectbox("Network", list(_TRUNKS), format_func=_TRUNKS.__getitem__, disabled=fine_tunes)
@@ -107,8 +116,8 @@ def _teacher(visit: Visit) -> None:
 
 
 def _detector(visit: Visit) -> None:
-    explain("detector")
-    st.write(f"Train one if faces are missed, or other things are taken for faces. Choose it under Label. {_RESUMES}")
+    advice = "Train a detector if faces are missed, or other things are taken for faces. Choose it under Label."
+    st.markdown(advice, help=f"{tooltip('detector')} {_RESUMES}")
     own = [model.name for model in registry.list_models(visit.workspace, ModelKind.DETECTOR)]
     shared, changes = _network_settings(visit, ModelKind.DETECTOR, ["detector", *own])
     if st.button("Train a detector", disabled=not visit.total("labelled")):
@@ -116,7 +125,7 @@ def _detector(visit: Visit) -> None:
 
 
 def _pose3d(visit: Visit) -> None:
-    explain("pose3d")
+    st.markdown("Train the 3D fitter on your labelled faces.", help=tooltip("pose3d"))
     left, right = st.columns(2)
     name = name_input(left, "Name of the fitter", visit.free_name("pose3d"))
     with right:
@@ -127,15 +136,14 @@ def _pose3d(visit: Visit) -> None:
 
 def _add(visit: Visit) -> None:
     st.write("Add the weights that the authors of the Deep Alignment Network (DAN) published, for research only.")
-    left, right = st.columns([3, 1], vertical_alignment="bottom")
-    path = path_input(left, "The path of DAN.npz or DAN-Menpo.npz")
-    if right.button("Add and calibrate", disabled=not (path and visit.total("labelled"))):
+    path = path_input(st.container(), "The path of DAN.npz or DAN-Menpo.npz")
+    refusal = "" if path else "Type the file's path first"
+    if visit.total("labelled") and action_button("Add and calibrate", "add-teacher", refusal, primary=False):
         job_panel.start(visit, AddTeacherRequest(path=path, name=visit.free_name("dan")))
 
 
 def show(visit: Visit) -> None:
-    st.title("Teachers")
-    explain("teacher", "student", "scheme", "confidence")
+    st.title("Teachers", help=tooltip("teacher", "student", "scheme", "confidence"))
     try:
         current = registry.resolve_teacher(visit.workspace)
         who = "the built-in teacher" if current.name in registry.SHIPPED else plain(current.name)
@@ -147,6 +155,6 @@ def show(visit: Visit) -> None:
     st.subheader("Train the networks themselves")
     job_panel.show_latest(visit, *_JOBS, done=_finished)
     if not visit.total("labelled"):
-        st.caption("These need labelled faces, and there are none yet.")
+        st.info("These need labelled faces, and there are none yet.")
     sections = {"Teacher": _teacher, "Detector": _detector, "pose3d": _pose3d, "DAN's weights": _add}
     sections[view_of(list(sections))](visit)

@@ -21,7 +21,7 @@ from landmarks.geometry import present
 from landmarks.places import places_of, usual_places
 from landmarks.pose import pose_columns
 from landmarks.schemes import Scheme, Schemes, side_in
-from landmarks.wording import counted, joined
+from landmarks.wording import counted
 
 _SAMPLE = 20  # faces, from which the median place of each point is steady
 
@@ -75,17 +75,6 @@ def point_rows(scheme: Scheme) -> list[PointRow]:
         )
         for index, (name, twin) in enumerate(zip(scheme.points, scheme.twins, strict=True))
     ]
-
-
-def mirroring_note(scheme: Scheme) -> str:
-    if scheme.mirror is not None:
-        return "Every point to one side has a twin, so training mirrors the faces."
-    why = (
-        f"{joined(scheme.unpaired[:4])} still lack a twin"
-        if len(scheme.unpaired) > 1
-        else "".join(f"{name} has no twin" for name in scheme.unpaired)
-    )
-    return f"Training cannot mirror the faces, and so has half as many: {why or 'no points are paired'}."
 
 
 @dataclass(frozen=True)

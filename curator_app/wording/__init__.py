@@ -1,0 +1,1 @@
+"""Sentences that both the commands and the pages make from a workflow's data."""
