@@ -88,7 +88,7 @@ def model_points(scheme: Scheme) -> Array:
 
 
 @lru_cache(32)
-def _rigid_points(names: tuple[str, ...]) -> Array:
+def rigid_points(names: tuple[str, ...]) -> Array:
     """The mean face's points by name, but for the jaw: its labels follow the outline, which slides as a head turns."""
     return IBUG.locate(mean_face(), ["" if "jaw" in name else name for name in names]).astype(float)
 
@@ -101,7 +101,7 @@ def _refined(model: Array, seen: Array, camera: Array, rotation: Array, shift: A
 
 def estimate_pose(points: Array, scheme: Scheme, camera: Array) -> Pose | None:
     """RANSAC, then Levenberg-Marquardt on its inliers. None if too few points are shared with the mean face."""
-    model = _rigid_points(tuple(scheme.points))
+    model = rigid_points(tuple(scheme.points))
     usable = present(points) & present(model)
     model = model[usable]
     seen = points[usable].astype(float)

@@ -86,7 +86,7 @@ def _candidates(level: Tensor, picture_sides: Tensor, arrays: dict[str, Array]) 
     maps = _network(_local_contrast(level), arrays)
     scores = maps.slice(0, 1, axis=1).op("Sigmoid")
     is_peak = scores.equals(scores.op("MaxPool", kernel_shape=[3, 3], pads=[1] * 4)) & (scores > _MIN_SCORE)
-    cells = is_peak.op("Squeeze", integers(0, 1)).op("NonZero", dtype=np.int64).op("Transpose")
+    cells = is_peak.op("Squeeze", integers(0, 1)).op("NonZero", dtype=np.int64).transposed()
     peaks = maps.op("Squeeze", integers(0)).op("Transpose", perm=[1, 2, 0]).op("GatherND", cells)
 
     x_then_y = integers(1, 0)
@@ -122,7 +122,7 @@ def detector_graph(path: Path) -> bytes:
     found = _pyramid(_first_level(image, scale), image.shape(0, 2).cast(np.float32), arrays)
 
     boxes = found.slice(0, 4, axis=1).op("Unsqueeze", integers(0))
-    scores = found.slice(6, 7, axis=1).op("Transpose").op("Unsqueeze", integers(0))
+    scores = found.slice(6, 7, axis=1).transposed().op("Unsqueeze", integers(0))
     chosen = boxes.op("NonMaxSuppression", scores, integers(_MAX_CANDIDATES), [_NMS_IOU], dtype=np.int64)
     found = found.take(chosen.take(np.array(2), axis=1))
     cosine, sine, score = (found.take(np.array(column), axis=1) for column in (4, 5, 6))

@@ -28,6 +28,10 @@ def integers(*values: int) -> Array:
     return np.array(values, np.int64)
 
 
+def floats(values: ArrayLike) -> Array:
+    return np.ascontiguousarray(values, np.float32)
+
+
 @dataclass(frozen=True)
 class Tensor:
     """A value in a graph. Plain numbers beside it take its type; arrays keep their own."""
@@ -75,6 +79,10 @@ class Tensor:
 
     def reshape(self, *shape: int) -> "Tensor":
         return self.op("Reshape", integers(*shape))
+
+    def transposed(self) -> "Tensor":
+        """Of a matrix."""
+        return self.op("Transpose", perm=[1, 0])
 
     def shape(self, start: int, end: int) -> "Tensor":
         return self.op("Shape", dtype=np.int64, start=start, end=end)

@@ -95,10 +95,10 @@ class _Cutter:
         corners = [concat([rows.reduce(kind), columns.reduce(kind)]).reshape(2) for kind in ("Min", "Max")]
         top, left = corners[0].split(2)
         region = self.image.op("Slice", corners[0], corners[1] + 1)
-        by_column = region.op("Flatten").take((rows - top).reshape(-1)).op("Transpose")
+        by_column = region.op("Flatten").take((rows - top).reshape(-1)).transposed()
         colours = by_column.take(((columns - left) * self.channels).reshape(1, -1) + self.colour_offsets)
         lines = _sum_of_two(_grey(colours).reshape(2, size, -1) * column_weights.reshape(2, size, 1), 0)
-        return self._finished(_sum_of_two(lines * row_weights.reshape(-1), 2).reshape(size, size).op("Transpose"))
+        return self._finished(_sum_of_two(lines * row_weights.reshape(-1), 2).reshape(size, size).transposed())
 
 
 def cut(image: Tensor, place: Place, size: int) -> Tensor:

@@ -114,7 +114,7 @@ class _Cascade:
         if len(weights) == 1:
             return self.graph.tensor(0, np.int64)
         similarity = self._similarity(shape, trunk.to_similarity)
-        upright = similarity.op("Transpose") @ shape / (similarity.reduce("SumSquare") / 2)
+        upright = similarity.transposed() @ shape / (similarity.reduce("SumSquare") / 2)
         scores = (upright.reshape(1, -1) @ weights[:, :-1].T).reshape(-1) + weights[:, -1]
         return scores.op("ArgMax", dtype=np.int64, keepdims=0)
 
@@ -157,7 +157,7 @@ def _box_and_roll(student: CascadeStudent, shape: Tensor) -> tuple[Tensor, Tenso
     direction = (centred @ _similarity_weights(student.centred)[:, :2]).reshape(2) + 1e-9
     cosine, sine = (direction / direction.reduce("L2")).split(2)
     rotation = _rotation(cosine, sine)
-    upright = rotation.op("Transpose") @ shape
+    upright = rotation.transposed() @ shape
     low, high = upright.reduce("Min", 1), upright.reduce("Max", 1)
     usual = student.outline
     side = ((high - low).reduce("L2") / max(float(np.hypot(*box_sides(usual))), 1e-9)).op("Max", SMALLEST_BOX)
@@ -186,7 +186,7 @@ def student_graph(student: CascadeStudent) -> bytes:
     to_pixels = (_rotation(cosine, sine) * side).cast(np.float32)
     shape = to_pixels @ (_consensus(list(shapes)) - 0.5) + centre.cast(np.float32).reshape(2, 1)
     next_box, next_roll = _box_and_roll(student, shape)
-    graph.output("points", shape.op("Transpose"), [len(student.scheme), 2])
+    graph.output("points", shape.transposed(), [len(student.scheme), 2])
     graph.output("confidence", concat(log_odds).reduce("Mean").op("Sigmoid"), [1])
     graph.output("next_box", next_box, [4])
     graph.output("next_roll", next_roll, [1])
