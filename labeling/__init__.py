@@ -26,12 +26,16 @@ def load_pipeline(
     detector: Path | str | None = None,
     min_face: float | None = None,
     smoothing: float = 1,
+    focal: float | None = None,
 ) -> "FaceLandmarks":
     """Faces from photos and videos, by a student from its file or the shipped one. It imports no torch.
 
-    `detector` is a file of ours or YuNet's. `min_face` is in pixels, and a `smoothing` of 0 is none.
+    `detector` is a file of ours or YuNet's. `min_face` and the camera's `focal` length are in pixels, and a
+    `smoothing` of 0 is none.
     """
-    from labeling.pipeline.plugging import marker_of, pipeline_of
+    from labeling.pipeline.plugging import landmarker_of, pipeline_of
     from training import load_student
 
-    return pipeline_of(marker_of(load_student(model)), Path(detector) if detector else None, min_face, smoothing)
+    return pipeline_of(
+        landmarker_of(load_student(model)), Path(detector) if detector else None, min_face, smoothing, focal
+    )

@@ -7,52 +7,48 @@ import numpy as np
 
 from labeling.finds import YuNet, detector_file, is_yunet
 from labeling.pipeline.detector_graph import detector_graph
-from labeling.pipeline.face_landmarks import Candidate, Detector, Face, FaceLandmarks, Marker, OnnxDetector
+from labeling.pipeline.face_landmarks import Detection, Detector, Face, FaceLandmarks, Landmarker, OnnxDetector
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
 from landmarks.geometry import as_complex, box_around, box_centre, box_size, invert, similarity, transform
 from landmarks.images import warp
-from landmarks.schemes import IBUG, Scheme
+from landmarks.schemes import IBUG
 from training import load_student
+from training.export.onnx_signals import signals_graph, signals_of
+from training.export.onnx_smoother import smoother_graph
 from training.pose3d.model import Pose3d
 from training.predictor import Predictor
 from training.student import Student
-from training.tracking import feature_numbers, head_points
 
 _VIEW = 256  # the side of the upright cut in which a guided model sees a face
 _FACE_IN_VIEW = 150
 
 
-class SchemeMarker:
-    def __init__(self, scheme: Scheme) -> None:
-        self.features = feature_numbers(scheme)
-        self.head = head_points(scheme)
-
-
-class StudentMarker(SchemeMarker):
-    """A student that has a confidence, run by its compiled kernels: student.onnx's answers, several times as fast."""
+class StudentLandmarker(Landmarker):
+    """A student that has a confidence, run in its own way: student.onnx's answers, but faster."""
 
     def __init__(self, student: Student) -> None:
-        super().__init__(student.scheme)
+        super().__init__(smoother_graph(student.scheme), signals_of(student))
         self.student = student
 
     def fit(self, image: Array, box: Array, roll: float) -> Face:
         found = self.student.fit(image, box.astype(np.float32), float(np.float32(roll)))
-        own_box, own_roll = self.student.box_and_roll(found.points)
-        return Face(found.points, own_box, own_roll, found.confidence or 0)
+        next_box, next_roll = self.student.box_and_roll(found.points)
+        return Face(found.points, next_box, next_roll, found.confidence or 0, hidden=found.hidden)
 
 
 @cache
-def guide() -> StudentMarker:
+def guide() -> StudentLandmarker:
     """The shipped student, which finds its way on a face for models that cannot."""
-    return StudentMarker(load_student())
+    return StudentLandmarker(load_student())
 
 
-class GuidedMarker(SchemeMarker):
+class GuidedLandmarker(Landmarker):
     """A model that cannot tell when it is lost. The shipped student holds the face, and this one marks it upright."""
 
     def __init__(self, model: Predictor) -> None:
-        super().__init__(model.scheme)
+        signals = signals_of(model) if isinstance(model, Student) else signals_graph(model.scheme, True, False)
+        super().__init__(smoother_graph(model.scheme), signals)
         self.model = model
 
     def fit(self, image: Array, box: Array, roll: float) -> Face:
@@ -70,20 +66,20 @@ class GuidedMarker(SchemeMarker):
         return Face(transform(invert(to_view), points).astype(np.float32), held.box, held.roll, held.confidence)
 
 
-def marker_of(model: Predictor) -> Marker:
-    """For any model but a teacher, whose marker needs torch."""
+def landmarker_of(model: Predictor) -> Landmarker:
+    """For any model but a teacher, whose landmarker needs torch."""
     if isinstance(model, Student) and model.tags.confidence:
-        return StudentMarker(model)
-    return GuidedMarker(model)
+        return StudentLandmarker(model)
+    return GuidedLandmarker(model)
 
 
 class _YuNetDetector:
     def __init__(self, path: Path) -> None:
         self._network = YuNet(path)
 
-    def __call__(self, image: Array, min_face: float) -> list[Candidate]:
+    def __call__(self, image: Array, min_face: float) -> list[Detection]:
         pixels = image[..., 0] if image.shape[2] == 1 else image[..., :3]
-        return [(find.box, find.roll, find.score) for find in self._network.find(pixels)]
+        return [Detection(find.box, find.roll, find.score) for find in self._network.find(pixels)]
 
 
 @lru_cache(2)
@@ -98,11 +94,17 @@ def detector_of(path: Path | None) -> Detector:
 
 
 def pipeline_of(
-    marker: Marker, detector: Path | None = None, min_face: float | None = None, smoothing: float = 1
+    landmarker: Landmarker,
+    detector: Path | None = None,
+    min_face: float | None = None,
+    smoothing: float = 1,
+    focal: float | None = None,
 ) -> FaceLandmarks:
     for roll in (0, 1):  # so that no frame waits for a kernel to load
-        marker.fit(np.zeros((32, 32, 3), np.uint8), np.array([4, 4, 28, 28]), roll)
+        landmarker.fit(np.zeros((32, 32, 3), np.uint8), np.array([4, 4, 28, 28]), roll)
     try:
-        return FaceLandmarks(min_face=min_face, smoothing=smoothing, detector=detector_of(detector), marker=marker)
+        return FaceLandmarks(
+            min_face=min_face, smoothing=smoothing, focal=focal, detector=detector_of(detector), landmarker=landmarker
+        )
     except ValueError as error:
         raise CuratorError(str(error)) from error

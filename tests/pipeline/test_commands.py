@@ -52,7 +52,17 @@ def test_predict_names_the_photos_with_no_face(tmp_path):
     arguments = command(tmp_path / "new", "predict", "student", photo, blank, "--min-face", 40, "--json")
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
     (face,) = json.loads(done.stdout)
-    assert set(face) == {"image", "box", "points", "pose", "position", "confidence"}
+    assert set(face) == {
+        "image",
+        "box",
+        "points",
+        "pose",
+        "position",
+        "confidence",
+        "eye_openness",
+        "mouth_openness",
+        "hidden",
+    }
     assert done.stderr == f"no face found in {blank}\n"
 
 

@@ -12,11 +12,10 @@ from hypothesis import strategies as st
 
 from labeling import load_pipeline
 from labeling.pipeline.face_landmarks import SEARCH_EVERY, Face, FaceLandmarks, OnnxStudent
-from labeling.pipeline.plugging import SchemeMarker, StudentMarker, detector_of
+from labeling.pipeline.plugging import StudentLandmarker, detector_of
 from landmarks.errors import CuratorError
 from landmarks.geometry import box_iou, transform
 from landmarks.images import read_image, to_grey
-from landmarks.schemes import IBUG
 from tests import made_up
 from tests.pipeline import acting
 from tests.pipeline.conftest import miss, scene
@@ -101,7 +100,7 @@ def test_the_students_graph_answers_as_its_kernels_do(tmp_path, starts):
     shipped = load_student()
     student = CascadeStudent(replace(shipped.settings, starts=starts), shipped.scheme, shipped.arrays, {})
     export_student(student, "onnx", tmp_path)
-    graph, kernels = OnnxStudent(tmp_path), StudentMarker(student)
+    graph, kernels = OnnxStudent(tmp_path), StudentLandmarker(student)
     rng = np.random.default_rng(0)
     same = []
     for number in range(30):  # small and large, grey and colour, rolled, and hanging over the edge
@@ -140,29 +139,29 @@ def test_a_moving_face_is_followed_without_lag(pipeline):
     assert np.abs(centres[15:] - centres[14]).max() < speed / 2
 
 
-class Scripted(SchemeMarker):
+class Scripted(StudentLandmarker):
     """A model that sees exactly what is acted, but for its noise."""
 
     def __init__(self):
-        super().__init__(IBUG)
+        super().__init__(load_student())
         self.points = FACE.points
 
     def fit(self, image, box, roll):
-        return Face(self.points, made_up.detector_box(1), 0, 0.99)
+        return Face(self.points.astype(np.float32), made_up.detector_box(1), 0, 0.99)
 
 
 @pytest.mark.parametrize("sway", [0, 8])
 def test_blinks_keep_their_depth_and_come_on_time(sway):
     shares, spans = acting.script([acting.QUICK, acting.ONE_FRAME, acting.SLOW])
-    marker = Scripted()
-    pipeline = FaceLandmarks(detector=lambda image, size: [(made_up.detector_box(1), 0, 0.99)], marker=marker)
+    landmarker = Scripted()
+    pipeline = FaceLandmarks(detector=lambda image, size: [(made_up.detector_box(1), 0, 0.99)], landmarker=landmarker)
     rng = np.random.default_rng(0)
     seen, tracked = [], []
     for share, (frame, shift) in zip(shares, acting.acted(FACE.image, FACE.points, shares, sway=sway), strict=True):
-        marker.points = FACE.points + shift + rng.normal(0, 0.2, (68, 2))
+        landmarker.points = FACE.points + shift + rng.normal(0, 0.2, (68, 2))
         upper, lower = [37, 38, 43, 44], [41, 40, 47, 46]
-        marker.points[upper] += 0.6 * share * (FACE.points[lower] - FACE.points[upper])
-        seen.append(marker.points)
+        landmarker.points[upper] += 0.6 * share * (FACE.points[lower] - FACE.points[upper])
+        seen.append(landmarker.points)
         tracked.append(pipeline.track(frame)[0].points)
     depths = acting.depths(acting.eye_opening(np.array(seen)), acting.eye_opening(np.array(tracked)), spans)
     assert (depths[:, 1] >= 0.8 * depths[:, 0]).all()

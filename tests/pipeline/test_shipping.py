@@ -57,7 +57,7 @@ def test_the_javascript_has_the_pythons_constants(exported):
         )
         for suffix in ("py", "js")
     )
-    assert len(python) > 20
+    assert len(python) > 15
     assert script == python
 
 

@@ -5,8 +5,17 @@ import numpy as np
 from landmarks.arrays import Array
 from landmarks.pose import FACE_TO_CAMERA
 from landmarks.schemes import Scheme
-from landmarks.signals import HIDDEN_LID_SHARE, MOST_OPEN, SHARPNESS, OpennessTable, PoseTable, openness_table, pose_table
+from landmarks.signals import (
+    HIDDEN_LID_SHARE,
+    MOST_OPEN,
+    SHARPNESS,
+    OpennessTable,
+    PoseTable,
+    openness_table,
+    pose_table,
+)
 from training.export.onnx_graph import Graph, Tensor, concat, degrees_of, floats, integers
+from training.student import Student
 
 # (a @ _CROSS).reshape(3, 3) takes a row b to the cross product of a and b.
 _CROSS = np.cross(np.eye(3)[:, None], np.eye(3)).reshape(3, 9)
@@ -15,7 +24,7 @@ _TINY = 1e-12
 
 def _aim_at(rays: Tensor) -> Tensor:
     """(3, 3): the axes, as rows, of a camera that is aimed at the middle of (K, 3) rays."""
-    halfway = rays.reduce("Sum", 0).op("LpNormalization") + [0, 0, 1]
+    halfway = rays.reduce("Sum", 0).op("LpNormalization") + floats([0, 0, 1])
     column = (halfway / halfway.take(integers(2), axis=1) * [-1, -1, 1]).reshape(3, 1)
     return column * halfway + floats(np.diag([1, 1, -1]))
 
@@ -41,7 +50,7 @@ def _angles(rotation: Tensor) -> Tensor:
 
 
 def _pose(points: Tensor, camera: Tensor, table: PoseTable) -> tuple[Tensor, Tensor, Tensor]:
-    """The angles, the position, and the points that this pose hides, as 0 or 1."""
+    """The angles, the position, and the points that this pose hides."""
     offsets = (points.take(table.indices) - camera.slice(1, 3)) / camera.slice(0, 1)
     rays = offsets.op("Pad", integers(0, 0, 0, 1), 1)
     aim = _aim_at(rays)
@@ -59,7 +68,7 @@ def _pose(points: Tensor, camera: Tensor, table: PoseTable) -> tuple[Tensor, Ten
     position = (aim.slice(2, 3) / (scale + _TINY)).reshape(3) - rotation @ floats(table.centre)
     yaw_sine = to_sight.reshape(9).take(integers(6))
     hidden = yaw_sine * floats(table.sides) > floats(table.limits)
-    return _angles(rotation), position, hidden.cast(np.float32)
+    return _angles(rotation), position, hidden
 
 
 def _openness(points: Tensor, table: OpennessTable) -> Tensor:
@@ -85,7 +94,7 @@ def signals_graph(scheme: Scheme, mean_face: bool, hidden_points: bool) -> bytes
     graph = Graph("signals")
     points = graph.input("points", np.float32, [len(scheme), 2])
     camera = graph.input("camera", np.float32, [3])
-    hidden_by_model = graph.input("hidden_by_model", np.float32, [len(scheme)])
+    hidden_by_model = graph.input("hidden_by_model", bool, [len(scheme)])
     nothing = graph.tensor(np.zeros(0, np.float32))
 
     of_pose = pose_table(scheme) if mean_face else None
@@ -97,7 +106,7 @@ def signals_graph(scheme: Scheme, mean_face: bool, hidden_points: bool) -> bytes
     openness = _openness(points, table)
     unseen = graph.tensor(floats(~table.known[:2]))
     if hidden is not nothing:
-        unseen = unseen + hidden @ floats(table.lids.T)
+        unseen = unseen + hidden.cast(np.float32) @ floats(table.lids.T)
     eyes = (unseen < HIDDEN_LID_SHARE).where(openness.slice(0, 2), np.nan)
 
     outputs = {
@@ -111,6 +120,11 @@ def signals_graph(scheme: Scheme, mean_face: bool, hidden_points: bool) -> bytes
         graph.output(name, value, [0 if value is nothing else length])
     return graph.serialised(
         "A face's points, the camera (focal length, centre x, centre y; in pixels) and the points that the model calls "
-        "hidden (0 or 1) -> its pose (yaw, pitch, roll; in degrees), its position, its hidden points, and how open "
+        "hidden -> its pose (yaw, pitch, roll; in degrees), its position, its hidden points, and how open "
         "its eyes and mouth are."
     )
+
+
+def signals_of(student: Student) -> bytes:
+    """A student that was trained without the research-only mean face ships without it, and so with no pose."""
+    return signals_graph(student.scheme, student.info.get("mean_face", True), student.tags.hidden_points)

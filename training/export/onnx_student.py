@@ -16,8 +16,9 @@ from training.cascade.patch import FACE_SHARE, PLANES
 from training.cascade.routes import branch_of
 from training.export import onnx_patch
 from training.export.onnx_graph import Graph, Tensor, concat, degrees_of
+from training.export.onnx_signals import signals_of
+from training.export.onnx_smoother import smoother_graph
 from training.student import SMALLEST_BOX
-from training.tracking import feature_numbers, head_points
 
 
 @dataclass(frozen=True)
@@ -190,6 +191,7 @@ def student_graph(student: CascadeStudent) -> bytes:
     graph.output("confidence", concat(log_odds).reduce("Mean").op("Sigmoid"), [1])
     graph.output("next_box", next_box, [4])
     graph.output("next_roll", next_roll, [1])
+    graph.output("hidden", graph.tensor(np.zeros(len(student.scheme), bool)), [len(student.scheme)])
     return graph.serialised(
         "uint8 grey, RGB or RGBA, a box (x0 y0 x1 y1) and a roll (degrees, counter-clockwise) -> the points, the "
         "chance that they are on a face, and the box and roll to start from in the next frame."
@@ -199,13 +201,10 @@ def student_graph(student: CascadeStudent) -> bytes:
 def write(student: CascadeStudent, folder: Path) -> list[Path]:
     """The graph, and what its points are called, how they are joined and which of them move together."""
     scheme = student.scheme
-    layout = {
-        "names": scheme.points,
-        "lines": scheme.lines,
-        "features": feature_numbers(scheme),
-        "head": head_points(scheme),
-    }
+    layout = {"names": scheme.points, "lines": scheme.lines}
     folder.mkdir(parents=True, exist_ok=True)
     (graph := folder / "student.onnx").write_bytes(student_graph(student))
     (points := folder / "points.json").write_text(json.dumps(layout), "utf-8")
-    return [graph, points]
+    (smoother := folder / "smoother.onnx").write_bytes(smoother_graph(scheme))
+    (signals := folder / "signals.onnx").write_bytes(signals_of(student))
+    return [graph, smoother, signals, points]

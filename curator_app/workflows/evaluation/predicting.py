@@ -1,5 +1,6 @@
 """Landmarks and a pose for each face in bare photos."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -12,8 +13,8 @@ from curator_app.workflows.models import registry
 from curator_app.workflows.models.resolved import ResolvedModel
 from db.workspace import Workspace
 from labeling.formats.boxes import BoxTable
-from labeling.pipeline.face_landmarks import Face, FaceLandmarks
-from labeling.pipeline.plugging import guide, marker_of, pipeline_of
+from labeling.pipeline.face_landmarks import Face, FaceLandmarks, HeadPose
+from labeling.pipeline.plugging import guide, landmarker_of, pipeline_of
 from landmarks.arrays import Array
 from landmarks.images import read_image
 from landmarks.pose import Pose, default_camera, estimate_pose
@@ -28,11 +29,36 @@ class FaceJson(TypedDict):
     points: list[list[float]]
     pose: dict[str, float | None]
     position: list[float] | None
+    eye_openness: list[float | None] | None
+    mouth_openness: float | None
+    hidden: list[bool] | None
     confidence: NotRequired[float]
 
 
 class PredictedFace(FaceJson):
     image: str
+
+
+def _rounded(value: float, digits: int) -> float | None:
+    """JSON has no NaN."""
+    return None if math.isnan(value) else round(value, digits)
+
+
+def face_json(face: Face) -> FaceJson:
+    """A signal that cannot be told is null, and so is the openness of an eye that is out of sight."""
+    angles = face.pose or HeadPose(math.nan, math.nan, math.nan)
+    row = FaceJson(
+        box=np.round(face.box.astype(float), 3).tolist(),
+        points=np.round(face.points.astype(float), 3).tolist(),
+        pose={name: _rounded(angle, 2) for name, angle in angles._asdict().items()},
+        position=None if face.position is None else np.round(face.position.astype(float), 3).tolist(),
+        eye_openness=[_rounded(eye, 3) for eye in face.eye_openness] if face.eye_openness else None,
+        mouth_openness=None if face.mouth_openness is None else round(face.mouth_openness, 3),
+        hidden=None if face.hidden is None else face.hidden.tolist(),
+    )
+    if not math.isnan(face.confidence):
+        row["confidence"] = round(face.confidence, 4)
+    return row
 
 
 @dataclass(frozen=True)
@@ -49,6 +75,9 @@ class Marked:
             points=np.round(self.points.astype(float), 3).tolist(),
             pose={name: round(angles[name], 2) if angles else None for name in ("yaw", "pitch", "roll")},
             position=[round(value, 3) for value in self.pose.position] if self.pose else None,
+            eye_openness=None,
+            mouth_openness=None,
+            hidden=None,
         )
         if self.confidence is not None:
             row["confidence"] = round(self.confidence, 4)
@@ -62,11 +91,11 @@ def open_pipeline(
     model: ResolvedModel, detector: Path | None = None, min_face: float | None = None, smoothing: float = 1
 ) -> FaceLandmarks:
     if model.kind != ModelKind.TEACHER:
-        return pipeline_of(marker_of(model.load()), detector, min_face, smoothing)
-    from labeling.pipeline.teacher_marker import TeacherMarker
+        return pipeline_of(landmarker_of(model.load()), detector, min_face, smoothing)
+    from labeling.pipeline.teacher_landmarker import TeacherLandmarker
     from labeling.teacher import Teacher
 
-    return pipeline_of(TeacherMarker(cast(Teacher, model.load())), detector, min_face, smoothing)
+    return pipeline_of(TeacherLandmarker(cast(Teacher, model.load())), detector, min_face, smoothing)
 
 
 def with_pose(face: Face, scheme: Scheme, image: Array, camera: Array) -> Marked:

@@ -1,18 +1,20 @@
-"""A teacher as the pipeline's marker. Unlike its neighbours, this module imports torch."""
+"""A teacher as the pipeline's landmarker. Unlike its neighbours, this module imports torch."""
 
 import numpy as np
 from scipy.special import expit
 
-from labeling.pipeline.face_landmarks import Face
-from labeling.pipeline.plugging import SchemeMarker, guide
+from labeling.pipeline.face_landmarks import Face, Landmarker
+from labeling.pipeline.plugging import guide
 from labeling.teacher import Teacher
 from landmarks.arrays import Array
+from training.export.onnx_signals import signals_graph
+from training.export.onnx_smoother import smoother_graph
 from training.networks.running import keep_freed_memory
 
 
-class TeacherMarker(SchemeMarker):
+class TeacherLandmarker(Landmarker):
     def __init__(self, teacher: Teacher) -> None:
-        super().__init__(teacher.scheme)
+        super().__init__(smoother_graph(teacher.scheme), signals_graph(teacher.scheme, True, True))
         self.teacher = teacher
         keep_freed_memory()
 
@@ -23,4 +25,4 @@ class TeacherMarker(SchemeMarker):
         (label,) = self.teacher.in_scheme([pixels], self.teacher.refine([pixels], rough.points, best=False))
         face_logit = label.face_logit if verifier is self.teacher else rough.face_logit[0]
         own_box, own_roll = guide().student.box_and_roll(label.ibug.points)
-        return Face(label.points.astype(np.float32), own_box, own_roll, float(expit(face_logit)))
+        return Face(label.points.astype(np.float32), own_box, own_roll, float(expit(face_logit)), hidden=label.hidden)
