@@ -6,7 +6,7 @@ from typer import Argument, Option, confirm
 
 from curator_app.cli.common import Datasets, command, given, group, model_or_file, run_job, training, workspace
 from curator_app.cli.options import Confidence, Name, Seed
-from curator_app.wording import deletion_warning
+from curator_app.wording.models import deletion_warning
 from landmarks.errors import CuratorError
 
 if TYPE_CHECKING:

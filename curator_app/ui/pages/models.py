@@ -10,7 +10,7 @@ from curator_app.ui.pages.model_rules import rules_section
 from curator_app.ui.scores import measure_name
 from curator_app.ui.shipping import shipping_section, try_section
 from curator_app.ui.widgets import Visit, explain, plain, refusals, warn_of_missing
-from curator_app.wording import deletion_warning
+from curator_app.wording.models import deletion_warning
 from curator_app.workflows.evaluation import evaluating
 from curator_app.workflows.evaluation.evaluating import EvaluateRequest
 from curator_app.workflows.evaluation.reports import figure
