@@ -2,6 +2,7 @@
 
 from typing import cast
 
+import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
@@ -30,7 +31,7 @@ class _Residual(nn.Module):
 
 def _pooled(x: Tensor) -> Tensor:
     """3x3 max pooling at stride 2. Torch's own also finds the maxima's places, which only training needs."""
-    if x.requires_grad:
+    if x.requires_grad or torch.compiler.is_exporting():
         return nn.functional.max_pool2d(x, 3, 2, 1)
     rows = x[:, :, 0::2].maximum(x[:, :, 1::2])
     rows[:, :, 1:].clamp_(min=x[:, :, 1:-1:2])

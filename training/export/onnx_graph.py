@@ -7,12 +7,22 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import (
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    TensorProto,
+    ValueInfoProto,
+    compose,
+    helper,
+    numpy_helper,
+    version_converter,
+)
 
 from landmarks.arrays import Array
 
 OPSET = 18  # the first with an antialiased Resize and bitwise operators; ONNX Runtime has it from 1.14
-_IR_VERSION = 8
+IR_VERSION = 8
 END = 2**62  # of an axis, in a slice
 
 Operand: TypeAlias = "Tensor | ArrayLike"
@@ -141,6 +151,19 @@ class Graph:
         self._nodes.append(helper.make_node(kind, inputs, [output.name for output in outputs], **attributes))
         return outputs
 
+    def embed(self, model: ModelProto, *inputs: Tensor) -> dict[str, Tensor]:
+        """Another model's nodes, run on these inputs. Returns its float32 outputs by name."""
+        if model.opset_import[0].version != OPSET:
+            model = version_converter.convert_version(model, OPSET)
+        prefix = f"model_{next(self._numbers)}/"
+        inner = compose.add_prefix(model, prefix).graph
+        constants = {constant.name for constant in inner.initializer}
+        wanted = [value.name for value in inner.input if value.name not in constants]
+        self._nodes += [helper.make_node("Identity", [x.name], [name]) for x, name in zip(inputs, wanted, strict=True)]
+        self._nodes += inner.node
+        self._constants += inner.initializer
+        return {out.name.removeprefix(prefix): Tensor(self, out.name, np.dtype(np.float32)) for out in inner.output}
+
     def proto(self) -> GraphProto:
         used = {name for node in self._nodes for name in node.input}
         constants = [constant for constant in self._constants if constant.name in used]
@@ -150,7 +173,7 @@ class Graph:
         model: ModelProto = helper.make_model(
             self.proto(),
             opset_imports=[helper.make_opsetid("", OPSET)],
-            ir_version=_IR_VERSION,
+            ir_version=IR_VERSION,
             producer_name="Landmark Curator",
             doc_string=description,
         )
