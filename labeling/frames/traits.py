@@ -1,0 +1,108 @@
+"""A face or a scene as a vector of traits, scaled so that two of them less than 1 apart teach the same."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import cv2
+import numpy as np
+
+from labeling.pipeline.face_landmarks import Face
+from landmarks.arrays import Array
+from landmarks.images import to_grey
+
+_CELLS = 16  # along a thumbnail's side; a face's cell is about as high as an eye
+_SAMPLES = 4  # along a cell's side
+_LEAST_CONTRAST = 4  # grey levels; a flat picture's noise is not stretched into a pattern
+
+# The difference in each trait that alone makes a face new.
+_ANGLES = np.array([15, 12, 25])  # yaw, pitch and roll; augmentation supplies most of the roll
+_EYE = 0.4  # of each eye's openness
+_MOUTH = 0.3
+_LIGHT = 0.5  # of the logarithm of brightness
+_FACE_PATTERN = 0.5  # the thumbnails' root mean square difference, in units of their contrast
+_SCENE_PATTERN = 0.2  # a face that nothing finds is a small part of its scene
+
+_SHUT = 0.4  # an eye's openness
+
+
+class Reason(StrEnum):
+    """Why a frame was chosen."""
+
+    TYPICAL = "a typical face"
+    SHUT_EYES = "shut eyes"
+    EYES = "another eye state"
+    MOUTH = "another mouth state"
+    POSE = "another head pose"
+    LIGHT = "another light"
+    APPEARANCE = "another person or appearance"
+    UNSURE = "the student was unsure"
+    JUMPED = "the student's points jumped"
+    MISSED = "only the detector found the face"
+    LOST = "the face was lost"
+    NO_FACE = "no face was found"
+
+
+_SLICES = {Reason.POSE: slice(0, 3), Reason.EYES: slice(3, 5), Reason.MOUTH: slice(5, 6), Reason.LIGHT: slice(6, 7)}
+_WORTH = {Reason.SHUT_EYES: 2, Reason.UNSURE: 1.5, Reason.JUMPED: 1.5, Reason.LOST: 1.5}
+TRAITS = 7 + _CELLS**2
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One face in a frame, or a frame in which none was found."""
+
+    traits: Array  # (TRAITS,) float32
+    reason: Reason | None = None  # None: nothing but its novelty speaks for it
+
+    @property
+    def worth(self) -> float:
+        return _WORTH.get(self.reason, 1) if self.reason else 1
+
+    @property
+    def is_scene(self) -> bool:
+        return self.reason in (Reason.NO_FACE, Reason.LOST)
+
+
+def thumbnail(image: Array, box: Array | None = None) -> Array:
+    """(16, 16) float32 grey levels of a box, by default the whole picture. Its cost does not grow with the box."""
+    x0, y0, x1, y1 = (0, 0, image.shape[1], len(image)) if box is None else box.tolist()
+    side = _CELLS * _SAMPLES
+    to_image = np.array([[(x1 - x0) / side, 0, x0], [0, (y1 - y0) / side, y0]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    samples = cv2.warpAffine(image, to_image, (side, side), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.resize(to_grey(samples).astype(np.float32), (_CELLS, _CELLS), interpolation=cv2.INTER_AREA)
+
+
+def _traits(cells: Array, pattern_unit: float, signals: Array | None = None) -> Array:
+    mean, contrast = (float(value[0, 0]) for value in cv2.meanStdDev(cells))
+    pattern = (cells.ravel() - mean) / ((contrast + _LEAST_CONTRAST) * _CELLS * pattern_unit)
+    light = np.log(mean + _LEAST_CONTRAST) / _LIGHT
+    return np.concatenate([np.zeros(6) if signals is None else signals, [light], pattern], dtype=np.float32)
+
+
+def of_face(image: Array, face: Face, trouble: Reason | None) -> Sighting:
+    """A face that the student holds. An eye that is out of sight counts as open."""
+    eyes = np.nan_to_num(np.array(face.eye_openness or (1, 1), float), nan=1).clip(0, 1)
+    signals = np.concatenate(
+        [(face.pose or (0, 0, 0)) / _ANGLES, (1 - eyes) / _EYE, [(face.mouth_openness or 0) / _MOUTH]]
+    )
+    reason = trouble or (Reason.SHUT_EYES if eyes.max() < _SHUT else None)
+    return Sighting(_traits(thumbnail(image, face.box), _FACE_PATTERN, np.nan_to_num(signals)), reason)
+
+
+def of_box(image: Array, box: Array) -> Sighting:
+    """A face that the detector sees and the student does not."""
+    return Sighting(_traits(thumbnail(image, box), _FACE_PATTERN), Reason.MISSED)
+
+
+def of_scene(image: Array, reason: Reason) -> Sighting:
+    return Sighting(_traits(thumbnail(image), _SCENE_PATTERN), reason)
+
+
+def what_is_new(traits: Array, nearest: Array | None) -> Reason:
+    """The trait in which a face differs most from the nearest one that is already kept."""
+    if nearest is None:
+        return Reason.TYPICAL
+    differences = {reason: np.linalg.norm(traits[part] - nearest[part]) for reason, part in _SLICES.items()}
+    largest = max(differences, key=lambda reason: differences[reason])
+    return largest if differences[largest] > 0.6 else Reason.APPEARANCE

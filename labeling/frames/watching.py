@@ -1,0 +1,146 @@
+"""Following the faces through footage at less cost than decoding it.
+
+A frame is looked at only if the faces' pixels have changed, and only while the allowance of work lasts. Work is counted
+and not timed, so the same footage gives the same sightings on any machine.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from labeling.frames import traits
+from labeling.frames.traits import Reason, Sighting, thumbnail
+from labeling.pipeline.face_landmarks import VIDEO_MIN_FACE, Candidate, Face, FaceLandmarks
+from landmarks.arrays import Array
+from landmarks.geometry import box_iou
+from landmarks.video import Frame
+
+# Work, in about milliseconds on a 720p frame.
+_ALLOWANCE = 12_000  # what may be saved up, so that short or eventful stretches are seen in full
+_EARNED_A_FRAME = 0.25
+_LOOK = 0.7
+_SEARCH = 9  # for faces of the pipeline's usual size; it grows as they shrink
+KEEPING = 5  # a frame as a JPEG
+
+_CHANGE = 0.2  # of a thumbnail's contrast, in any one cell
+_LEAST_CHANGE = 4  # grey levels
+_SEARCH_EVERY = 5  # seconds, for newcomers, if the scene has changed
+_SMALL_FACE = 1 / 30  # of the longer side; searched for at first, and ever more rarely while none is found
+_DETECTED = 0.7  # the score above which the detector alone is believed
+_SURE = 0.7  # the student's confidence
+_JUMP = 0.06  # of the face's size, while its pixels change by less than `_STILL` of their contrast
+_STILL = 0.25
+
+
+@dataclass(frozen=True)
+class _Watched:
+    """A face, or with None the whole picture, and its pixels when it was last looked at."""
+
+    face: Face | None
+    cells: Array
+    contrast: float
+
+    @classmethod
+    def of(cls, grey: Array, face: Face | None = None) -> "_Watched":
+        cells = thumbnail(grey, face.box if face else None)
+        return cls(face, cells, float(cv2.meanStdDev(cells)[1][0, 0]))
+
+    def _now(self, grey: Array) -> Array:
+        return thumbnail(grey, self.face.box if self.face else None)
+
+    def has_changed(self, grey: Array) -> bool:
+        return cv2.norm(self._now(grey), self.cells, cv2.NORM_INF) > max(_LEAST_CHANGE, _CHANGE * self.contrast)
+
+    def has_jumped_to(self, face: Face, grey: Array) -> bool:
+        if not self.face or self.face.id != face.id:
+            return False
+        has_moved = np.abs(face.points - self.face.points).mean() > _JUMP * face.size
+        return bool(has_moved and (self._now(grey) - self.cells).std() < _STILL * self.contrast)
+
+
+class Watcher:
+    """Takes a pipeline over, and gives each frame's sightings."""
+
+    def __init__(self, pipeline: FaceLandmarks) -> None:
+        self._pipeline = pipeline
+        self._detector = pipeline.detector
+        pipeline.detector = self._detect
+        self.allowance: float = _ALLOWANCE
+        self._candidates: list[Candidate] = []
+        self._smallest = math.inf  # of the faces found so far, in shares of the longer side
+        self.start_video()
+
+    def start_video(self) -> None:
+        self._watched: list[_Watched] = []
+        self._searched: _Watched | None = None
+        self._searched_at = -math.inf
+        self._vain_looks = 0  # in a row
+
+    def _detect(self, image: Array, min_face: float) -> Sequence[Candidate]:
+        """The pipeline's detector, with its work counted and its first, upright answer kept."""
+        side = max(image.shape[:2])
+        is_thorough = self._vain_looks.bit_count() <= 1 and self._vain_looks not in (1, 2)
+        wanted = _SMALL_FACE if is_thorough and self._smallest == math.inf else 0.7 * self._smallest
+        min_face = min(min_face, max(24, side * max(wanted, _SMALL_FACE)))
+        self.allowance -= _SEARCH * (VIDEO_MIN_FACE * side / min_face) ** 2
+        candidates = self._detector(image, min_face)
+        if not self._has_searched:
+            self._candidates = list(candidates)
+            self._has_searched = True
+        return candidates
+
+    def _track(self, image: Array) -> tuple[list[Face], list[Array]]:
+        """The faces that the student holds, and the boxes of those that only the detector sees."""
+        self._candidates = []
+        self._has_searched = False
+        faces = self._pipeline.track(image)
+        missed = [
+            box
+            for box, _, score in self._candidates
+            if score > _DETECTED and all(box_iou(box, face.box) < 0.1 for face in faces)
+        ]
+        self._vain_looks = 0 if faces else self._vain_looks + 1
+        self._smallest = min([self._smallest, *(face.size / max(image.shape[:2]) for face in faces)])
+        return faces, missed
+
+    def _trouble(self, face: Face, frame: Frame) -> Reason | None:
+        if face.confidence < _SURE:
+            return Reason.UNSURE
+        return Reason.JUMPED if any(before.has_jumped_to(face, frame.grey) for before in self._watched) else None
+
+    def _is_search_due(self, frame: Frame) -> bool:
+        if not self._searched:
+            return True
+        return frame.time - self._searched_at >= _SEARCH_EVERY and self._searched.has_changed(frame.grey)
+
+    def watch(self, frame: Frame) -> list[Sighting]:
+        """What a video's next frame shows, or nothing if it is passed over."""
+        self.allowance = min(_ALLOWANCE, self.allowance + _EARNED_A_FRAME)
+        if self.allowance < 0 or not frame.is_intact:
+            return []
+        if self._is_search_due(frame):
+            self._pipeline.reset()
+            self._searched = _Watched.of(frame.grey)
+            self._searched_at = frame.time
+        elif not any(watched.has_changed(frame.grey) for watched in self._watched):
+            return []
+        self.allowance -= _LOOK
+        image = frame.pixels
+        faces, missed = self._track(image)
+        sightings = [traits.of_face(image, face, self._trouble(face, frame)) for face in faces]
+        sightings += [traits.of_box(image, box) for box in missed]
+        had_face = any(watched.face for watched in self._watched)
+        self._watched = [_Watched.of(frame.grey, face) for face in faces] or [_Watched.of(frame.grey)]
+        return sightings or [traits.of_scene(image, Reason.LOST if had_face else Reason.NO_FACE)]
+
+    def describe(self, photo: Array) -> list[Sighting]:
+        """What a photo shows, in the same terms."""
+        self._pipeline.reset()
+        faces, missed = self._track(photo)
+        sightings = [traits.of_face(photo, face, None) for face in faces] + [
+            traits.of_box(photo, box) for box in missed
+        ]
+        return sightings or [traits.of_scene(photo, Reason.NO_FACE)]
