@@ -22,7 +22,7 @@ from curator_app.workflows.evaluation.predicting import open_pipeline
 from curator_app.workflows.models.registry import SHIPPED
 from curator_app.workflows.models.resolved import ResolvedModel
 from labeling import load_pipeline
-from labeling.formats import video
+from landmarks.video import open_video
 from labeling.pipeline.face_landmarks import FaceLandmarks, OnnxStudent
 from labeling.pipeline.plugging import pipeline_of
 from landmarks.arrays import Array
@@ -68,8 +68,8 @@ def exported() -> FaceLandmarks:
 
 
 def decoded(name: str) -> Array:
-    with video.opened(DATA / "video" / name) as capture:
-        return np.array(list(video.frames(capture)))
+    with open_video(DATA / "video" / name) as video:
+        return np.array([frame.pixels for frame in video])
 
 
 def labelled(folder: str, *subsets: str) -> list[tuple[Path, Array, Array]]:

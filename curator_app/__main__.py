@@ -10,8 +10,6 @@ from pathlib import Path
 _ENVIRONMENT = {
     "GOMP_SPINCOUNT": "1000",  # torch's idle threads otherwise spin, and two jobs at once all but stop each other
     "OPENCV_LOG_LEVEL": "SILENT",
-    "OPENCV_FFMPEG_LOGLEVEL": "-8",
-    "OPENCV_FFMPEG_WRITER_OPTIONS": "deadline;realtime|cpu-used;8",
     "PYTHONSAFEPATH": "1",  # our worker processes import nothing from the user's folder
 }
 

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from db.copies import members
 from db.faces import FaceFilter, FaceRow, batches, read_faces
 from db.splits import Place
+from db.store import StoredImage
 from db.tables.faces import Dataset, Face, Image, Photo
 
 
@@ -48,6 +49,13 @@ def stored_photos(
     for row in read_faces(session, root, FaceFilter(), Face.photo_id.in_([photo.id for photo in photos.values()])):
         faces[row.photo_id].append(row)
     return {digest: (photo, faces[photo.id]) for digest, photo in photos.items()}
+
+
+def pictures_of(session: Session, root: Path, dataset: str) -> dict[str, tuple[StoredImage, str | None]]:
+    """A dataset's pictures by digest, the oldest first, each with why it was chosen if it is a video's frame."""
+    query = select(Image.digest, Image.link, Photo.chosen_for).select_from(Photo).join(Image).join(Dataset)
+    rows = session.execute(query.where(Dataset.name == dataset).order_by(Photo.id))
+    return {row.digest: (StoredImage.of(root, row), row.chosen_for) for row in rows}
 
 
 def faces_by_id(session: Session, ids: Iterable[int]) -> dict[int, Face]:

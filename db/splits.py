@@ -1,11 +1,13 @@
 """Which side a face is on. `decide_split` places whatever comes in, and `plan_move` moves whole families."""
 
 import hashlib
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
@@ -17,11 +19,14 @@ from db.tables.faces import Face, Photo, Placed
 from landmarks.errors import CuratorError
 from landmarks.vocabulary import Split
 
-__all__ = ["Move", "Place", "apply_move", "decide_split", "draw_validation", "mark_leaks", "plan_move", "plan_test"]
+__all__ = ["draw_footage", "footage_subjects", "held_out_by_time", "Move", "Place", "apply_move", "decide_split", "draw_validation", "mark_leaks", "plan_move", "plan_test"]
 
 VALIDATION_SHARE = 0.07
 VALIDATION_LIMIT = 2000  # photos a domain
 _FEWEST_PHOTOS = 10  # a domain with fewer has none to spare
+_FEWEST_FRAMES = 6  # the same for footage, of which a short clip gives few
+_STRETCHES = 10  # of a video that is held out by time
+_SHORTEST_STRETCH = 2  # frames
 
 
 class Place(NamedTuple):
@@ -53,14 +58,70 @@ def choose_subjects(sizes: Mapping[str, int], wanted: float, largest: float) -> 
     return chosen
 
 
+def _validation_wanted(total: int, held_out: int, fewest: int) -> float:
+    return min(VALIDATION_LIMIT, VALIDATION_SHARE * total) - held_out if total >= fewest else 0
+
+
 def draw_validation(session: Session, domain: str, sizes: Counter[str]) -> list[str]:
     """Which of a domain's new training subjects, with so many photos each, are set aside for validation."""
     query = select(Photo.split, func.count()).where(Photo.domain == domain).group_by(Photo.split)
     counts = Counter(dict(session.execute(query).all()))
     total = counts[Split.TRAIN] + counts[Split.VALIDATION] + sizes.total()
-    if total < _FEWEST_PHOTOS:
-        return []
-    return choose_subjects(sizes, min(VALIDATION_LIMIT, VALIDATION_SHARE * total) - counts[Split.VALIDATION], total / 3)
+    return choose_subjects(sizes, _validation_wanted(total, counts[Split.VALIDATION], _FEWEST_PHOTOS), total / 3)
+
+
+class Footage(NamedTuple):
+    """Where an import's chosen frames belong."""
+
+    subjects: dict[tuple[str, float], str]  # by video and time
+    drawn: list[str]  # the subjects that are set aside for validation
+
+
+def _stretches(video: str, times: Sequence[float]) -> dict[tuple[str, float], str]:
+    """Cut a video into stretches of time that hold equally many of its frames. Each is a subject."""
+    times = sorted(times)
+    length = max(_SHORTEST_STRETCH, math.ceil(len(times) / _STRETCHES))
+    return {(video, time): f"{video} from {times[at - at % length]:.2f} s" for at, time in enumerate(times)}
+
+
+def draw_footage(session: Session, dataset_id: int | None, times: Mapping[str, Sequence[float]]) -> Footage:
+    """The subjects of frames that are to be trained on, given by video, and which of them are for validation.
+
+    A video is one subject. Only if whole videos cannot supply the dataset's validation share are they cut into
+    stretches of time. A frame of a video that is here already joins the stored frame that is nearest in time.
+    """
+    known = footage_subjects(session, times)
+    new = {video: own for video, own in times.items() if (video, own[0]) not in known}
+    query = select(Photo.split, func.count()).where(Photo.dataset_id == dataset_id).group_by(Photo.split)
+    counts = Counter(dict(session.execute(query).all()))
+    total = counts[Split.TRAIN] + counts[Split.VALIDATION] + sum(map(len, times.values()))
+    wanted = _validation_wanted(total, counts[Split.VALIDATION], _FEWEST_FRAMES)
+    subjects = {(video, time): video for video, own in new.items() for time in own}
+    sizes = Counter(subjects.values())
+    if sum(size for size in sizes.values() if size <= total / 3) < wanted:
+        subjects = {frame: name for video, own in new.items() for frame, name in _stretches(video, own).items()}
+    return Footage(known | subjects, choose_subjects(Counter(subjects.values()), wanted, total / 3))
+
+
+def footage_subjects(session: Session, times: Mapping[str, Sequence[float]]) -> dict[tuple[str, float], str]:
+    """For the frames of those videos that the workspace has, the subject of the stored frame nearest in time."""
+    subjects = {}
+    for video, own in times.items():
+        query = select(Photo.video_time, Photo.subject).where(Photo.video == video, Photo.chosen_for.is_not(None))
+        if stored := session.execute(query).all():
+            stored_times = np.array([row.video_time for row in stored])
+            subjects |= {(video, time): stored[int(np.abs(stored_times - time).argmin())].subject for time in own}
+    return subjects
+
+
+def held_out_by_time(session: Session, dataset_ids: Iterable[int], split: Split | None = None) -> bool:
+    """Whether any of these datasets' held-out frames, or those of one split, come from a video that is also trained on.
+
+    A figure on such faces says how well a model does on the same people, not on new ones.
+    """
+    frames = select(Photo.video).where(Photo.dataset_id.in_(dataset_ids), Photo.chosen_for.is_not(None))
+    held_out = frames.where(Photo.split == split if split else Photo.split != Split.TRAIN)
+    return session.scalar(held_out.intersect(frames.where(Photo.split == Split.TRAIN)).limit(1)) is not None
 
 
 @dataclass(frozen=True)

@@ -145,9 +145,10 @@ def command(
     def register(function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
         def run(as_json: bool, **arguments: Any) -> None:
+            chosen["as_json"] |= as_json
             with _stdout_kept_clean():
                 result = function(**arguments)
-            if as_json or chosen["as_json"]:
+            if chosen["as_json"]:
                 print(json.dumps(result))
             else:
                 print_result(brief(result))

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, confirm
 
 from curator_app.cli.common import Datasets, command, full, given, progress_bar, run_job, workspace
-from curator_app.cli.options import Domains, Fields, Sources, Tags, face_filter
+from curator_app.cli.options import Domains, Fields, Frames, Sources, Tags, face_filter
 from labeling.formats import READABLE, WRITABLE
 from labeling.formats.check import EXPLANATIONS, PLAIN
+from labeling.frames import DEFAULT_FRAMES
 from landmarks.vocabulary import Split
 from landmarks.wording import joined
 
@@ -27,10 +28,11 @@ _READ_AS = (
 
 @command("import")
 def import_(
-    path: Annotated[
-        Path, Argument(help="A label file, the folder that holds it, a folder of photos, a video or a zip.")
+    paths: Annotated[
+        list[Path], Argument(help="A label file, its folder or a zip; or any number of videos and folders of photos.")
     ],
     name: Annotated[str, Option(help="The dataset to make, or to add to.")],
+    frames: Frames = DEFAULT_FRAMES,
     format: Annotated[str | None, Option(help=f"{joined(READABLE, 'or')}. Detected, if left out.")] = None,
     split: Annotated[Split | None, Option(help="One split for every face, over what the files declare.")] = None,
     domain: Annotated[str | None, Option(help="low light, back light, extreme pitch, or your own word.")] = None,
@@ -53,19 +55,21 @@ def import_(
     yes: Annotated[bool, Option("--yes", help="Do not ask before replacing labels or moving photos.")] = False,
 ) -> "ImportResult | Summary":
     """Import a dataset or photos. Importing twice adds nothing; bad files are listed, and the rest go in."""
-    from curator_app.workflows.datasets.import_preview import preview
+    from curator_app.workflows.datasets import import_preview
     from curator_app.workflows.datasets.import_request import ImportRequest
     from db.tally import dataset_names
 
     options = given(format=format, split=split, domain=domain, boxes=full(boxes), scheme=scheme, subject=subject)
-    request = ImportRequest(full(path), name, link=link, made_by=made_by, terms=terms, read_as=read_as, **options)
+    options |= {"frames": frames, "more_paths": [full(path) for path in paths[1:]]}
+    request = ImportRequest(full(paths[0]), name, link=link, made_by=made_by, terms=terms, read_as=read_as, **options)
     with workspace().read() as session:
         should_ask = not yes and sys.stdin.isatty() and name in dataset_names(session).values()
-    if dry_run or should_ask:
+    if dry_run:
         with progress_bar() as progress:
-            summary = preview(workspace(), request, progress=progress).summary
-        if dry_run:
-            return summary
+            return import_preview.dry_run(workspace(), request, progress)
+    if should_ask:
+        with progress_bar() as progress:
+            summary = import_preview.preview(workspace(), request, progress=progress).summary
         if summary["effects"]["updated"] or summary["effects"]["moved"]:
             confirm("\n".join([*summary["changes"], "`curator undo` takes it back. Go on?"]), abort=True, err=True)
     result: ImportResult = run_job(request)

@@ -39,6 +39,11 @@ Steps = Annotated[int | None, Option(min=1, help="Training steps.")]
 Batch = Annotated[int | None, Option(min=4, help="Pictures a step.")]
 
 
+Frames = Annotated[
+    int, Option(min=1, help="The most frames to keep of all the videos; fewer if they have no more to teach.")
+]
+
+
 Seed = Annotated[int, Option(min=0)]
 
 

@@ -8,7 +8,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from curator_app.cli.common import Detector, ModelName, command, full, model_or_file, run_job, workspace
+from curator_app.cli.common import Detector, ModelName, chosen, command, full, model_or_file, run_job, workspace
+from curator_app.cli.options import Frames
+from labeling.frames import DEFAULT_FRAMES
 from training.export import EVERYTHING, FORMATS
 
 MinFace = Annotated[
@@ -58,7 +60,8 @@ def track(
     ] = None,
     overlay: Annotated[Path | None, Option(help="Write a .webm video with the points and the pose cube.")] = None,
     score_maps: Annotated[bool, Option("--score-maps", help="Also draw pose3d's score maps on it.")] = False,
-    failures_to: Annotated[str | None, Option(help="Add frames where tracking failed to this dataset.")] = None,
+    failures_to: Annotated[str | None, Option(help="Add the frames that would teach the model most to this dataset.")] = None,
+    frames: Frames = DEFAULT_FRAMES,
     max_frames: Annotated[int | None, Option(min=1)] = None,
     min_face: MinFace = None,
     detector: Detector = None,
@@ -74,10 +77,11 @@ def track(
         request = TrackRequest(
             name=model_or_file(model),
             source=video if video.isdecimal() else full(Path(video)),
-            outs=[*(full(out) for out in outs or []), str(own)],
+            outs=[*(full(out) for out in outs or []), *([str(own)] if chosen["as_json"] else [])],
             overlay=full(overlay),
             score_maps=score_maps,
             failures_to=failures_to,
+            frames=frames,
             max_frames=max_frames,
             min_face=min_face,
             detector=detector and model_or_file(detector),
@@ -87,7 +91,7 @@ def track(
         if result["damage"]:
             print(f"{result['video']}: {result['damage']}", file=sys.stderr)
         files = [file for file in result["files"] if file != str(own)]
-        return result | {"files": files, "tracks": json.loads(own.read_text())}
+        return result | {"files": files, "tracks": json.loads(own.read_text()) if own.exists() else []}
 
 
 @command("export-model")

@@ -85,7 +85,7 @@ def _frame(listing: Listing, label: PurePosixPath, face: FaceRecord) -> PhotoRec
         if not (photo.path and photo.path.is_relative_to(listing.root / clip)):
             index = int(label.stem) - 1
             frame = listing.once(_reel).frame(listing.root / video, index)
-            return replace(frame_record(listing, video, index, frame), faces=[face])
+            return replace(frame_record(listing, video, frame), faces=[face])
     return replace(photo, subject=str(clip) if clip.name else listing.title)
 
 

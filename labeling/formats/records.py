@@ -63,6 +63,15 @@ class FaceRecord:
         return self.verdict == Verdict.REJECTED
 
 
+@dataclass(frozen=True)
+class FrameOrigin:
+    """The fields are named as a stored photo's columns are."""
+
+    video: str
+    video_time: float  # seconds
+    chosen_for: str | None = None  # None: a label file names it
+
+
 @dataclass(eq=False)
 class PhotoRecord:
     name: str  # as the dataset calls it
@@ -74,6 +83,8 @@ class PhotoRecord:
     listed_in: str = ""  # its label file, or the folder of label files where each picture has its own
     split: Split | None = None  # the most held-out side declared for it or for one of its faces
     subject_is_stated: bool = False  # by the format or a column; otherwise it is the photo's folder or name
+    is_video: bool = False  # it stands for the frames that will be chosen from this file
+    frame: FrameOrigin | None = None
 
 
 @dataclass(frozen=True)

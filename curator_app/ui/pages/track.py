@@ -8,16 +8,18 @@ from typing import Any, cast
 import streamlit as st
 
 from curator_app import jobs
-from curator_app.ui import job_panel
+from curator_app.ui import charts, job_panel
 from curator_app.ui.downloads import download_link, download_url
-from curator_app.ui.widgets import Visit, explain, path_input, plain, table, with_chosen
+from curator_app.ui.widgets import Visit, action_button, path_input, plain, table, tooltip, with_chosen
 from curator_app.workflows.datasets.import_survey import keep_uploads
-from curator_app.workflows.evaluation.tracking import KEPT_EVERY, SMOOTHINGS, TrackRequest, TrackResult
+from curator_app.workflows.evaluation.track_files import ANGLES, OPENNESSES, signals_over_time
+from curator_app.workflows.evaluation.tracking import SMOOTHINGS, TrackRequest, TrackResult
 from curator_app.workflows.models import registry
 from landmarks.vocabulary import ModelKind
 from landmarks.wording import counted
 
 _UPLOAD, _PATH, _CAMERA = _SOURCES = ("Upload", "Path on this machine", "Camera")
+_CHOICE = "It gets the frames that would teach the model most: where it fails, and each pose, eye state and light."
 _DOWNLOADS = {".csv": "Points as CSV", ".json": "Points as JSON", ".webm": "The video with its points"}
 
 
@@ -42,15 +44,32 @@ def _failures(visit: Visit, result: TrackResult) -> None:
     failed = sum(run["last"] - run["first"] + 1 for run in result["failures"])
     st.markdown(f"**{counted(failed, 'frame')} failed**, counted here from 1:")
     table(runs)
-    if result["failures_to"] and result["failed_frames"]:
-        st.markdown(
-            f"{counted(result['sent_for_labelling'], 'frame was', 'frames were')} added to "
-            f"**{plain(result['failures_to'])}**. Of a run, every {KEPT_EVERY}th frame is taken, since those between "
-            "are nearly the same. Damaged frames, and pictures that the dataset has already, are left out."
-        )
+
+
+def _sent(visit: Visit, result: TrackResult) -> None:
+    if result["failures_to"]:
+        added = counted(result["sent_for_labelling"], "new frame was", "new frames were")
+        st.markdown(f"{added} added to **{plain(result['failures_to'])}**.")
         visit.link("label", "Label them")
     elif result["failed_frames"]:
-        st.caption("To learn from these frames, name a dataset for them and track again.")
+        st.caption("To learn from this video, name a dataset for its frames and track again.")
+
+
+@st.cache_data(max_entries=4, show_spinner=False)
+def _curves(path: Path, modified: int) -> dict[int, dict[str, tuple[list[float], list[float]]]]:
+    return signals_over_time(path)
+
+
+def _plots(path: Path) -> None:
+    """The pose and the opennesses of one face, at first the one that was followed longest."""
+    if not (faces := _curves(path, path.stat().st_mtime_ns)):
+        return
+    curves = faces[st.selectbox("Face", list(faces), width=200) if len(faces) > 1 else next(iter(faces))]
+    plots = {"head pose, degrees": ANGLES, "openness (0 is shut)": OPENNESSES}
+    for place, (title, names) in zip(st.columns(2), plots.items(), strict=True):
+        if shown := {name.removesuffix("_openness").replace("_", " "): curves[name] for name in names if name in curves}:
+            with place:
+                charts.lines(shown, "seconds", title)
 
 
 def _result(visit: Visit, stored: dict[str, Any]) -> None:
@@ -69,10 +88,14 @@ def _result(visit: Visit, stored: dict[str, Any]) -> None:
             shown.html(f'<video controls width="100%" src="{escape(download_url(path, path.name))}"></video>')
     with told:
         _failures(visit, result)
+        _sent(visit, result)
         st.caption(f"It ran at {result['frames_a_second']:,} frames a second, without decoding. Higher is better.")
         with st.container(horizontal=True):
             for path in files:
                 download_link(_DOWNLOADS[path.suffix], path, path.name)
+    for path in files:
+        if path.suffix == ".csv":
+            _plots(path)
 
 
 def _names(visit: Visit, kind: ModelKind) -> list[str]:
@@ -93,15 +116,17 @@ def _form(visit: Visit, is_busy: bool) -> None:
 
     first, second, third = right.columns(3)
     models = visit.model_names("student", "pose3d", "teacher", *_names(visit, ModelKind.TEACHER))
-    name = first.selectbox("Model", with_chosen(models, "track-model"), key="track-model")
-    detector = second.selectbox("Detector", ["detector", *_names(visit, ModelKind.DETECTOR)])
+    name = first.selectbox("Model", with_chosen(models, "track-model"), key="track-model", help=tooltip("student", "teacher", "pose3d"))
+    detector = second.selectbox("Detector", ["detector", *_names(visit, ModelKind.DETECTOR)], help=tooltip("detector"))
     smoothing = third.selectbox("Smoothing", list(SMOOTHINGS), 2, help="It steadies a still face, and keeps blinks.")
     first, second = right.columns(2)
     min_face = first.number_input("Smallest face, pixels", 12, 5000, None, placeholder="A tenth of the frame")
-    failures = second.text_input("Dataset for failed frames", placeholder="None").strip() or None
+    failures = second.text_input("Dataset for frames to label", placeholder="None", help=_CHOICE).strip() or None
     score_maps = right.checkbox("Draw pose3d's score maps too (slow)")
-    if not left.button("Track", type="primary", disabled=is_busy or not (source or upload)):
-        return
+    refusal = "A video is being tracked already." if is_busy else "" if source or upload else "Choose a video first."
+    with left:
+        if not action_button("Track", "track-start", refusal):
+            return
     if upload:
         source = str(keep_uploads(visit.workspace, [(upload.name, upload.getvalue())]))
     overlay = visit.workspace.download_path(f"{Path(source).stem}-tracked.webm")
@@ -117,5 +142,4 @@ def show(visit: Visit) -> None:
     st.markdown("See how a model holds the faces in a video, and get each frame's points and head poses.")
     runs = jobs.recent(visit.workspace, TrackRequest.job)
     _form(visit, job_panel.any_active(runs))
-    explain("student", "teacher", "pose3d", "detector")
     job_panel.show_newest(visit, runs, done=partial(_result, visit))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, TypedDict
 
 from curator_app.workflows.datasets.import_matching import Incoming, Matcher, Outcome, Step, last_part
@@ -125,6 +125,7 @@ class Planner:
             "subject_is_named": sides.is_named(record),
             "domain": sides.domain(record) or DEFAULT_DOMAIN,
             **place._asdict(),
+            **(asdict(record.frame) if record.frame else {}),
         }
         return Plan(None, columns, counts=Counter(images=1, followed=int(sides.follows_subject(record))))
 

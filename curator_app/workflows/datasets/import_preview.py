@@ -11,7 +11,7 @@ from typing import TypedDict
 import numpy as np
 
 from curator_app.workflows.datasets.import_request import ImportRequest
-from curator_app.workflows.datasets.import_survey import Found, survey
+from curator_app.workflows.datasets.import_survey import Found, survey, take_frames
 from curator_app.workflows.datasets.importing import ImportEffects, describe, preview_import
 from curator_app.workflows.pictures import ORANGE, draw_shape, drawn, in_colour, shrunk
 from db.workspace import Workspace
@@ -20,6 +20,7 @@ from labeling.formats.records import FaceRecord, PhotoRecord, Problem
 from landmarks.errors import CuratorError
 from landmarks.images import read_image
 from landmarks.schemes import Scheme
+from landmarks.video import open_video
 from landmarks.vocabulary import Split
 from training.progress import Progress, silent
 
@@ -30,6 +31,7 @@ _SIDE = 280  # pixels of a picture in the preview
 class Summary(TypedDict):
     format: str
     photos: int
+    videos: int
     faces: dict[str, int]  # by the split that is asked for or declared
     schemes: list[str]
     boxes_used: int
@@ -70,6 +72,7 @@ def _summary(workspace: Workspace, request: ImportRequest, found: Found) -> Summ
     return {
         "format": found.format,
         "photos": len(there),
+        "videos": len(found.videos),
         "faces": {str(split): sides[split] for split in Split if sides[split]},
         "schemes": [
             f"{scheme.name} ({scheme.title})" if scheme.title else scheme.name for scheme in found.schemes.values()
@@ -96,9 +99,19 @@ def stamp_of(workspace: Workspace, request: ImportRequest) -> int:
     return hash(tuple(stamps))
 
 
+def dry_run(workspace: Workspace, request: ImportRequest, progress: Progress = silent) -> Summary:
+    """As `preview`, but videos are watched, so their chosen frames count among the photos."""
+    with survey(workspace, request, progress) as found, take_frames(workspace, request, found, progress):
+        return _summary(workspace, request, found)
+
+
 def preview(workspace: Workspace, request: ImportRequest, pictures: int = 0, progress: Progress = silent) -> Preview:
+    """Videos are only counted, and shown by their first frames."""
     with survey(workspace, request, progress) as found:
         result = Preview(_summary(workspace, request, found), [], [])
+        for video in found.videos[:pictures]:
+            with suppress(CuratorError), open_video(Path(str(video.path))) as frames:
+                result.pictures.append((Path(video.name).name, shrunk(next(iter(frames)).pixels, _SIDE)))
         for photo in sample_of([photo for photo in found.photos if photo.path], pictures):
             with suppress(CuratorError, OSError):  # the import lists it, with its cause
                 result.pictures.append((Path(photo.name).name, _as_imported(found, photo)))

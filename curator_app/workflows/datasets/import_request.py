@@ -1,8 +1,9 @@
 """What to import, and how to read it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from curator_app.workflows.request import Request
+from labeling.frames import DEFAULT_FRAMES
 from landmarks.vocabulary import Split
 
 
@@ -22,3 +23,5 @@ class ImportRequest(Request):
     made_by: str | None = None  # the model whose predictions these labels are
     read_as: str | None = None  # words of `labeling.formats.check.EXPLANATIONS`, in place of the check
     terms: str | None = None  # the dataset's terms of use, or that model's
+    frames: int = DEFAULT_FRAMES  # the most that are kept of all its videos
+    more_paths: list[str] = field(default_factory=list)  # further videos or unlabelled photos, or folders of them

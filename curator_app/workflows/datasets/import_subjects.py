@@ -7,12 +7,12 @@ from pathlib import Path, PurePosixPath
 
 from curator_app.workflows.datasets.import_request import ImportRequest
 from db import importing
-from db.splits import Place, decide_split, draw_validation
+from db.splits import Place, decide_split, draw_footage, draw_validation, footage_subjects
 from db.store import digest_of
 from db.tables.faces import Dataset, Placed
 from db.workspace import Session
 from labeling.formats.prepare import own_subject
-from labeling.formats.records import FaceRecord, PhotoRecord
+from labeling.formats.records import FaceRecord, FrameOrigin, PhotoRecord
 from landmarks.vocabulary import Split
 
 DEFAULT_DOMAIN = "general"
@@ -49,6 +49,9 @@ class Sides:
         for photo in photos:
             photo.subject = request.subject or photo.subject
             photo.subject_is_stated |= bool(request.subject)
+        frames = {photo: photo.frame for photo in photos if photo.frame and photo.frame.chosen_for}
+        frames = {} if request.subject else frames
+        drawn_footage = self._place_frames(session, dataset, frames)
         self._adopt_known_folders(session, dataset, photos)
         _join_runs(photo for photo in photos if photo.subject == own_subject(photo.name))
         self._named = {photo.subject for photo in photos if photo.subject != own_subject(photo.name)}
@@ -56,7 +59,21 @@ class Sides:
         for photo in photos:
             if (split := self.declared(photo)) and split != Split.TRAIN and self.is_named(photo):
                 self._places.setdefault(str(photo.subject), set()).add(Place(split, Placed.DECLARED))
-        self._drawn = self._draw(session, photos)
+        self._drawn = self._draw(session, [photo for photo in photos if photo not in frames]).union(drawn_footage)
+
+    def _place_frames(
+        self, session: Session, dataset: Dataset | None, frames: dict[PhotoRecord, FrameOrigin]
+    ) -> list[str]:
+        """Give chosen frames their subjects, and return those that are drawn for validation."""
+        training: dict[str, list[float]] = defaultdict(list)
+        held_out: dict[str, list[float]] = defaultdict(list)
+        for photo, frame in frames.items():
+            (training if self.declared(photo) in (None, Split.TRAIN) else held_out)[frame.video].append(frame.video_time)
+        footage = draw_footage(session, dataset.id if dataset else None, training)
+        subjects = footage.subjects | footage_subjects(session, held_out)
+        for photo, frame in frames.items():
+            photo.subject = subjects.get((frame.video, frame.video_time), frame.video)
+        return footage.drawn
 
     def _adopt_known_folders(self, session: Session, dataset: Dataset | None, photos: list[PhotoRecord]) -> None:
         """One or two folders are too few to be taken for people, unless the workspace knows them as such."""

@@ -42,6 +42,7 @@ class Found:
     boxes_used: int
     opener: Opener
     refused: Faces  # a few faces of each file that the check turned away
+    videos: list[PhotoRecord]  # whose frames `take_frames` has yet to add to the photos
 
 
 def _credit_to(model: str, photos: list[PhotoRecord]) -> None:
@@ -87,6 +88,22 @@ def _check(
     return used
 
 
+def _add_path(path: str, scratch: Path, photos: list[PhotoRecord], said: list[Problem]) -> None:
+    """One of an import's further paths. Where a name is taken, its folder's goes before it."""
+    scratch.mkdir()
+    listing = Listing(expanded(path), scratch)
+    _, more, problems = read_dataset(listing)
+    if any(photo.faces for photo in photos + more):
+        raise CuratorError("only videos and unlabelled photos can be imported together; import labels by themselves")
+    said += problems + declare_splits(more, listing, overridden=False)
+    taken = {photo.name: photo.path for photo in photos}
+    for photo in more:
+        while taken.get(photo.name, photo.path) != photo.path:
+            photo.name = f"{listing.title}/{photo.name}"
+        photo.subject = photo.name if photo.is_video else photo.subject
+    photos += more
+
+
 @contextmanager
 def survey(workspace: Workspace, request: ImportRequest, progress: Progress = silent) -> Iterator[Found]:
     ledger = Ledger(Reading.parse(request.read_as) if request.read_as else None)
@@ -98,20 +115,41 @@ def survey(workspace: Workspace, request: ImportRequest, progress: Progress = si
         progress(0.7, "Checking that the labels sit on the faces")
         boxes_used = _check(photos, listing, format, request, meanings, ledger)
         said += ledger.said + declare_splits(photos, listing, overridden=request.split is not None)
+        for number, path in enumerate(request.more_paths):
+            _add_path(path, scratch / f"path-{number}", photos, said)
         prepare.merge_repeats(photos, listing)
         prepare.settle_subjects(photos)
         if request.made_by:
             _credit_to(request.made_by, photos)
         yield Found(
             format,
-            photos,
+            [photo for photo in photos if not photo.is_video],
             problems=[one for one in said if not isinstance(one, Note)],
             notes=_sentences([one for one in said if isinstance(one, Note)]),
             schemes=ledger.schemes,
             boxes_used=boxes_used,
             opener=Opener(workspace.root, ledger.schemes, prepare.box_mapping(photos, ledger.schemes)),
             refused=ledger.refused,
+            videos=[photo for photo in photos if photo.is_video],
         )
+
+
+@contextmanager
+def take_frames(workspace: Workspace, request: ImportRequest, found: Found, progress: Progress) -> Iterator[None]:
+    """Watch what videos were found, and add their chosen frames to the photos. Their files last as long as this."""
+    with workspace.scratch() as scratch:
+        if found.videos:
+            from curator_app.workflows.datasets.import_frames import frames_of  # it loads the student's kernels
+
+            frames, problems = frames_of(workspace, request, found.videos, scratch, progress)
+            found.photos += frames
+            found.problems += problems
+        yield
+
+
+def found_frames(workspace: Workspace, frames: list[PhotoRecord]) -> Found:
+    """Frames that were chosen while something else was done with the video."""
+    return Found("video", frames, [], [], {}, 0, Opener(workspace.root, {}, None), [], [])
 
 
 def keep_uploads(workspace: Workspace, files: Iterable[tuple[str, bytes]]) -> Path:

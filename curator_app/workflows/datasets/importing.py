@@ -13,7 +13,7 @@ from curator_app.workflows.datasets.import_opening import Opened, key_of
 from curator_app.workflows.datasets.import_plan import ImportEffects, Picture, Planner, describe, effects_of
 from curator_app.workflows.datasets.import_request import ImportRequest
 from curator_app.workflows.datasets.import_storing import Storer
-from curator_app.workflows.datasets.import_survey import Found, survey
+from curator_app.workflows.datasets.import_survey import Found, survey, take_frames
 from curator_app.workflows.datasets.predictions import declare, keep_predictions, without_labelled
 from curator_app.workflows.datasets.schemes import keep_scheme, schemes_of, working_scheme
 from db import changes, importing
@@ -146,8 +146,11 @@ class _Importer:
             return self.change_id if self.change_id and changes.finish_change(session, self.change_id) else None
 
 
-def _check(workspace: Workspace, request: ImportRequest) -> None:
+def check_import(workspace: Workspace, request: ImportRequest) -> None:
+    """Refuse a wrong request before anything is read."""
     check_dataset_name(request.name)
+    if request.frames < 1:
+        raise CuratorError(f"the number of frames to keep is at least 1, not {request.frames}")
     if request.link and (request.path.lower().endswith(".zip") or workspace.is_upload(Path(request.path))):
         raise CuratorError("a zip or an upload cannot be linked; import it as a copy, or unpack it and link the folder")
 
@@ -176,12 +179,25 @@ def _held_back(workspace: Workspace) -> int:
 
 
 def import_dataset(workspace: Workspace, request: ImportRequest, progress: Progress = silent) -> ImportResult:
-    _check(workspace, request)
-    held_back = _held_back(workspace)
+    """Import labels, photos or videos. Importing twice adds nothing; bad files are listed, and the rest go in."""
+    check_import(workspace, request)
     with survey(workspace, request, part(progress, 0, 0.1)) as found:
-        importer = _read_in(workspace, request, found, part(progress, 0.1, 0.93))
+        watched = 0.85 if found.videos else 0.1
+        with take_frames(workspace, request, found, part(progress, 0.1, watched)):
+            result = import_found(workspace, request, found, part(progress, watched, 1))
+    workspace.discard_upload(Path(request.path))
+    return result
+
+
+def import_found(workspace: Workspace, request: ImportRequest, found: Found, progress: Progress) -> ImportResult:
+    """Store what has been read."""
+    held_back = _held_back(workspace)
+    importer = _read_in(workspace, request, found, part(progress, 0, 0.93))
     problems = sorted(found.problems, key=lambda problem: problem.file)
-    if not importer.counts["read"]:
+    has_sound_video = bool({video.name for video in found.videos} - {problem.file for problem in problems})
+    if has_sound_video and not importer.counts["images"]:
+        found.notes.append("No frame was added: the dataset has these frames, or others like them.")
+    if not importer.counts["read"] and not has_sound_video:
         first = f"{problems[0].file}: {problems[0].cause}" if problems else f"{request.path} holds no photos"
         more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
         raise CuratorError(f"nothing was imported; {first}{more}")
@@ -202,5 +218,4 @@ def import_dataset(workspace: Workspace, request: ImportRequest, progress: Progr
         problems=[Listed(file=problem.file, cause=problem.cause) for problem in problems],
     )
     result["notes"] += describe(result)
-    workspace.discard_upload(Path(request.path))
     return result
