@@ -1,20 +1,11 @@
-"""How many real copies are found, what 300-W holds back, and how an import's time grows with a video's length."""
+"""How many real copies are found, and what 300-W holds back."""
 
-import tempfile
-import time
-from pathlib import Path
-
-import cv2
 import numpy as np
 
 import labeling
-from benchmarks.common import DATA, base_workspace, publish
-from curator_app.workflows.datasets import import_opening
+from benchmarks.common import base_workspace, publish
 from curator_app.workflows.datasets.duplicates import list_groups
-from curator_app.workflows.datasets.importing import ImportRequest, import_dataset
-from db.workspace import Workspace
 from labeling.duplicates import FACES, PICTURES, distance, face_detail, face_signature, signature
-from labeling.formats import video as videos
 from labeling.same_pixels import same_face, same_picture, thumbnail
 from landmarks.geometry import bounding_box
 from landmarks.images import decode_picture, encode_image
@@ -23,7 +14,6 @@ from tests.datasets.people import alter
 from tests.helpers import rows_of
 
 WAYS = ("resized", "darkened", "cropped", "padded", "rotated")
-FRAMES = (300, 3000)  # a minute and ten, at the five frames a second that an import looks at
 
 
 def found_again() -> None:
@@ -54,32 +44,5 @@ def found_again() -> None:
     publish("copies", ["the copy is", "found as a bare photo", "found once labelled"], table, below)
 
 
-def write_video(path: Path, count: int) -> None:
-    """A talking head, over and over, with fresh noise so that no two frames are the same."""
-    with videos.opened(DATA / "video/obama.mp4") as source:
-        frames = [cv2.resize(frame, (192, 108)) for frame in videos.frames(source)]
-    rng = np.random.default_rng(0)
-    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 5, (192, 108))
-    for index in range(count):
-        frame = frames[7 * index % len(frames)]
-        video.write(cv2.add(frame, rng.integers(0, 6, frame.shape, np.uint8)))
-    video.release()
-
-
-def video_times() -> None:
-    import_opening._MANY_PHOTOS = 10**9  # in this process, so that its CPU time counts everything
-    rows = []
-    with tempfile.TemporaryDirectory() as scratch:
-        for run, count in enumerate((FRAMES[0], *FRAMES)):  # the first run warms up
-            write_video(path := Path(scratch) / f"{run}.avi", count)
-            workspace = Workspace(Path(scratch) / str(run))
-            began = time.process_time()
-            result = import_dataset(workspace, ImportRequest(str(path), "video"))
-            rows.append((result["images"], time.process_time() - began, len(list_groups(workspace))))
-    table = [[f"{photos:,}", f"{seconds / rows[1][1]:.1f}", groups] for photos, seconds, groups in rows[1:]]
-    publish("video-import", ["frames imported", "CPU time, relative", "groups of copies"], table)
-
-
 if __name__ == "__main__":
     found_again()
-    video_times()

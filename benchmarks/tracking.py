@@ -22,13 +22,13 @@ from curator_app.workflows.evaluation.predicting import open_pipeline
 from curator_app.workflows.models.registry import SHIPPED
 from curator_app.workflows.models.resolved import ResolvedModel
 from labeling import load_pipeline
-from landmarks.video import open_video
 from labeling.pipeline.face_landmarks import FaceLandmarks, OnnxStudent
 from labeling.pipeline.plugging import pipeline_of
 from landmarks.arrays import Array
 from landmarks.geometry import bounding_box, box_iou, box_size
 from landmarks.images import read_image
 from landmarks.schemes import IBUG, Schemes
+from landmarks.video import open_video
 from tests.pipeline import acting
 from training import load_student
 from training.export import export_student

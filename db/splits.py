@@ -19,7 +19,19 @@ from db.tables.faces import Face, Photo, Placed
 from landmarks.errors import CuratorError
 from landmarks.vocabulary import Split
 
-__all__ = ["draw_footage", "footage_subjects", "held_out_by_time", "Move", "Place", "apply_move", "decide_split", "draw_validation", "mark_leaks", "plan_move", "plan_test"]
+__all__ = [
+    "Move",
+    "Place",
+    "apply_move",
+    "decide_split",
+    "draw_footage",
+    "draw_validation",
+    "footage_subjects",
+    "held_out_by_time",
+    "mark_leaks",
+    "plan_move",
+    "plan_test",
+]
 
 VALIDATION_SHARE = 0.07
 VALIDATION_LIMIT = 2000  # photos a domain

@@ -60,7 +60,9 @@ def track(
     ] = None,
     overlay: Annotated[Path | None, Option(help="Write a .webm video with the points and the pose cube.")] = None,
     score_maps: Annotated[bool, Option("--score-maps", help="Also draw pose3d's score maps on it.")] = False,
-    failures_to: Annotated[str | None, Option(help="Add the frames that would teach the model most to this dataset.")] = None,
+    failures_to: Annotated[
+        str | None, Option(help="Add the frames that would teach the model most to this dataset.")
+    ] = None,
     frames: Frames = DEFAULT_FRAMES,
     max_frames: Annotated[int | None, Option(min=1)] = None,
     min_face: MinFace = None,

@@ -21,7 +21,7 @@ _LEAST_BUDGET = 300  # smaller budgets have the same pool as this one, so that a
 _THINNED_TO = 0.85  # of the pool's places
 _RARE_EVERY = 4  # one pick in so many is the face least like those kept; the others cover the most faces
 _SCENE_SHARE = 0.05  # of the budget, for frames in which no face was found, unless nearly all are such
-_FAR = 100.0  # a squared distance beyond that of any two faces
+_FAR = 10_000.0  # a squared distance beyond that of any two faces
 
 
 @dataclass(frozen=True)

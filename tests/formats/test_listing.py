@@ -23,7 +23,7 @@ def test_nothing_vanishes_unlisted(reader, folder):
     for name in ("f.raw", "g.json", "README.txt", ".DS_Store"):
         text(folder / name, "hello")
     found = surveyed(reader, folder)
-    assert [photo.name[0] for photo in found.photos] == list("abcde")
+    assert [photo.name[0] for photo in found.photos + found.videos] == list("abcde")
     assert [problem.file for problem in found.problems] == ["f.raw", "g.json"]
 
 

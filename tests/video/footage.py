@@ -3,6 +3,7 @@
 from fractions import Fraction
 
 import av
+import cv2
 import numpy as np
 
 from landmarks.video import open_video
@@ -38,3 +39,21 @@ def read_clip(path):
     """Its frames, and the closed reader."""
     with open_video(path) as video:
         return list(video), video
+
+
+def placed(picture, size=(480, 270), at=(20, 10), ground=None):
+    """A picture's top left corner at (x, y) in a frame, by default a grey one."""
+    frame = np.full((size[1], size[0], *picture.shape[2:]), 90, np.uint8) if ground is None else ground.copy()
+    frame[at[1] : at[1] + len(picture), at[0] : at[0] + picture.shape[1]] = picture
+    return frame
+
+
+def with_moving_window(frame, count, seed=0):
+    """A frozen frame, in whose right third a blurred landscape goes by."""
+    height, width = frame.shape[:2]
+    noise = np.random.default_rng(seed).integers(0, 256, (12, 200, *frame.shape[2:]), np.uint8)
+    landscape = cv2.resize(noise, (200 * height // 12, height), interpolation=cv2.INTER_CUBIC)
+    for number in range(count):
+        shown = frame.copy()
+        shown[:, -(width // 3) :] = np.roll(landscape, -9 * number, axis=1)[:, : width // 3]
+        yield shown

@@ -67,7 +67,8 @@ def _plots(path: Path) -> None:
     curves = faces[st.selectbox("Face", list(faces), width=200) if len(faces) > 1 else next(iter(faces))]
     plots = {"head pose, degrees": ANGLES, "openness (0 is shut)": OPENNESSES}
     for place, (title, names) in zip(st.columns(2), plots.items(), strict=True):
-        if shown := {name.removesuffix("_openness").replace("_", " "): curves[name] for name in names if name in curves}:
+        shown = {name.removesuffix("_openness").replace("_", " "): curves[name] for name in names if name in curves}
+        if shown:
             with place:
                 charts.lines(shown, "seconds", title)
 
@@ -116,7 +117,9 @@ def _form(visit: Visit, is_busy: bool) -> None:
 
     first, second, third = right.columns(3)
     models = visit.model_names("student", "pose3d", "teacher", *_names(visit, ModelKind.TEACHER))
-    name = first.selectbox("Model", with_chosen(models, "track-model"), key="track-model", help=tooltip("student", "teacher", "pose3d"))
+    name = first.selectbox(
+        "Model", with_chosen(models, "track-model"), key="track-model", help=tooltip("student", "teacher", "pose3d")
+    )
     detector = second.selectbox("Detector", ["detector", *_names(visit, ModelKind.DETECTOR)], help=tooltip("detector"))
     smoothing = third.selectbox("Smoothing", list(SMOOTHINGS), 2, help="It steadies a still face, and keeps blinks.")
     first, second = right.columns(2)

@@ -68,7 +68,8 @@ class Sides:
         training: dict[str, list[float]] = defaultdict(list)
         held_out: dict[str, list[float]] = defaultdict(list)
         for photo, frame in frames.items():
-            (training if self.declared(photo) in (None, Split.TRAIN) else held_out)[frame.video].append(frame.video_time)
+            times = training if self.declared(photo) in (None, Split.TRAIN) else held_out
+            times[frame.video].append(frame.video_time)
         footage = draw_footage(session, dataset.id if dataset else None, training)
         subjects = footage.subjects | footage_subjects(session, held_out)
         for photo, frame in frames.items():
