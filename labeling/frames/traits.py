@@ -82,14 +82,9 @@ def _traits(cells: Array, pattern_unit: float, signals: Array | None = None) -> 
 
 def of_face(image: Array, face: Face, trouble: Reason | None) -> Sighting:
     """A face that the student holds. An eye that is out of sight counts as open."""
-    eyes = np.nan_to_num(np.array(getattr(face, "eye_openness", None) or (1, 1), float), nan=1).clip(0, 1)
-    signals = np.concatenate(
-        [
-            (getattr(face, "pose", None) or (0, 0, 0)) / _ANGLES,
-            (1 - eyes) / _EYE,
-            [(getattr(face, "mouth_openness", None) or 0) / _MOUTH],
-        ]
-    )
+    eyes = np.nan_to_num(np.array(face.eye_openness or (1, 1), float), nan=1).clip(0, 1)
+    angles = np.divide(face.pose or (0, 0, 0), _ANGLES)
+    signals = np.concatenate([angles, (1 - eyes) / _EYE, [(face.mouth_openness or 0) / _MOUTH]])
     reason = trouble or (Reason.SHUT_EYES if eyes.max() < _SHUT else None)
     return Sighting(_traits(thumbnail(image, face.box), _FACE_PATTERN, np.nan_to_num(signals)), reason)
 

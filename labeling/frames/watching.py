@@ -13,7 +13,7 @@ import numpy as np
 
 from labeling.frames import traits
 from labeling.frames.traits import Reason, Sighting, thumbnail
-from labeling.pipeline.face_landmarks import VIDEO_MIN_FACE, Candidate, Face, FaceLandmarks
+from labeling.pipeline.face_landmarks import VIDEO_MIN_FACE, Detection, Face, FaceLandmarks
 from landmarks.arrays import Array
 from landmarks.geometry import box_iou
 from landmarks.video import Frame
@@ -69,7 +69,7 @@ class Watcher:
         self._detector = pipeline.detector
         pipeline.detector = self._detect
         self.allowance: float = _ALLOWANCE
-        self._candidates: list[Candidate] = []
+        self._detections: list[Detection] = []
         self._smallest = math.inf  # of the faces found so far, in shares of the longer side
         self.start_video()
 
@@ -79,27 +79,27 @@ class Watcher:
         self._searched_at = -math.inf
         self._vain_looks = 0  # in a row
 
-    def _detect(self, image: Array, min_face: float) -> Sequence[Candidate]:
+    def _detect(self, image: Array, min_face: float) -> Sequence[Detection]:
         """The pipeline's detector, with its work counted and its first, upright answer kept."""
         side = max(image.shape[:2])
         is_thorough = self._vain_looks.bit_count() <= 1 and self._vain_looks not in (1, 2)
         wanted = _SMALL_FACE if is_thorough and self._smallest == math.inf else 0.7 * self._smallest
         min_face = min(min_face, max(24, side * max(wanted, _SMALL_FACE)))
         self.allowance -= _SEARCH * (VIDEO_MIN_FACE * side / min_face) ** 2
-        candidates = self._detector(image, min_face)
+        detections = self._detector(image, min_face)
         if not self._has_searched:
-            self._candidates = list(candidates)
+            self._detections = list(detections)
             self._has_searched = True
-        return candidates
+        return detections
 
     def _track(self, image: Array) -> tuple[list[Face], list[Array]]:
         """The faces that the student holds, and the boxes of those that only the detector sees."""
-        self._candidates = []
+        self._detections = []
         self._has_searched = False
         faces = self._pipeline.track(image)
         missed = [
             box
-            for box, _, score in self._candidates
+            for box, _, score in self._detections
             if score > _DETECTED and all(box_iou(box, face.box) < 0.1 for face in faces)
         ]
         self._vain_looks = 0 if faces else self._vain_looks + 1

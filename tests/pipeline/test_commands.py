@@ -87,7 +87,7 @@ def test_tracking_writes_its_files_and_sends_failed_frames_to_be_labelled(tmp_pa
     options = ["--out", table, "--overlay", overlay, "--failures-to", "lost", "--smoothing", "off"]
     result = in_process(tmp_path / "new", "track", "student", clip, *options)
     assert (result["video"], result["model"], result["files"]) == ("clip.avi", "student", [str(table), str(overlay)])
-    assert (result["faces"], result["failed_frames"], result["sent_for_labelling"]) == (1, [10, 11, 12, 13], 2)
+    assert (result["faces"], result["failed_frames"], result["sent_for_labelling"]) == (1, [10, 11, 12, 13], 5)
     assert result["failures"] == [{"first": 10, "last": 13, "time": 0.4, "cause": "no face was found"}]
     rows = list(csv.DictReader(table.read_text().splitlines()))
     assert list(rows[0])[:10] == ["frame", "id", "yaw", "pitch", "roll", "box_x0", "box_y0", "box_x1", "box_y1", "x0"]

@@ -32,8 +32,8 @@ class CsvTracks:
     def add(self, face: TrackedFace) -> None:
         row: list[Any] = [face["frame"], face["id"], *face["pose"].values(), *face["box"]]
         row += [*np.ravel(face["points"]).tolist(), face["time"], face["confidence"]]
-        row += [*(face.get("eye_openness") or (None, None)), face.get("mouth_openness")]
-        row += map(int, face["hidden"]) if face.get("hidden") else [None] * self._points
+        row += [*(face["eye_openness"] or (None, None)), face["mouth_openness"]]
+        row += map(int, face["hidden"]) if face["hidden"] else [None] * self._points
         self._writer.writerow(row)
 
     def close(self) -> None:

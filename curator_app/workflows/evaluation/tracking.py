@@ -14,7 +14,7 @@ from curator_app.workflows.datasets.import_request import ImportRequest
 from curator_app.workflows.datasets.import_survey import found_frames
 from curator_app.workflows.datasets.importing import check_import, import_found
 from curator_app.workflows.evaluation.overlay import with_faces
-from curator_app.workflows.evaluation.predicting import open_pipeline, with_pose
+from curator_app.workflows.evaluation.predicting import face_json, open_pipeline
 from curator_app.workflows.evaluation.track_files import WRITERS
 from curator_app.workflows.models import registry
 from curator_app.workflows.models.outputs import check_writable, place_together
@@ -27,7 +27,6 @@ from labeling.frames.choosing import FrameChooser
 from labeling.pipeline.face_landmarks import MEMORY
 from landmarks.errors import CuratorError
 from landmarks.files import expanded
-from landmarks.pose import default_camera
 from landmarks.video import Camera, Frame, VideoFile, WebmWriter, open_video
 from landmarks.vocabulary import ModelKind
 from training.predictor import Predictor
@@ -170,13 +169,12 @@ class _Tracker:
     def add(self, video: str, frame: Frame) -> None:
         image = frame.pixels
         began = time.perf_counter()
-        camera = default_camera(image.shape[1], len(image))
-        faces = {face.id or 0: with_pose(face, self._scheme, image, camera) for face in self._pipeline.track(image)}
+        faces = {face.id or 0: face for face in self._pipeline.track(image)}
         self.log.busy_seconds += time.perf_counter() - began
         self.log.add(frame, faces)
         for key, face in faces.items():
             for table in self._tables:
-                table.add({"frame": frame.number, "id": key, "time": frame.time, **face.to_json()})
+                table.add({"frame": frame.number, "id": key, "time": frame.time, **face_json(face)})
         if self._overlay:
             self._overlay.add(with_faces(image, faces, self._scheme, self._scorer), frame.time, frame.duration)
         if self.chooser:

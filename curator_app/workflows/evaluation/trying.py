@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 import cv2
 
 from curator_app.workflows.evaluation.overlay import with_faces
-from curator_app.workflows.evaluation.predicting import FaceJson, photo_marker
+from curator_app.workflows.evaluation.predicting import FaceJson, face_json, open_pipeline
 from curator_app.workflows.models.resolved import ResolvedModel
 from landmarks.images import decode_picture, encode_image
-from landmarks.pose import default_camera
 
 _SHOWN_SIDE = 900
 
@@ -21,7 +20,7 @@ class Trial:
 
 def try_model(model: ResolvedModel, file: bytes) -> Trial:
     image = decode_picture(file).pixels
-    faces = photo_marker(model)(image, default_camera(image.shape[1], len(image)))
+    faces = open_pipeline(model).detect(image)
     scale = _SHOWN_SIDE / max(image.shape)
     sides = max(1, round(image.shape[1] * scale)), max(1, round(len(image) * scale))
     shown = cv2.resize(image, sides, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
@@ -29,4 +28,4 @@ def try_model(model: ResolvedModel, file: bytes) -> Trial:
         number: replace(face, box=face.box * scale, points=(face.points + 0.5) * scale - 0.5)
         for number, face in enumerate(faces, 1)
     }
-    return Trial(encode_image(with_faces(shown, scaled, model.load().scheme)), [face.to_json() for face in faces])
+    return Trial(encode_image(with_faces(shown, scaled, model.load().scheme)), list(map(face_json, faces)))
