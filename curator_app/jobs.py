@@ -7,45 +7,29 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
-from contextlib import nullcontext
-from importlib import import_module
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypedDict, get_type_hints
 
 import msgspec
 from filelock import FileLock, Timeout
 
+from curator_app.job_kinds import KINDS, function_at
 from curator_app.workflows.request import Request
+from db import models
 from db.jobs import active_jobs, add_job, fail_if_active, newest_jobs, update_job
 from db.tables.jobs import ACTIVE as ACTIVE
 from db.tables.jobs import Job, JobState
-from db.workspace import Workspace
+from db.tables.models import ModelState
+from db.workspace import Session, Workspace
 from landmarks.errors import CuratorError, describe
 from training.progress import Progress, silent
 
-# A request's `job` -> its function in `workflows`, which is imported only when it runs.
-WORKFLOWS = {
-    "import": "datasets.importing.import_dataset",
-    "sample": "story.run_sample",
-    "label": "labels.labelling.label",
-    "rank": "labels.ranking.rank",
-    "learn": "labels.learning.learn",
-    "train": "training.students.train",
-    "retrain": "training.rules.retrain_if_due",
-    "train teacher": "training.networks.train_teacher",
-    "train scheme teacher": "labels.scheme_teachers.train_scheme_teacher",
-    "add teacher": "training.networks.add_teacher",
-    "train detector": "training.networks.train_detector",
-    "train pose3d": "training.pose3d.train_pose3d",
-    "evaluate": "evaluation.evaluating.prepare",
-    "experiment": "evaluation.experiments.run_experiment",
-    "track": "evaluation.tracking.track",
-    "export": "datasets.exporting.export_dataset",
-    "export model": "shipping.shipping.export_model",
-}
-_QUICK = ("evaluate", "export model", "learn")  # a person is waiting for these, so they do not queue
+_WAITING = "Waiting for an earlier job"
 _START_SECONDS = 30  # that a new worker has for taking its lock
+_REST_SECONDS = 600  # before a request that failed or was cancelled starts by itself again
+_SEARCHED = 50  # of the latest jobs of a kind
 _BEAT_SECONDS = 0.4  # between a job's reports to the database
 
 
@@ -75,32 +59,59 @@ def _set(workspace: Workspace, job_id: int, **columns: object) -> None:
         update_job(session, job_id, **columns)
 
 
-def _workflow(kind: str) -> Callable[[Workspace, Request, Progress], Any]:
-    module, name = WORKFLOWS[kind].rsplit(".", 1)
-    function: Callable[..., Any] = getattr(import_module(f"curator_app.workflows.{module}"), name)
-    return function
-
-
 def _parameters(request: Request) -> dict[str, Any]:
     """As JSON. A Python caller may give a `Path` for any path."""
     parameters: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(request, enc_hook=os.fspath))
     return parameters
 
 
-def request_of(job: Job) -> Request:
+def _request(kind: str, parameters: dict[str, Any]) -> Request:
     try:
-        request: Request = msgspec.convert(job.parameters, get_type_hints(_workflow(job.kind))["request"])
+        request: Request = msgspec.convert(parameters, get_type_hints(function_at(KINDS[kind].workflow))["request"])
     except msgspec.ValidationError as error:
-        raise CuratorError(f"cannot {job.kind}: {str(error).replace('$.', '')}") from error
+        raise CuratorError(f"cannot {kind}: {str(error).replace('$.', '')}") from error
     return request
 
 
+def request_of(job: Job) -> Request:
+    """The request as it was made."""
+    return _request(job.kind, job.parameters)
+
+
+def _model_ids(session: Session, kind: str, parameters: dict[str, Any]) -> dict[str, int]:
+    """Of the workspace's models that a request names, by those names."""
+    values = [parameters.get(field) for field in KINDS[kind].models]
+    names = [name for value in values for name in (value if isinstance(value, list) else [value]) if name]
+    return {name: model.id for name in names if (model := models.named(session, str(name)))}
+
+
+def _with_todays_names(workspace: Workspace, job: Job) -> Request:
+    """A model may have been renamed or deleted while the job waited, and its name given to another."""
+    with workspace.read() as session:
+        named = {name: models.get(session, model_id) for name, model_id in job.model_ids.items()}
+    if deleted := [name for name, model in named.items() if model.state == ModelState.DELETED]:
+        raise CuratorError(f"the model '{deleted[0]}' was deleted before this could start")
+
+    def renamed(value: Any) -> Any:
+        if isinstance(value, list):
+            return [renamed(name) for name in value]
+        return named[value].name if value in named else value
+
+    fields = KINDS[job.kind].models
+    return _request(
+        job.kind, {key: renamed(value) if key in fields else value for key, value in job.parameters.items()}
+    )
+
+
 def create(workspace: Workspace, request: Request) -> int:
+    """Add a job's row, and return its id."""
+    parameters = _parameters(request)
     with workspace.write() as session:
-        return add_job(session, request.job, _parameters(request))
+        return add_job(session, request.job, parameters, _model_ids(session, request.job, parameters))
 
 
 def start_worker(workspace: Workspace, job_id: int) -> None:
+    """Start the process that runs a job, with its output in the job's log."""
     with log_path(workspace, job_id).open("a") as log:
         command = [sys.executable, "-P", "-m", "curator_app", "-w", str(workspace.root), "jobs", "work", str(job_id)]
         worker = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
@@ -112,15 +123,17 @@ def submit(workspace: Workspace, request: Request) -> int:
     _mark_dead(workspace)
     parameters = _parameters(request)
     with workspace.write() as session:
+        model_ids = _model_ids(session, request.job, parameters)
         for job in active_jobs(session):
-            if (job.kind, job.parameters) == (request.job, parameters) and not job.cancel:
+            if (job.kind, job.parameters, job.model_ids) == (request.job, parameters, model_ids) and not job.cancel:
                 return job.id
-        job_id = add_job(session, request.job, parameters)
+        job_id = add_job(session, request.job, parameters, model_ids)
     start_worker(workspace, job_id)
     return job_id
 
 
 def get(workspace: Workspace, job_id: int) -> Job:
+    """A job's row, marked as failed if its worker has died."""
     _mark_dead(workspace)
     with workspace.read() as session:
         if not (job := session.get(Job, job_id)):
@@ -129,18 +142,31 @@ def get(workspace: Workspace, job_id: int) -> Job:
 
 
 def recent(workspace: Workspace, *kinds: str, limit: int = 20) -> list[Job]:
+    """The latest jobs of these kinds, or of all, newest first."""
     _mark_dead(workspace)
     with workspace.read() as session:
-        return newest_jobs(session, kinds or list(WORKFLOWS), limit)
+        return newest_jobs(session, kinds or list(KINDS), limit)
 
 
 def active(workspace: Workspace) -> list[Job]:
+    """The jobs that are running or waiting, newest first."""
     _mark_dead(workspace)
     with workspace.read() as session:
         return active_jobs(session)
 
 
+def resting_until(workspace: Workspace, request: Request) -> float | None:
+    """If this request has just failed or been cancelled, the time (Unix seconds) at which a trigger may repeat it."""
+    parameters = _parameters(request)
+    last = next((job for job in recent(workspace, request.job, limit=_SEARCHED) if job.parameters == parameters), None)
+    if not last or not last.ended_at or last.state == JobState.DONE:
+        return None
+    until = last.ended_at + _REST_SECONDS
+    return until if until > time.time() else None
+
+
 def cancel(workspace: Workspace, job_id: int) -> None:
+    """Ask a job to stop. Its worker notices within a second."""
     _set(workspace, get(workspace, job_id).id, cancel=True)
 
 
@@ -166,7 +192,7 @@ class _Reporter(threading.Thread):
         self.job_id = job_id
         self.show = show
         self.done = 0.0
-        self.message = "Waiting for an earlier job"
+        self.message = _WAITING
         self.marks: list[tuple[float, float]] = []
         self.stopped = threading.Event()
         self.cancelled = False
@@ -211,18 +237,34 @@ class _Reporter(threading.Thread):
             self.cancelled = True  # no other thread can be interrupted, so it stops at its next report
 
 
+@contextmanager
+def _turn(workspace: Workspace, job_id: int, reporter: _Reporter) -> Iterator[None]:
+    """Wait until no earlier job is waiting, and then until the one that is running has ended."""
+
+    def is_first() -> bool:
+        earlier = [job for job in active(workspace) if job.id < job_id and job.state == JobState.WAITING]
+        return all(KINDS[job.kind].is_quick for job in earlier)
+
+    while not is_first():
+        reporter(0, _WAITING)
+        time.sleep(_BEAT_SECONDS)
+    with _lock(workspace, "turn"):
+        yield
+
+
 def work(workspace: Workspace, job_id: int, show: Progress = silent, queued: bool = False) -> Any:
-    """Run a job in this process. A `queued` one waits for other such jobs, so that they do not fight for the cores."""
+    """Run a job in this process. `queued` ones run one at a time and in order, not to fight for the cores."""
     with _lock(workspace, job_id):
         job = get(workspace, job_id)
         reporter = _Reporter(workspace, job_id, show)
         outcome: dict[str, object] = {"state": JobState.CANCELLED, "message": "Cancelled"}
-        _set(workspace, job_id, state=JobState.RUNNING)
+        must_queue = queued and not KINDS[job.kind].is_quick
         reporter.start()
         try:
-            with _lock(workspace, "turn") if queued and job.kind not in _QUICK else nullcontext():
+            with _turn(workspace, job_id, reporter) if must_queue else nullcontext():
+                _set(workspace, job_id, state=JobState.RUNNING)
                 reporter(0, "Starting")
-                result = _workflow(job.kind)(workspace, request_of(job), reporter)
+                result = function_at(KINDS[job.kind].workflow)(workspace, _with_todays_names(workspace, job), reporter)
             outcome = {"state": JobState.DONE, "message": "Done", "result": result, "progress": 1}
             return result
         except Exception as error:

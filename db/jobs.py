@@ -10,8 +10,8 @@ from sqlalchemy.orm import Session
 from db.tables.jobs import ACTIVE, Job, JobState
 
 
-def add_job(session: Session, kind: str, parameters: dict[str, Any]) -> int:
-    job = Job(kind=kind, parameters=parameters)
+def add_job(session: Session, kind: str, parameters: dict[str, Any], model_ids: dict[str, int]) -> int:
+    job = Job(kind=kind, parameters=parameters, model_ids=model_ids)
     session.add(job)
     session.flush()
     return job.id

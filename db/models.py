@@ -107,9 +107,10 @@ def set_report(session: Session, model: Model, report: dict[str, Any]) -> None:
     session.execute(update(Model).where(Model.id == model.id).values(report=report))
 
 
-def trained_on_labels(session: Session, digest: str) -> list[Model]:
-    """The models of any snapshot with these contents."""
-    return list(session.scalars(select(Model).join(Snapshot).where(Snapshot.digest == digest).order_by(Model.id)))
+def trained_on_labels(session: Session, digest: str | None) -> list[Model]:
+    """The workspace's models of any snapshot with these contents, or those with no snapshot. Oldest first."""
+    query = select(Model).outerjoin(Snapshot).where(_IS_OWN, Snapshot.digest == digest)
+    return list(session.scalars(query.order_by(Model.id)))
 
 
 def experiments(session: Session, kind: str | None = None) -> list[Experiment]:

@@ -2,11 +2,11 @@
 
 import multiprocessing
 
-from curator_app.jobs import WORKFLOWS
+from curator_app.job_kinds import KINDS
 
 _SLOW = ("curator_app.server.launch", "labeling.detection", "training.cascade.trainer", "pandas", "pyarrow")
 
 forking = multiprocessing.get_context("forkserver")
 forking.set_forkserver_preload(
-    [*_SLOW, *(f"curator_app.workflows.{workflow.rpartition('.')[0]}" for workflow in WORKFLOWS.values())]
+    [*_SLOW, *(f"curator_app.workflows.{kind.workflow.partition(':')[0]}" for kind in KINDS.values())]
 )

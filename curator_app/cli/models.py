@@ -6,7 +6,7 @@ from typer import Argument, Option, confirm
 
 from curator_app.cli.common import Datasets, command, given, group, model_or_file, run_job, training, workspace
 from curator_app.cli.options import Confidence, Name, Seed
-from curator_app.wording.models import deletion_warning
+from curator_app.wording.models import deletion_warning, rule_progress, run_outcome
 from landmarks.errors import CuratorError
 
 if TYPE_CHECKING:
@@ -178,10 +178,17 @@ def add_rule(
     return {"rule": rule.id, "when": rules.describe(rule)}
 
 
-def _rule_lines(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    shown = ("rule", "when", "method", "preset", "datasets", "progress", "due", "last")
+def _rule_lines(rows: "list[RuleRow]") -> list[dict[str, Any]]:
     return [
-        {key: row[key] for key in shown} | {"datasets": row["datasets"] or row["deleted_datasets"] or "all"}
+        {
+            "rule": row["rule"],
+            "when": row["when"],
+            "method": row["method"],
+            "preset": row["preset"],
+            "datasets": row["datasets"] or row["deleted_datasets"] or "all",
+            "progress": rule_progress(row),
+            "last run": run_outcome(row["last"]) if row["last"] else None,
+        }
         for row in rows
     ]
 

@@ -4,7 +4,6 @@ They go round Streamlit's reruns, so an answer means "it is in the database".
 """
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +14,10 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from curator_app import triggers
 from curator_app.server import downloads, messages
-from curator_app.server.scorer import keep_scored
 from curator_app.server.site import Site, given_name, key_of
-from curator_app.workflows.labels import face_views, learning, overlays
+from curator_app.workflows.labels import face_views, overlays
 from curator_app.workflows.labels.editing import Edit
 from curator_app.workflows.labels.reviewing import ChangedSinceSeen, Done, Reviewer
 from db.workspace import DatabaseFault, Workspace
@@ -67,9 +66,7 @@ def _act(site: Site, name: str, action: messages.Action) -> dict[str, object]:
     reviewer = Reviewer(workspace, name if site.needs_login else given_name(action.reviewer), action.queue)
     done = _perform(reviewer, action)
     if done["labels"]:
-        learning.after_correction(workspace)
-        with suppress(CuratorError, OSError):  # the action is stored, and the page asks for missing scores again
-            keep_scored(workspace)
+        triggers.check(workspace, "learn", "rank")
     shown = done["faces"][:_MOST_DESCRIBED]
     story, versions = face_views.outcome(workspace, done["token"], shown)
     return {
@@ -95,7 +92,7 @@ def _deal(site: Site, name: str, asked: messages.Deal) -> face_views.Views:
 
 def _soon_scored(workspace: Workspace, views: face_views.Views) -> face_views.Views:
     if any(face["source"] and face["score"] is None for face in views["faces"]):
-        keep_scored(workspace)
+        triggers.check(workspace, "rank")
     return views
 
 

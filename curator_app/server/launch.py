@@ -3,7 +3,6 @@
 import socket
 import sys
 import threading
-import time
 import webbrowser
 from functools import partial
 from importlib import import_module
@@ -11,16 +10,14 @@ from importlib import import_module
 import streamlit as st
 from starlette.middleware import Middleware
 
-from curator_app import jobs
+from curator_app import triggers
 from curator_app.server.api import routes
 from curator_app.server.guard import Guard
 from curator_app.server.site import LOOPBACK, Site
 from curator_app.ui.main import main
 from curator_app.workflows.admin import accounts
-from curator_app.workflows.training import rules
-from curator_app.workflows.training.rules import RetrainRequest
 from db.workspace import Workspace
-from landmarks.errors import CuratorError, describe
+from landmarks.errors import CuratorError
 
 _SETTINGS = {
     "browser.gatherUsageStats": False,
@@ -39,16 +36,10 @@ _SETTINGS = {
 }
 
 
-def _watch_rules(workspace: Workspace) -> None:
+def _work_in_background(workspace: Workspace) -> None:
     for slow in ("pandas", "pyarrow"):  # so that the first page to need one does not wait for it
         import_module(slow)
-    while True:
-        try:
-            if rules.ready(workspace):
-                jobs.submit(workspace, RetrainRequest())
-        except (CuratorError, OSError) as error:
-            print(f"curator: {describe(error)}", file=sys.stderr)
-        time.sleep(2)
+    triggers.poll(workspace)
 
 
 def serve(workspace: Workspace, host: str, port: int, names: list[str], open_browser: bool) -> None:
@@ -69,7 +60,7 @@ def serve(workspace: Workspace, host: str, port: int, names: list[str], open_bro
         f"http://{'localhost' if host in ('0.0.0.0', '::', '::1') else host}:{port}",
     )
     print(f"Landmark Curator is at {url}, with the workspace {workspace.root}", file=sys.stderr)
-    threading.Thread(target=_watch_rules, args=(workspace,), daemon=True).start()
+    threading.Thread(target=_work_in_background, args=(workspace,), daemon=True).start()
     if open_browser:
         threading.Timer(1, webbrowser.open, [url]).start()
     app = st.App(partial(main, site), routes=routes(site), middleware=[Middleware(Guard, site=site)])

@@ -6,28 +6,12 @@ from typing import Any
 import streamlit as st
 
 from curator_app import jobs
+from curator_app.job_kinds import KINDS
 from curator_app.ui.widgets import Visit, plain
 from curator_app.workflows.request import Request
 from db.tables.jobs import Job, JobState
 
 _Done = Callable[[dict[str, Any]], object]  # shows a finished job's result
-_TITLES = {
-    "sample": "The demonstration",
-    "rank": "Looking for wrong labels",
-    "learn": "Learning from corrections",
-    "retrain": "Retraining by a rule",
-    "label": "Labelling",
-    "train": "Training",
-    "train teacher": "Training the teacher",
-    "train scheme teacher": "Training the teacher",
-    "add teacher": "Adding the teacher",
-    "train detector": "Training the detector",
-    "train pose3d": "Training the fitter",
-    "evaluate": "Evaluating",
-    "experiment": "The experiment",
-    "track": "Tracking with",
-    "export model": "Exporting",
-}
 
 
 def _time_left(seconds: float | None) -> str:
@@ -37,8 +21,9 @@ def _time_left(seconds: float | None) -> str:
 
 
 def title_of(job: Job) -> str:
+    """What it does, and to what."""
     subject = job.parameters.get("name") or ", ".join(job.parameters.get("names") or [])
-    return f"{_TITLES.get(job.kind, job.kind.capitalize())} {subject}".strip()
+    return f"{KINDS[job.kind].title} {subject}".strip()
 
 
 def _log(visit: Visit, job: Job) -> None:
@@ -64,6 +49,7 @@ def _running(visit: Visit, job_id: int) -> None:
 
 
 def show_job(visit: Visit, job: Job, done: _Done | None = None) -> None:
+    """Its progress, or why it stopped, or its result as `done` shows it."""
     if job.state in jobs.ACTIVE:
         _running(visit, job.id)
     elif job.state != JobState.DONE:
@@ -79,14 +65,31 @@ def show_job(visit: Visit, job: Job, done: _Done | None = None) -> None:
         done(job.result)
 
 
+def latest_batch(found: list[Job]) -> list[Job]:
+    """Of jobs listed newest first: the newest, and those that were under way together with it. Oldest first."""
+    batch = found[:1]
+    for job in found[1:]:
+        if not job.ended_at or job.ended_at > batch[-1].created_at:
+            batch.append(job)
+    return batch[::-1]
+
+
+def _show_briefly(job: Job) -> None:
+    st.info(plain(job.result.get("summary") or f"{title_of(job)} is done."))
+
+
 def show_newest(visit: Visit, found: list[Job], done: _Done | None = None) -> None:
-    """Every running job among these, or else how the first one ended."""
-    for job in [job for job in found if job.state in jobs.ACTIVE] or found[:1]:
-        show_job(visit, job, done)
+    """Each job of the latest batch. `done` shows the newest one's result, and an earlier one's is given a line."""
+    for job in latest_batch(found):
+        if done and job.state == JobState.DONE and job is not found[0]:
+            _show_briefly(job)
+        else:
+            show_job(visit, job, done)
 
 
 def show_latest(visit: Visit, *kinds: str, done: _Done | None = None) -> Job | None:
-    found = jobs.recent(visit.workspace, *kinds, limit=5)
+    """`show_newest` for the jobs of these kinds. Returns the newest."""
+    found = jobs.recent(visit.workspace, *kinds)
     show_newest(visit, found, done)
     return found[0] if found else None
 
@@ -97,9 +100,11 @@ def any_active(found: list[Job]) -> bool:
 
 
 def start(visit: Visit, request: Request) -> None:
+    """Submit it, and draw the page again."""
     jobs.submit(visit.workspace, request)
     st.rerun()
 
 
 def newest_id(visit: Visit) -> int:
+    """Of any job; 0 if there is none."""
     return next((job.id for job in jobs.recent(visit.workspace, limit=1)), 0)

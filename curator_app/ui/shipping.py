@@ -34,10 +34,9 @@ def shipping_section(visit: Visit, model: ResolvedModel) -> None:
         return
     st.markdown("One zip holds a folder for each way to run this model, each with a card that says how:")
     st.markdown("\n".join(f"- **{format.name}**: {plain(format.purpose)}" for format in formats_of(model)))
-    made = model.record.created_at if model.record else 0  # an earlier model may have had the same name
     exports = jobs.recent(visit.workspace, ShipRequest.job, limit=_JOBS_SEARCHED)
     own = (job for job in exports if (job.parameters["name"], job.parameters["format"]) == (model.name, EVERYTHING))
-    latest = next((job for job in own if job.created_at >= made), None)
+    latest = next((job for job in own if job.model_ids.get(model.name) == model.id), None)
     is_ready = bool(latest and latest.result and Path(latest.result["files"][0]).exists())
     if latest:
         job_panel.show_job(visit, latest, done=_offer)

@@ -1,11 +1,15 @@
-"""Sentences about models that both the commands and the pages show."""
+"""Sentences about models and rules that both the commands and the pages show."""
 
+import math
+import time
 from typing import TYPE_CHECKING
 
 from landmarks.vocabulary import ModelKind
+from landmarks.wording import counted, joined
 
 if TYPE_CHECKING:
     from curator_app.workflows.models.managing import Deletion
+    from curator_app.workflows.training.rules import RuleRow, Run
 
 
 def deletion_warning(plan: "Deletion") -> str:
@@ -16,3 +20,23 @@ def deletion_warning(plan: "Deletion") -> str:
         successor = plan["champion"]
         sentences.append(f"{successor} becomes the champion again." if successor else "There will be no champion.")
     return " ".join(sentences)
+
+
+def rule_progress(rule: "RuleRow") -> str:
+    """How near a rule is to running, or what it is waiting for."""
+    if (gone := rule["deleted_datasets"]) and not rule["datasets"]:
+        return f"paused, since {joined(gone)} {'was' if len(gone) == 1 else 'were'} deleted"
+    if until := rule["resting_until"]:
+        minutes = counted(math.ceil((until - time.time()) / 60), "minute")
+        return f"due; its last run did not finish, so the app tries again in {minutes}"
+    if rule["unit"]:
+        return f"{int(10 * rule['done']) / 10:g} of {rule['amount']:g} {rule['unit']}"
+    return "due" if rule["due"] else "waiting"
+
+
+def run_outcome(run: "Run") -> str:
+    """What came of a rule's run."""
+    if not run["model"]:
+        return run["verdict"]
+    fate = "became the champion" if run["promoted"] else "was not promoted"
+    return f"{run['model']} {fate}: {run['verdict']}"

@@ -9,4 +9,4 @@ class Request:
     Its module imports torch only inside functions, since pages import it to build a request.
     """
 
-    job: ClassVar[str]  # its row in `jobs.WORKFLOWS`
+    job: ClassVar[str]  # its row in `job_kinds.KINDS`

@@ -72,8 +72,7 @@ class Rule(Dated):
     amount: Mapped[float]
     training: Mapped[dict[str, Any]]
     settled_at: Mapped[float]  # changes up to this time have been trained on
-    outcome: Mapped[str] = mapped_column(default="")
-    failed_at: Mapped[float | None]
+    last_run: Mapped[dict[str, Any]] = mapped_column(default=dict, server_default="{}")
 
 
 class Experiment(Dated):

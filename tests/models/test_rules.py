@@ -2,7 +2,7 @@
 
 import pytest
 
-from curator_app import jobs
+from curator_app import jobs, triggers
 from curator_app.workflows.datasets.erasing import erase
 from curator_app.workflows.labels import labelling, reviewing
 from curator_app.workflows.labels.reviewing import Reviewer
@@ -29,7 +29,7 @@ def test_a_burst_gives_one_run_and_an_unchanged_snapshot_none(small, run):
         run(small, "rule", "add", "changes", 3, "--preset", "fast")
     for face in faces[:2]:
         me.judge({face.id: None}, "rejected")
-    assert [row["progress"] for row in rules.list_rules(small)] == ["2 of 3 verdicts or edits"]
+    assert [(row["done"], row["amount"]) for row in rules.list_rules(small)] == [(2, 3)]
     assert "2 of 3" in run(small, "rule", "list")[0]
     assert retrain(small) == []
     for face in faces[2:4]:
@@ -58,10 +58,28 @@ def test_a_rule_that_cannot_run_does_not_block_the_next(small, tmp_path, run):
     assert [(own["rule"], own["model"]) for own in result["runs"]] == [(3, "auto-lbf-1")]
     assert refusal.startswith("rule 2 failed")
     paused, failed, _ = rules.list_rules(small)
-    assert (paused["due"], paused["progress"]) == (False, "paused, since gone was deleted")
+    assert (paused["due"], paused["deleted_datasets"]) == (False, ["gone"])
     assert failed["due"]
-    rules.remove_rule(small, 3)
-    assert not rules.ready(small)  # the app lets a failed rule rest
+    assert rules.list_rules(small)[2]["last"] == result["runs"][0]
+
+
+def test_only_the_rule_whose_run_was_cancelled_rests(small, monkeypatch):
+    def cancelled(done, message):
+        raise KeyboardInterrupt
+
+    submitted = []
+    monkeypatch.setattr(jobs, "submit", lambda workspace, request: submitted.append(request.rule))
+    monkeypatch.setattr(rules, "QUIET_SECONDS", 0)
+    rules.add_rule(small, "schedule", AT_ONCE, FAST)
+    with pytest.raises(KeyboardInterrupt):
+        jobs.run(small, rules.RetrainRequest(1), cancelled)
+    rules.add_rule(small, "schedule", AT_ONCE, FAST | {"method": "lbf"})
+    triggers.start_due(small, "retrain")
+    assert submitted == [2]
+    assert [bool(rule["resting_until"]) for rule in rules.list_rules(small)] == [True, False]
+    monkeypatch.setattr(jobs, "_REST_SECONDS", 0)
+    triggers.start_due(small, "retrain")
+    assert submitted == [2, 1, 2]
 
 
 def test_a_rule_counts_changes_in_its_own_datasets(workspace):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from curator_app import jobs
+from curator_app import jobs, triggers
 from curator_app.workflows.datasets.schemes import working_scheme
 from curator_app.workflows.labels import learning, relabelling
 from curator_app.workflows.labels.reviewing import Reviewer
@@ -100,7 +100,7 @@ def test_learning_starts_by_itself_when_it_is_due_and_switched_on(photos, monkey
     in_process(photos.root, "learn", "--no-auto")
     assert not learning.is_due(photos)
     in_process(photos.root, "learn", "--auto")
-    learning.after_correction(photos)
+    triggers.check(photos, "learn")
     assert until(lambda: submitted, 10) == [learning.LearnRequest()]
     learning.learn(photos, learning.LearnRequest())
     assert learning.corrections_to_go(photos) == 3

@@ -2,9 +2,8 @@
 
 import streamlit as st
 
-from curator_app import jobs
+from curator_app import jobs, triggers
 from curator_app.server.messages import MOST_FACES
-from curator_app.server.scorer import keep_scored
 from curator_app.ui import components, job_panel, review_sessions
 from curator_app.ui.addresses import ids_text, read_ids, read_numbers
 from curator_app.ui.review_filter import current, filter_row, visit_address
@@ -87,7 +86,7 @@ def _answer(where: FaceFilter, count: int) -> str:
 @refusals()
 def _scoring(visit: Visit, where: FaceFilter) -> None:
     """Shows the new order once the scores are in, but never by closing a dialog."""
-    keep_scored(visit.workspace)
+    triggers.check(visit.workspace, RankRequest.job)
     if not (unscored := face_views.count_unscored(visit.workspace, where)):
         if not st.session_state.get(_IN_DIALOG):
             st.rerun()
@@ -119,7 +118,7 @@ def _gallery(visit: Visit) -> None:
     said = st.session_state.pop(_SAID, "")
     unscored = face_views.count_unscored(visit.workspace, where)
     page = face_views.browse(visit.workspace, where, order, _PAGE, _cursor())
-    keep_scored(visit.workspace)
+    triggers.check(visit.workspace, RankRequest.job)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.title("Review", width="stretch")
         _actions(visit, where, order, page.count)
@@ -160,7 +159,7 @@ def _session(visit: Visit, name: str) -> None:
             review_sessions.end_dialog(visit, queue)
     if queue.order == TEST_SET:
         st.caption(review_sessions.CORRECT_EACH)
-    keep_scored(visit.workspace)
+    triggers.check(visit.workspace, RankRequest.job)
     components.editor(visit, queue=queue.id)
 
 

@@ -36,9 +36,10 @@ def _outcome(visit: Visit, result: dict[str, Any]) -> None:
         return  # an earlier release's result, or a model that has been renamed or deleted since
     if result["trained"] and visit.state["champion"] != result["model" if result["promoted"] else "against"]:
         return  # no longer true
-    announce(
-        result["summary"], Change.BETTER if result["promoted"] else result["change"] if result["trained"] else None
-    )
+    change = Change.BETTER if result["promoted"] else result["change"]
+    if against_shipped := result.get("against_shipped"):
+        change = against_shipped["change"]
+    announce(result["summary"], change if result["trained"] else None)
     with st.container(horizontal=True, vertical_alignment="center"):
         visit.link("evaluate", "Evaluate it on the test faces", model=result["model"])
         if result["promoted"]:

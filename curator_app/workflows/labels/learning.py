@@ -1,7 +1,5 @@
 """Learning while people review: the quick fit, when it is due, and what follows from it."""
 
-import logging
-import threading
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
@@ -10,7 +8,6 @@ from typing import TypedDict
 
 from filelock import FileLock
 
-from curator_app import jobs
 from curator_app.workflows.datasets.duplicates import find_duplicates
 from curator_app.workflows.datasets.schemes import working_scheme
 from curator_app.workflows.labels.opinions import scheme_of
@@ -24,7 +21,6 @@ from db.workspace import Workspace
 from labeling.own_points.adapter import ADAPTER, Adapter
 from labeling.own_points.schedule import QUICK_FIT_FACES, corrections_needed
 from landmarks.arrays import Array
-from landmarks.errors import CuratorError, describe
 from landmarks.schemes import IBUG, Scheme
 from landmarks.vocabulary import ModelKind, Source
 from training.model_file import read_model
@@ -60,24 +56,16 @@ def is_due(workspace: Workspace) -> bool:
     return is_on(workspace) and not corrections_to_go(workspace)
 
 
-def after_correction(workspace: Workspace) -> None:
-    """Start the quick fit as a job if it is due. It returns at once."""
-
-    def check() -> None:
-        try:
-            if is_due(workspace):
-                jobs.submit(workspace, LearnRequest())
-        except (CuratorError, OSError) as error:  # the next correction tries again
-            logging.getLogger(__name__).warning("Learning could not start: %s", describe(error))
-
-    threading.Thread(target=check, daemon=True).start()
-
-
 @dataclass(frozen=True)
 class LearnRequest(Request):
     job = "learn"
 
     fit: bool = True  # False after a change of scheme: a teacher is then fitted only if the scheme has none
+
+
+def due_requests(workspace: Workspace) -> list[LearnRequest]:
+    """The trigger of the quick fit."""
+    return [LearnRequest()] if is_due(workspace) else []
 
 
 class LearnResult(TypedDict):

@@ -209,3 +209,13 @@ def outliers(
     where = FaceFilter(datasets or [], verdicts=[Verdict.UNREVIEWED, Verdict.ACCEPTED], labelled=True)
     with workspace.read() as session:
         return scores.outliers(session, where, order, limit)
+
+
+def score_new_labels(workspace: Workspace) -> list[RankRequest]:
+    """The trigger of ranking. A few new labels are scored here, since a job takes seconds to start; more need a job."""
+    request = RankRequest(new_only=True)
+    with workspace.read() as session:
+        waiting = len(scores.new_labels(session, BATCH + 1))
+    if 0 < waiting <= BATCH:
+        rank(workspace, request)
+    return [request] if waiting > BATCH else []

@@ -77,6 +77,23 @@ def make_and_register(workspace: Workspace, recipe: Recipe, make: Callable[[], T
     return _register(workspace, recipe, None, make)
 
 
+def same_trainings(workspace: Workspace, recipe: Recipe, rule: SnapshotRule) -> list[Model]:
+    """The models, under any name, that this recipe has given on the labels that `rule` takes today. Oldest first."""
+    return _alike(workspace, recipe, freeze(workspace, rule))
+
+
+def _parent_id(workspace: Workspace, recipe: Recipe) -> int | None:
+    return id_of(workspace, recipe.starts[0]) if recipe.starts else None
+
+
+def _alike(workspace: Workspace, recipe: Recipe, frozen: Frozen | None) -> list[Model]:
+    settings = json.loads(json.dumps(recipe.settings))  # as the database gives them back
+    wanted = (recipe.kind, _parent_id(workspace, recipe), settings)
+    with workspace.read() as session:
+        found = models.trained_on_labels(session, frozen.snapshot.digest if frozen else None)
+    return [model for model in found if (model.kind, model.parent_id, model.settings) == wanted]
+
+
 def _has_file(workspace: Workspace, model: Model) -> bool:
     return registry.file_of(workspace, model).exists()
 
@@ -102,13 +119,11 @@ def _origins(workspace: Workspace, recipe: Recipe, frozen: Frozen | None) -> dic
 
 def _register(workspace: Workspace, recipe: Recipe, frozen: Frozen | None, make: Callable[[], Trained]) -> Registered:
     began = time.monotonic()
-    settings = json.loads(json.dumps(recipe.settings))  # as the database gives them back
     snapshot_id = frozen.snapshot.id if frozen else None
     counts = frozen.snapshot.counts if frozen else {}
-    parent_id = id_of(workspace, recipe.starts[0]) if recipe.starts else None
+    parent_id = _parent_id(workspace, recipe)
     if earlier := registry.find_model(workspace, recipe.name):
-        made_from = (earlier.kind, earlier.parent_id, earlier.snapshot_id, earlier.settings)
-        if made_from != (recipe.kind, parent_id, snapshot_id, settings):
+        if earlier.id not in [model.id for model in _alike(workspace, recipe, frozen)]:
             raise CuratorError(f"there is already a model '{recipe.name}', trained differently; choose another name")
         if _has_file(workspace, earlier):
             return Registered(earlier, False, counts)
@@ -130,8 +145,8 @@ def _register(workspace: Workspace, recipe: Recipe, frozen: Frozen | None, make:
             kind=recipe.kind,
             parent_id=parent_id,
             snapshot_id=snapshot_id,
-            settings=settings,
-            seed=settings.get("seed", 0),
+            settings=recipe.settings,
+            seed=recipe.settings.get("seed", 0),
             version=__version__,
             cause=recipe.cause,
             seconds=time.monotonic() - began,

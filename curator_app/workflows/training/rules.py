@@ -15,28 +15,26 @@ from db.tables.models import Rule
 from db.tally import dataset_ids, dataset_names
 from db.workspace import Session, Workspace
 from landmarks.errors import CuratorError
-from landmarks.wording import joined
 from training.cascade.settings import preset
 from training.progress import Progress, silent
 
-_RETRY_SECONDS = 600  # after a retraining failed or was cancelled
 QUIET_SECONDS = 4  # the app waits for such a pause, so that a burst of changes gives one run
 
 
 @dataclass(frozen=True)
-class Trigger:
+class Condition:
     when: str
     count: Callable[[Session, float, list[str]], float]  # what has happened since a time, in some datasets
     unit: str = ""  # of its amount, if it has one
 
 
 KINDS = {
-    "changes": Trigger("after {amount:g} new verdicts or edits", rules.changes_since, "verdicts or edits"),
-    "session": Trigger(
+    "changes": Condition("after {amount:g} new verdicts or edits", rules.changes_since, "verdicts or edits"),
+    "session": Condition(
         "when a review session ends", lambda session, since, _: rules.sessions_ended_since(session, since)
     ),
-    "labelling": Trigger("when labelling ends", lambda session, since, _: rules.labellings_since(session, since)),
-    "schedule": Trigger("every {amount:g} hours", lambda session, since, _: (time.time() - since) / 3600, "hours"),
+    "labelling": Condition("when labelling ends", lambda session, since, _: rules.labellings_since(session, since)),
+    "schedule": Condition("every {amount:g} hours", lambda session, since, _: (time.time() - since) / 3600, "hours"),
 }
 
 
@@ -46,21 +44,37 @@ class Training(TypedDict):
     datasets: NotRequired[list[str]]
 
 
+@dataclass(frozen=True)
+class RetrainRequest(Request):
+    job = "retrain"
+
+    rule: int | None = None  # every rule, if left out
+
+
+class Run(TypedDict):
+    rule: int
+    model: str | None  # None if nothing was trained
+    promoted: bool
+    verdict: str
+
+
 class RuleRow(TypedDict):
     rule: int
     when: str
     due: bool
-    last: str
     method: str
     preset: str
     datasets: list[str]  # those that are still there; all, if it names none
     deleted_datasets: list[str]
-    done: float
+    done: float  # of its `amount`
     amount: float
-    progress: str
+    unit: str  # of those two; empty if the rule waits for one event
+    last: Run | None
+    resting_until: float | None  # Unix seconds: its last run failed or was cancelled, and the app waits until then
 
 
 def describe(rule: Rule) -> str:
+    """When it falls due, such as `every 24 hours`."""
     return KINDS[rule.kind].when.format(amount=rule.amount)
 
 
@@ -82,67 +96,57 @@ def add_rule(workspace: Workspace, kind: str, amount: float, training: Training)
 
 
 def remove_rule(workspace: Workspace, rule_id: int) -> None:
+    """The students that it trained stay."""
     with workspace.write() as session:
         if not (rule := next((rule for rule in rules.all_rules(session) if rule.id == rule_id), None)):
             raise CuratorError(f"there is no rule {rule_id}")
         session.delete(rule)
 
 
-def _state(session: Session, rule: Rule) -> RuleRow:
-    trigger = KINDS[rule.kind]
+def _last_run(session: Session, rule: Rule) -> Run | None:
+    if not (kept := rule.last_run):
+        return None
+    name = models.get(session, kept["model_id"]).name if kept["model_id"] else None
+    return Run(rule=rule.id, model=name, promoted=kept["promoted"], verdict=kept["verdict"])
+
+
+def _state(workspace: Workspace, session: Session, rule: Rule) -> RuleRow:
+    condition = KINDS[rule.kind]
     named = rule.training.get("datasets") or []
     existing = set(dataset_names(session).values())
     datasets = [name for name in named if name in existing]
     is_paused = bool(named) and not datasets
-    amount = rule.amount if trigger.unit else 1
-    done = 0 if is_paused else min(trigger.count(session, rule.settled_at, datasets), amount)
-    if is_paused:
-        progress = f"paused, since {joined(named)} {'was' if len(named) == 1 else 'were'} deleted"
-    elif trigger.unit:
-        progress = f"{int(10 * done) / 10:g} of {amount:g} {trigger.unit}"
-    else:
-        progress = "due" if done else "waiting"
-    return {
-        "rule": rule.id,
-        "when": describe(rule),
-        "due": done >= amount,
-        "last": rule.outcome,
-        "method": rule.training["method"],
-        "preset": rule.training["preset"],
-        "datasets": datasets,
-        "deleted_datasets": [name for name in named if name not in existing],
-        "done": done,
-        "amount": amount,
-        "progress": progress,
-    }
-
-
-def list_rules(workspace: Workspace) -> list[RuleRow]:
-    with workspace.read() as session:
-        return [_state(session, rule) for rule in rules.all_rules(session)]
-
-
-def ready(workspace: Workspace) -> bool:
-    """Whether a rule is due, no one has just changed anything, and no retraining is under way or has just failed."""
-    with workspace.read() as session:
-        changed = rules.last_action_at(session)
-        rested = [rule for rule in rules.all_rules(session) if time.time() - (rule.failed_at or 0) > _RETRY_SECONDS]
-        due = any(_state(session, rule)["due"] for rule in rested)
-    if not due or time.time() - changed < QUIET_SECONDS:
-        return False
-    last = next(iter(jobs.recent(workspace, "retrain", limit=1)), None)
-    return (
-        not last
-        or last.state == "done"
-        or (last.state not in jobs.ACTIVE and time.time() - (last.ended_at or 0) > _RETRY_SECONDS)
+    amount = rule.amount if condition.unit else 1
+    done = 0 if is_paused else min(condition.count(session, rule.settled_at, datasets), amount)
+    is_due = done >= amount
+    return RuleRow(
+        rule=rule.id,
+        when=describe(rule),
+        due=is_due,
+        method=rule.training["method"],
+        preset=rule.training["preset"],
+        datasets=datasets,
+        deleted_datasets=[name for name in named if name not in existing],
+        done=done,
+        amount=amount,
+        unit=condition.unit,
+        last=_last_run(session, rule),
+        resting_until=jobs.resting_until(workspace, RetrainRequest(rule.id)) if is_due else None,
     )
 
 
-class Run(TypedDict):
-    rule: int
-    model: str | None
-    promoted: bool
-    verdict: str
+def list_rules(workspace: Workspace) -> list[RuleRow]:
+    """Oldest first, each with how near it is to being due."""
+    with workspace.read() as session:
+        return [_state(workspace, session, rule) for rule in rules.all_rules(session)]
+
+
+def due_requests(workspace: Workspace) -> list[RetrainRequest]:
+    """The trigger of retraining: a request for each rule that is due, once no one has just changed anything."""
+    with workspace.read() as session:
+        if time.time() - rules.last_action_at(session) < QUIET_SECONDS:
+            return []
+    return [RetrainRequest(rule["rule"]) for rule in list_rules(workspace) if rule["due"]]
 
 
 def _like_champion(workspace: Workspace, datasets: list[str]) -> tuple[str, str | None, str | None]:
@@ -169,7 +173,6 @@ def _like_champion(workspace: Workspace, datasets: list[str]) -> tuple[str, str 
 
 def _retrain(workspace: Workspace, rule: RuleRow, progress: Progress) -> Run:
     from curator_app.workflows.models import registry
-    from curator_app.workflows.models.snapshots import freeze, snapshot_rule
     from curator_app.workflows.training import students
 
     target, scheme, points = _like_champion(workspace, rule["datasets"])
@@ -184,24 +187,20 @@ def _retrain(workspace: Workspace, rule: RuleRow, progress: Progress) -> Run:
         changes={"target": target},
         cause=rule["when"],
     )
-    taken = snapshot_rule(workspace, request.datasets, scheme)
-    settings = students.recipe_of(workspace, request, taken).settings
-    snapshot = freeze(workspace, taken).snapshot
-    with workspace.read() as session:
-        alike = [model for model in models.trained_on_labels(session, snapshot.digest) if model.settings == settings]
-    for same in alike:
+    for same in students.trained_alike(workspace, request):
         if "promoted" in same.report:
             verdict = f"nothing to do: {same.name} was trained on these very labels, with these settings"
-            return {"rule": rule["rule"], "model": None, "promoted": False, "verdict": verdict}
-        if same.snapshot_id == snapshot.id:  # a run that was stopped before its comparison
-            request = replace(request, name=same.name)
+            return Run(rule=rule["rule"], model=None, promoted=False, verdict=verdict)
+        request = replace(request, name=same.name)  # a run that was stopped before its comparison
     result = students.train(workspace, request, progress)
-    return {"rule": rule["rule"], "model": request.name, "promoted": result["promoted"], "verdict": result["verdict"]}
+    return Run(rule=rule["rule"], model=request.name, promoted=result["promoted"], verdict=result["verdict"])
 
 
-@dataclass(frozen=True)
-class RetrainRequest(Request):
-    job = "retrain"
+def _keep(workspace: Workspace, run: Run, **columns: float) -> None:
+    with workspace.write() as session:
+        model = models.named(session, run["model"]) if run["model"] else None
+        last_run = {"model_id": model.id if model else None, "promoted": run["promoted"], "verdict": run["verdict"]}
+        rules.change(session, run["rule"], last_run=last_run, **columns)
 
 
 class RetrainResult(TypedDict):
@@ -211,20 +210,21 @@ class RetrainResult(TypedDict):
 
 
 def retrain_if_due(workspace: Workspace, request: RetrainRequest, progress: Progress = silent) -> RetrainResult:
-    """A rule that fails stays due, and does not keep the others from running."""
+    """A rule that fails stays due. Where every rule is asked for, it does not keep the others from running."""
     runs = []
     problems = []
     with FileLock(workspace.folder("jobs") / "retrain.lock"):
         began = time.time()
-        for rule in [rule for rule in list_rules(workspace) if rule["due"]]:
-            try:
-                runs.append(run := _retrain(workspace, rule, progress))
-            except CuratorError as error:
-                problems.append(f"rule {rule['rule']} failed: {error}")
-                with workspace.write() as session:
-                    rules.change(session, rule["rule"], failed_at=time.time(), outcome=f"failed: {error}")
+        for rule in list_rules(workspace):
+            if not rule["due"] or request.rule not in (None, rule["rule"]):
                 continue
-            outcome = f"{run['model']}: {run['verdict']}" if run["model"] else run["verdict"]
-            with workspace.write() as session:
-                rules.change(session, rule["rule"], settled_at=began, failed_at=None, outcome=outcome)
-    return {"runs": runs, "ok": not problems, "problems": problems}
+            try:
+                runs.append(_retrain(workspace, rule, progress))
+            except CuratorError as error:
+                _keep(workspace, Run(rule=rule["rule"], model=None, promoted=False, verdict=f"failed: {error}"))
+                if request.rule:
+                    raise
+                problems.append(f"rule {rule['rule']} failed: {error}")
+            else:
+                _keep(workspace, runs[-1], settled_at=began)
+    return RetrainResult(runs=runs, ok=not problems, problems=problems)

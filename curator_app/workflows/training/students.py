@@ -10,12 +10,14 @@ from curator_app.workflows.datasets.schemes import schemes_of
 from curator_app.workflows.evaluation.recorded import validation_scores
 from curator_app.workflows.evaluation.scoring import ScoreRow, VerdictRow
 from curator_app.workflows.models import registry
-from curator_app.workflows.models.registering import BY_REQUEST, Recipe, Trained, train_and_register
+from curator_app.workflows.models.registering import BY_REQUEST, Recipe, Trained, same_trainings, train_and_register
 from curator_app.workflows.models.snapshots import Frozen, as_faces, snapshot_rule
 from curator_app.workflows.request import Request
+from curator_app.workflows.training.challenge import Challenge
 from curator_app.workflows.training.champion import judge
 from db import snapshots
 from db.faces import FaceFilter, find_faces, read_faces
+from db.tables.models import Model
 from db.workspace import Workspace
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
@@ -85,6 +87,7 @@ class StudentResult(TypedDict):
     change: Change | None
     promoted: bool
     verdict: str
+    against_shipped: Challenge | None  # for the first student only
 
 
 def recipe_of(workspace: Workspace, request: StudentRequest, rule: snapshots.SnapshotRule) -> Recipe:
@@ -92,6 +95,12 @@ def recipe_of(workspace: Workspace, request: StudentRequest, rule: snapshots.Sna
     subset = schemes_of(workspace)[rule.scheme].select(request.points) if request.points else None
     stored = json.loads(json.dumps(settings.to_json() | {"preset": request.preset, "points": subset}))
     return Recipe(request.name, ModelKind(request.method), stored, request.cause, mean_face=settings.uses_mean_face)
+
+
+def trained_alike(workspace: Workspace, request: StudentRequest) -> list[Model]:
+    """The students, under any name, that were trained on the labels and with the settings that this request means."""
+    rule = snapshot_rule(workspace, request.datasets, request.scheme, request.min_confidence)
+    return same_trainings(workspace, recipe_of(workspace, request, rule), rule)
 
 
 def _check_points(request: StudentRequest, frozen: Frozen) -> None:
@@ -161,6 +170,7 @@ def train(workspace: Workspace, request: StudentRequest, progress: Progress = si
         "change": model.report.get("change"),
         "promoted": is_unjudged and model.report["promoted"],
         "verdict": model.report["verdict"],
+        "against_shipped": model.report.get("against_shipped"),
     }
     champion = registry.champion(workspace)
     result["summary"] = _summary(result, champion.name if champion else None)

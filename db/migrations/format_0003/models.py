@@ -156,12 +156,24 @@ def _promote_teachers(names: _Names) -> None:
     _run("DELETE FROM settings WHERE key = 'teacher' OR key LIKE 'teacher for %' OR key LIKE 'lineage of %'")
 
 
+def _upgrade_rules() -> None:
+    """A rule's last run was a sentence. When a failed one may run again now follows from its job."""
+    op.add_column("rules", sa.Column("last_run", sa.JSON(), nullable=False, server_default="{}"))
+    rules = sa.table("rules", sa.column("id"), sa.column("last_run", sa.JSON))
+    for rule in _run("SELECT id, outcome FROM rules WHERE outcome != ''").all():
+        last_run = {"model_id": None, "promoted": False, "verdict": rule.outcome}
+        op.get_bind().execute(rules.update().where(rules.c.id == rule.id).values(last_run=last_run))
+    op.drop_column("rules", "outcome")
+    op.drop_column("rules", "failed_at")
+
+
 def upgrade() -> None:
     _add_columns()
     names = _Names({row.key: row.value for row in _run("SELECT key, value FROM settings")})
     _link_labels(names)
     _link_models(names)
     _promote_teachers(names)
+    _upgrade_rules()
     op.drop_table("former_names")
     op.drop_table("retired_models")
     rename = "UPDATE models SET name = name || '-' || CAST(id AS VARCHAR) WHERE name = :name AND state = 'own'"
