@@ -17,12 +17,19 @@ _LEAST_CONTRAST = 4  # grey levels; a flat picture's noise is not stretched into
 # The difference in each trait that alone makes a face new.
 _ANGLES = np.array([15, 12, 25])  # yaw, pitch and roll; augmentation supplies most of the roll
 _EYE = 0.4  # of each eye's openness
+_EYE_PIXELS = 0.5  # of `eye_change`
 _MOUTH = 0.3
 _LIGHT = 0.5  # of the logarithm of brightness
 _FACE_PATTERN = 0.5  # the thumbnails' root mean square difference, in units of their contrast
 _SCENE_PATTERN = 0.2  # a face that nothing finds is a small part of its scene
 
 _SHUT = 0.4  # an eye's openness
+_OPEN = 0.85  # above this, differences are the student's noise
+
+# Cells of a face's thumbnail.
+_EYE_BAND = np.s_[1:6, 2:-2]
+_NOSE_BAND = np.s_[7:10, 2:-2]
+_STILL_NOSE = 0.15  # of the contrast
 
 
 class Reason(StrEnum):
@@ -42,9 +49,10 @@ class Reason(StrEnum):
     NO_FACE = "no face was found"
 
 
-_SLICES = {Reason.POSE: slice(0, 3), Reason.EYES: slice(3, 5), Reason.MOUTH: slice(5, 6), Reason.LIGHT: slice(6, 7)}
+_SLICES = {Reason.POSE: slice(0, 3), Reason.EYES: slice(3, 6), Reason.MOUTH: slice(6, 7), Reason.LIGHT: slice(7, 8)}
 _WORTH = {Reason.SHUT_EYES: 2, Reason.UNSURE: 1.5, Reason.JUMPED: 1.5, Reason.LOST: 1.5}
-TRAITS = 7 + _CELLS**2
+_SIGNALS = 7
+TRAITS = _SIGNALS + 1 + _CELLS**2
 
 
 @dataclass(frozen=True)
@@ -77,14 +85,24 @@ def _traits(cells: Array, pattern_unit: float, signals: Array | None = None) -> 
     mean, contrast = (float(value[0, 0]) for value in cv2.meanStdDev(cells))
     pattern = (cells.ravel() - mean) / ((contrast + _LEAST_CONTRAST) * _CELLS * pattern_unit)
     light = np.log(mean + _LEAST_CONTRAST) / _LIGHT
-    return np.concatenate([np.zeros(6) if signals is None else signals, [light], pattern], dtype=np.float32)
+    return np.concatenate([np.zeros(_SIGNALS) if signals is None else signals, [light], pattern], dtype=np.float32)
 
 
-def of_face(image: Array, face: Face, trouble: Reason | None) -> Sighting:
-    """A face that the student holds. An eye that is out of sight counts as open."""
-    eyes = np.nan_to_num(np.array(face.eye_openness or (1, 1), float), nan=1).clip(0, 1)
+def eye_change(before: Array, after: Array) -> float | None:
+    """How much more the eyes' pixels changed than the nose's, between two thumbnails of one box. None if the head moved.
+
+    It shows a blink that the student does not see, which is the kind most worth labelling.
+    """
+    change = np.abs(after - before) / (before.std() + _LEAST_CONTRAST)
+    nose = float(change[_NOSE_BAND].max())
+    return max(0, float(change[_EYE_BAND].max()) - 3 * nose) if nose < _STILL_NOSE else None
+
+
+def of_face(image: Array, face: Face, trouble: Reason | None = None, eye_pixels: float = 0) -> Sighting:
+    """A face that the student holds, with its `eye_change`. An eye that is out of sight counts as open."""
+    eyes = np.nan_to_num(np.array(face.eye_openness or (1, 1), float), nan=1).clip(0, _OPEN)
     angles = np.divide(face.pose or (0, 0, 0), _ANGLES)
-    signals = np.concatenate([angles, (1 - eyes) / _EYE, [(face.mouth_openness or 0) / _MOUTH]])
+    signals = [*angles, *(_OPEN - eyes) / _EYE, eye_pixels / _EYE_PIXELS, (face.mouth_openness or 0) / _MOUTH]
     reason = trouble or (Reason.SHUT_EYES if eyes.max() < _SHUT else None)
     return Sighting(_traits(thumbnail(image, face.box), _FACE_PATTERN, np.nan_to_num(signals)), reason)
 

@@ -6,7 +6,6 @@ and not timed, so the same footage gives the same sightings on any machine.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -35,30 +34,30 @@ _JUMP = 0.06  # of the face's size, while its pixels change by less than `_STILL
 _STILL = 0.25
 
 
-@dataclass(frozen=True)
 class _Watched:
-    """A face, or with None the whole picture, and its pixels when it was last looked at."""
+    """A face, or with None the whole picture, and its pixels when it was looked at."""
 
-    face: Face | None
-    cells: Array
-    contrast: float
-
-    @classmethod
-    def of(cls, grey: Array, face: Face | None = None) -> "_Watched":
-        cells = thumbnail(grey, face.box if face else None)
-        return cls(face, cells, float(cv2.meanStdDev(cells)[1][0, 0]))
-
-    def _now(self, grey: Array) -> Array:
-        return thumbnail(grey, self.face.box if self.face else None)
+    def __init__(self, grey: Array, face: Face | None = None) -> None:
+        self.face = face
+        self.settled = self  # the look at which this head came to rest
+        self._box = face.box if face else None
+        self._cells = thumbnail(grey, self._box)
+        self._contrast = float(self._cells.std())
 
     def has_changed(self, grey: Array) -> bool:
-        return cv2.norm(self._now(grey), self.cells, cv2.NORM_INF) > max(_LEAST_CHANGE, _CHANGE * self.contrast)
+        largest = cv2.norm(thumbnail(grey, self._box), self._cells, cv2.NORM_INF)
+        return largest > max(_LEAST_CHANGE, _CHANGE * self._contrast)
+
+    def is_at(self, face: Face) -> bool:
+        return self._box is not None and bool(np.abs(self._box - face.box).max() < face.size / 2)
 
     def has_jumped_to(self, face: Face, grey: Array) -> bool:
-        if not self.face or self.face.id != face.id:
+        if not self.face or np.abs(face.points - self.face.points).mean() < _JUMP * face.size:
             return False
-        has_moved = np.abs(face.points - self.face.points).mean() > _JUMP * face.size
-        return bool(has_moved and (self._now(grey) - self.cells).std() < _STILL * self.contrast)
+        return bool((thumbnail(grey, self._box) - self._cells).std() < _STILL * self._contrast)
+
+    def eye_change(self, grey: Array) -> float | None:
+        return traits.eye_change(self._cells, thumbnail(grey, self._box))
 
 
 class Watcher:
@@ -69,7 +68,7 @@ class Watcher:
         self._detector = pipeline.detector
         pipeline.detector = self._detect
         self.allowance: float = _ALLOWANCE
-        self._detections: list[Detection] = []
+        self._detections: Sequence[Detection] | None = None
         self._smallest = math.inf  # of the faces found so far, in shares of the longer side
         self.start_video()
 
@@ -87,29 +86,32 @@ class Watcher:
         min_face = min(min_face, max(24, side * max(wanted, _SMALL_FACE)))
         self.allowance -= _SEARCH * (VIDEO_MIN_FACE * side / min_face) ** 2
         detections = self._detector(image, min_face)
-        if not self._has_searched:
-            self._detections = list(detections)
-            self._has_searched = True
+        if self._detections is None:
+            self._detections = detections
         return detections
 
     def _track(self, image: Array) -> tuple[list[Face], list[Array]]:
         """The faces that the student holds, and the boxes of those that only the detector sees."""
-        self._detections = []
-        self._has_searched = False
+        self._detections = None
         faces = self._pipeline.track(image)
         missed = [
             box
-            for box, _, score in self._detections
+            for box, _, score in self._detections or ()
             if score > _DETECTED and all(box_iou(box, face.box) < 0.1 for face in faces)
         ]
         self._vain_looks = 0 if faces else self._vain_looks + 1
         self._smallest = min([self._smallest, *(face.size / max(image.shape[:2]) for face in faces)])
         return faces, missed
 
-    def _trouble(self, face: Face, frame: Frame) -> Reason | None:
-        if face.confidence < _SURE:
-            return Reason.UNSURE
-        return Reason.JUMPED if any(before.has_jumped_to(face, frame.grey) for before in self._watched) else None
+    def _see(self, face: Face, frame: Frame) -> tuple[Sighting, _Watched]:
+        now = _Watched(frame.grey, face)
+        trouble = Reason.UNSURE if face.confidence < _SURE else None
+        eye_change = None
+        if before := next((watched for watched in self._watched if watched.is_at(face)), None):
+            trouble = trouble or (Reason.JUMPED if before.has_jumped_to(face, frame.grey) else None)
+            eye_change = before.settled.eye_change(frame.grey)
+            now.settled = now if eye_change is None else before.settled
+        return traits.of_face(frame.pixels, face, trouble, eye_change or 0), now
 
     def _is_search_due(self, frame: Frame) -> bool:
         if not self._searched:
@@ -123,24 +125,22 @@ class Watcher:
             return []
         if self._is_search_due(frame):
             self._pipeline.reset()
-            self._searched = _Watched.of(frame.grey)
+            self._searched = _Watched(frame.grey)
             self._searched_at = frame.time
         elif not any(watched.has_changed(frame.grey) for watched in self._watched):
             return []
         self.allowance -= _LOOK
         image = frame.pixels
         faces, missed = self._track(image)
-        sightings = [traits.of_face(image, face, self._trouble(face, frame)) for face in faces]
-        sightings += [traits.of_box(image, box) for box in missed]
+        seen = [self._see(face, frame) for face in faces]
+        sightings = [sighting for sighting, _ in seen] + [traits.of_box(image, box) for box in missed]
         had_face = any(watched.face for watched in self._watched)
-        self._watched = [_Watched.of(frame.grey, face) for face in faces] or [_Watched.of(frame.grey)]
+        self._watched = [watched for _, watched in seen] or [_Watched(frame.grey)]
         return sightings or [traits.of_scene(image, Reason.LOST if had_face else Reason.NO_FACE)]
 
     def describe(self, photo: Array) -> list[Sighting]:
         """What a photo shows, in the same terms."""
         self._pipeline.reset()
         faces, missed = self._track(photo)
-        sightings = [traits.of_face(photo, face, None) for face in faces] + [
-            traits.of_box(photo, box) for box in missed
-        ]
+        sightings = [traits.of_face(photo, face) for face in faces] + [traits.of_box(photo, box) for box in missed]
         return sightings or [traits.of_scene(photo, Reason.NO_FACE)]

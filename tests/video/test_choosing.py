@@ -53,6 +53,7 @@ def test_a_still_face_that_blinks_gives_its_shut_eyes(empty, tmp_path):
     imported(empty, clip)
     kept = {shares[round(25 * photo.video_time)]: photo for photo in photos(empty)}
     assert {0, 1} <= set(kept) and len(photos(empty)) <= 5
+    assert kept[1].chosen_for in (Reason.SHUT_EYES, Reason.EYES)
     assert (kept[1].video, kept[1].name) == ("a.mp4", f"a.mp4/{round(25 * kept[1].video_time) + 1:06}.jpg")
 
 
