@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from labeling.frames.traits import TRAITS, Reason, Sighting, what_is_new
+from labeling.frames.traits import TRAITS, Reason, Sighting, reason_for
 from labeling.frames.watching import KEEPING, Watcher
 from labeling.pipeline.face_landmarks import FaceLandmarks
 from landmarks.arrays import Array
@@ -136,7 +136,7 @@ class _Cover:
             index = int(np.argmax(is_new * self._worth * self._gaps)) if is_rare_turn else self._most_covering()
             entry = self._entries[index]
             nearest = self._nearest[index] if self._gaps[index] < _FAR else None
-            picked[entry.frame] = entry.sighting.reason or what_is_new(entry.sighting.traits, nearest)
+            picked[entry.frame] = reason_for(entry.sighting, nearest)
             self.keep(entry.frame)
         return picked
 

@@ -23,7 +23,8 @@ _LIGHT = 0.5  # of the logarithm of brightness
 _FACE_PATTERN = 0.5  # the thumbnails' root mean square difference, in units of their contrast
 _SCENE_PATTERN = 0.2  # a face that nothing finds is a small part of its scene
 
-_SHUT = 0.4  # an eye's openness
+_NOTABLE = 0.6  # of a trait's unit, for it to be named as the reason
+_SHUT = 0.25  # an eye's openness
 _OPEN = 0.85  # above this, differences are the student's noise
 
 # Cells of a face's thumbnail.
@@ -35,7 +36,7 @@ _STILL_NOSE = 0.15  # of the contrast
 class Reason(StrEnum):
     """Why a frame was chosen."""
 
-    TYPICAL = "a typical face"
+    FIRST = "the most representative face"
     SHUT_EYES = "shut eyes"
     EYES = "another eye state"
     MOUTH = "another mouth state"
@@ -50,7 +51,6 @@ class Reason(StrEnum):
 
 
 _SLICES = {Reason.POSE: slice(0, 3), Reason.EYES: slice(3, 6), Reason.MOUTH: slice(6, 7), Reason.LIGHT: slice(7, 8)}
-_WORTH = {Reason.SHUT_EYES: 2, Reason.UNSURE: 1.5, Reason.JUMPED: 1.5, Reason.LOST: 1.5}
 _SIGNALS = 7
 TRAITS = _SIGNALS + 1 + _CELLS**2
 
@@ -61,10 +61,12 @@ class Sighting:
 
     traits: Array  # (TRAITS,) float32
     reason: Reason | None = None  # None: nothing but its novelty speaks for it
+    has_shut_eyes: bool = False
 
     @property
     def worth(self) -> float:
-        return _WORTH.get(self.reason, 1) if self.reason else 1
+        """How much more it counts than an ordinary face, since a student has more to learn from it."""
+        return 1 + self.has_shut_eyes + 0.5 * (self.reason in (Reason.UNSURE, Reason.JUMPED, Reason.LOST))
 
     @property
     def is_scene(self) -> bool:
@@ -89,7 +91,7 @@ def _traits(cells: Array, pattern_unit: float, signals: Array | None = None) -> 
 
 
 def eye_change(before: Array, after: Array) -> float | None:
-    """How much more the eyes' pixels changed than the nose's, between two thumbnails of one box. None if the head moved.
+    """How much more the eyes' pixels changed than the nose's between two thumbnails, or None if the head moved.
 
     It shows a blink that the student does not see, which is the kind most worth labelling.
     """
@@ -103,8 +105,7 @@ def of_face(image: Array, face: Face, trouble: Reason | None = None, eye_pixels:
     eyes = np.nan_to_num(np.array(face.eye_openness or (1, 1), float), nan=1).clip(0, _OPEN)
     angles = np.divide(face.pose or (0, 0, 0), _ANGLES)
     signals = [*angles, *(_OPEN - eyes) / _EYE, eye_pixels / _EYE_PIXELS, (face.mouth_openness or 0) / _MOUTH]
-    reason = trouble or (Reason.SHUT_EYES if eyes.max() < _SHUT else None)
-    return Sighting(_traits(thumbnail(image, face.box), _FACE_PATTERN, np.nan_to_num(signals)), reason)
+    return Sighting(_traits(thumbnail(image, face.box), _FACE_PATTERN, np.nan_to_num(signals)), trouble, bool(eyes.max() < _SHUT))
 
 
 def of_box(image: Array, box: Array) -> Sighting:
@@ -116,10 +117,14 @@ def of_scene(image: Array, reason: Reason) -> Sighting:
     return Sighting(_traits(thumbnail(image), _SCENE_PATTERN), reason)
 
 
-def what_is_new(traits: Array, nearest: Array | None) -> Reason:
-    """The trait in which a face differs most from the nearest one that is already kept."""
+def reason_for(sighting: Sighting, nearest: Array | None) -> Reason:
+    """The student's trouble with it, or else the trait in which it differs most from the nearest face that is kept."""
+    if sighting.reason:
+        return sighting.reason
     if nearest is None:
-        return Reason.TYPICAL
-    differences = {reason: np.linalg.norm(traits[part] - nearest[part]) for reason, part in _SLICES.items()}
+        return Reason.SHUT_EYES if sighting.has_shut_eyes else Reason.FIRST
+    differences = {reason: np.linalg.norm((sighting.traits - nearest)[part]) for reason, part in _SLICES.items()}
     largest = max(differences, key=lambda reason: differences[reason])
-    return largest if differences[largest] > 0.6 else Reason.APPEARANCE
+    if differences[largest] < _NOTABLE:
+        return Reason.APPEARANCE
+    return Reason.SHUT_EYES if largest == Reason.EYES and sighting.has_shut_eyes else largest

@@ -6,6 +6,7 @@ and not timed, so the same footage gives the same sightings on any machine.
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -111,6 +112,8 @@ class Watcher:
             trouble = trouble or (Reason.JUMPED if before.has_jumped_to(face, frame.grey) else None)
             eye_change = before.settled.eye_change(frame.grey)
             now.settled = now if eye_change is None else before.settled
+        if rested := now.settled.face:  # so that the student's jitter does not pass for a change
+            face = replace(face, box=rested.box, pose=rested.pose)
         return traits.of_face(frame.pixels, face, trouble, eye_change or 0), now
 
     def _is_search_due(self, frame: Frame) -> bool:

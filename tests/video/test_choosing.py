@@ -47,7 +47,7 @@ def long_clip(tmp_path_factory):
 
 
 def test_a_still_face_that_blinks_gives_its_shut_eyes(empty, tmp_path):
-    face = made_up.face(1)
+    face = made_up.face(2)
     shares, _ = acting.script([acting.QUICK] * 5)
     clip = write_clip(tmp_path / "a.mp4", (placed(frame) for frame, _ in acting.acted(face.image, face.points, shares)))
     imported(empty, clip)
@@ -66,7 +66,7 @@ def test_a_frozen_face_beside_a_moving_window_gives_one_frame(empty, tmp_path):
 def test_a_small_face_is_watched_too(empty, tmp_path):
     frame = placed(made_up.face(1, side=96).image, (1280, 720), (200, 300))
     imported(empty, write_clip(tmp_path / "a.mp4", with_moving_window(frame, 20)))
-    assert [photo.chosen_for for photo in photos(empty)] == [Reason.TYPICAL]
+    assert [photo.chosen_for for photo in photos(empty)] == [Reason.FIRST]
 
 
 def test_a_newcomer_beside_a_frozen_face_is_noticed(empty, tmp_path):
