@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 MARKS ?= not slow
+# Without npm, the tests that need its packages skip.
+NPM := $(shell command -v npm)
 
 .PHONY: run test lint lint-js platforms lock
 
@@ -9,7 +11,7 @@ run: .venv/installed
 
 # One thread a library, since idle ones spin and slow the other test process. The tests start many processes, which
 # would each compile torch anew if they could keep no byte code.
-test: .venv/installed-dev .venv/datumaro node_modules
+test: .venv/installed-dev .venv/datumaro $(if $(NPM),node_modules)
 	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
 		CURATOR_DATUMARO_PYTHON=$(CURDIR)/.venv/datumaro/bin/python \
 		$(BIN)/pytest --numprocesses 2 --dist worksteal -m "$(MARKS)"

@@ -1,5 +1,6 @@
 """The command line. Commands import their workflows when they run, which keeps `--help` and `status` quick."""
 
+import io
 import sys
 
 from curator_app.cli import (
@@ -35,6 +36,9 @@ __all__ = [
 
 
 def run() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a pipe on Windows has a code page that lacks most letters
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="curator")
     except Exception as error:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any, overload
 
 import typer
 
+from curator_app.cli.help_layout import GroupedOptions, Steps
 from curator_app.cli.printing import print_result
 from curator_app.workflows.request import Request
 from landmarks.errors import CuratorError
@@ -36,6 +37,7 @@ Detector = Annotated[
 _JSON = Annotated[bool, typer.Option("--json", help="Print only JSON on stdout.")]
 
 app = typer.Typer(
+    cls=Steps,
     help="Build facial-landmark datasets, and the real-time models trained on them.",
     no_args_is_help=True,
     add_completion=False,
@@ -160,7 +162,7 @@ def command(
         # Without the result's type, which typer would evaluate although it is imported for type checks alone.
         vars(run)["__signature__"] = inspect.Signature(parameters)
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        within.command(name)(run)
+        within.command(name, cls=GroupedOptions)(run)
         return run
 
     return register

@@ -105,7 +105,8 @@ def of_face(image: Array, face: Face, trouble: Reason | None = None, eye_pixels:
     eyes = np.nan_to_num(np.array(face.eye_openness or (1, 1), float), nan=1).clip(0, _OPEN)
     angles = np.divide(face.pose or (0, 0, 0), _ANGLES)
     signals = [*angles, *(_OPEN - eyes) / _EYE, eye_pixels / _EYE_PIXELS, (face.mouth_openness or 0) / _MOUTH]
-    return Sighting(_traits(thumbnail(image, face.box), _FACE_PATTERN, np.nan_to_num(signals)), trouble, bool(eyes.max() < _SHUT))
+    traits = _traits(thumbnail(image, face.box), _FACE_PATTERN, np.nan_to_num(signals))
+    return Sighting(traits, trouble, has_shut_eyes=bool(eyes.max() < _SHUT))
 
 
 def of_box(image: Array, box: Array) -> Sighting:
