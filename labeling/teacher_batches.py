@@ -18,8 +18,7 @@ from training.gtx.settings import Gtx
 from training.gtx.views import Source
 
 GTX = Gtx(roll=20, strength=1.15, teacher_share=0.2)
-_FLAT = GTX.without(["pose"])  # for a face whose far side is a guess, which cannot be turned into view
-_MOST_HIDDEN_TO_POSE = 2
+_MOST_HIDDEN_TO_POSE = 2  # a far side that is a guess cannot be turned into view
 _BOX_SPREADS = (0.04, 0.07, 0.13)  # in face sizes
 _NOT_FACES = 0.1  # of a batch
 _FALSE_FINDS = 0.5  # of those, where there are scenes
@@ -47,6 +46,7 @@ class TeacherBatches:
     size: int
     canvas: int
     face: float  # its size on the canvas
+    gtx: Gtx = GTX
 
     def __post_init__(self) -> None:
         self._false_finds = [(scene, find) for scene in self.scenes for find in scene.false_finds]
@@ -68,7 +68,7 @@ class TeacherBatches:
             image = self.scenes[int(rng.integers(len(self.scenes)))].scenery(self.canvas, rng)
         if image is None:
             image = background(self.sources, self.canvas, self.face, rng)
-        return photograph(image, np.full(2, self.canvas / 2), self.face, GTX, rng)
+        return photograph(image, np.full(2, self.canvas / 2), self.face, self.gtx, rng)
 
     def __call__(self, rng: np.random.Generator) -> Batch:
         others = max(1, round(_NOT_FACES * self.size))
@@ -77,7 +77,7 @@ class TeacherBatches:
             self.sources[index].view(
                 self.canvas,
                 self.face,
-                GTX if (~self.placed[index]).sum() <= _MOST_HIDDEN_TO_POSE else _FLAT,
+                self.gtx if (~self.placed[index]).sum() <= _MOST_HIDDEN_TO_POSE else self.gtx.without(["pose"]),
                 rng,
                 rng.choice(_BOX_SPREADS),
             )

@@ -39,6 +39,8 @@ class TeacherSettings:
     rate: float = 1.2e-3
     imagenet: bool = True
     seed: int = 0
+    start_share: float = 0  # of the starting teacher's weights, mixed into the result
+    unusual: float = GTX.unusual  # the share of the views that go through an unusual camera
 
     def __post_init__(self) -> None:
         if self.trunk not in TRUNKS:
@@ -160,10 +162,13 @@ def train_teacher(
         size=settings.batch,
         canvas=network.canvas,
         face=network.canvas_face,
+        gtx=replace(GTX, unusual=settings.unusual),
     )
     loss = DanLoss(network, Conventions(int(faces.datasets.max()) + 1, reference, settings.rate * settings.steps))
     sample = data.validation.take(np.random.default_rng(0).permutation(len(data.validation))[:_MOST_VALIDATION_FACES])
-    schedule = Schedule(settings.steps, settings.rate, settings.seed)
+    schedule = Schedule(
+        settings.steps, settings.rate, settings.seed, keep_statistics=bool(start), start_share=settings.start_share
+    )
     curve = fit_network(
         loss, batches, lambda: _validation_errors(teacher, sample), schedule, run or Run(), part(progress, 0.02, 1)
     )

@@ -8,8 +8,10 @@ from torch.nn import functional
 from labeling.networks.dan import Dan, StageResult
 from labeling.networks.light_trunk import STRIDE, cell_centres, heatmap_points
 from landmarks.schemes import IBUG
+from training.networks.lids import LidLoss
 
 _GUESSED_WEIGHT = 0.1  # of a point that was filled in, beside one that people placed
+_LIDS_WEIGHT = 1.0
 _OFFSET_REACH = 0.1  # face sizes that an offset can travel in one training, several times what it needs
 _OFFSET_UNITS = (0.03, 1)  # the least and the most face sizes to a unit of the parameter
 
@@ -73,6 +75,7 @@ class DanLoss(nn.Module):
         super().__init__()
         self.network = network
         self.conventions = conventions
+        self.lids = LidLoss(IBUG)
 
     def forward(self, images: Tensor, truth: Tensor, placed: Tensor, sight_weights: Tensor, ways: Tensor) -> Tensor:
         faces = len(truth)
@@ -83,5 +86,6 @@ class DanLoss(nn.Module):
             target = result.to_stage(padded)[:faces]
             if result is results[-1]:  # only here is the face upright, and only here do such small offsets matter
                 target = target - trunk.face * self.conventions()[ways]
+                losses.append(_LIDS_WEIGHT * self.lids(result.estimate.points[:faces] - target, placed))
             losses.append(_stage_loss(result, target, placed, sight_weights, trunk.size))
         return torch.stack(losses).sum()

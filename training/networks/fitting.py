@@ -22,7 +22,6 @@ from training.threads import thread_count
 Curve = list[dict[str, float]]
 _CHECKPOINT_SECONDS = 120
 _MOST_WORKERS = 32
-_WEIGHT_DECAY = 0.1
 _LONGEST_GRADIENT = 5
 
 
@@ -43,6 +42,9 @@ class Schedule:
     steps: int
     rate: float
     seed: int
+    weight_decay: float = 0.1
+    keep_statistics: bool = False  # of the batch normalisations, which a fine-tuning's few faces would skew
+    start_share: float = 0  # of the starting weights, mixed into the result so that it forgets less
 
     def rate_at(self, step: int) -> float:
         """A short warm-up, a plateau, then a straight fall to zero over the last 55%."""
@@ -110,15 +112,21 @@ def _batches(steps: _Steps, numbers: range, workers: int | None) -> Iterable[Seq
     return DataLoader(steps, None, sampler=numbers, num_workers=workers, collate_fn=tuple, worker_init_fn=_begin_worker)
 
 
-def _optimiser(loss: nn.Module) -> torch.optim.Optimizer:
+def _optimiser(loss: nn.Module, weight_decay: float) -> torch.optim.Optimizer:
     matrices = [parameter for parameter in loss.parameters() if parameter.ndim > 1]
     others = [parameter for parameter in loss.parameters() if parameter.ndim <= 1]
-    groups = [{"params": matrices, "weight_decay": _WEIGHT_DECAY}, {"params": others, "weight_decay": 0}]
+    groups = [{"params": matrices, "weight_decay": weight_decay}, {"params": others, "weight_decay": 0}]
     return torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
 
 
-def _descend(loss: nn.Module, optimiser: torch.optim.Optimizer, arrays: Sequence[Array], rate: float) -> float:
+def _set_training(loss: nn.Module, keep_statistics: bool) -> None:
     loss.train()
+    for module in loss.modules():
+        if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d):
+            module.train(not keep_statistics)
+
+
+def _descend(loss: nn.Module, optimiser: torch.optim.Optimizer, arrays: Sequence[Array], rate: float) -> float:
     with half_precision():
         value: Tensor = loss(*(torch.from_numpy(array).to(best_device()) for array in arrays))
     optimiser.zero_grad()
@@ -144,13 +152,15 @@ def fit_network(
     """
     placed(loss)
     keep_freed_memory()
-    optimiser = _optimiser(loss)
+    optimiser = _optimiser(loss, schedule.weight_decay)
+    starts = [parameter.detach().clone() for parameter in loss.parameters()]
     checkpoint = run.checkpoint
     done, curve = _resume(checkpoint, loss, optimiser) if checkpoint and checkpoint.exists() else (0, [])
     saved_at = time.monotonic()
     losses = []
     for arrays in _batches(_Steps(batch, schedule.seed), range(done, schedule.steps), run.workers):
         torch.manual_seed(int(np.random.default_rng([schedule.seed, done]).integers(2**31)))
+        _set_training(loss, schedule.keep_statistics)
         losses.append(_descend(loss, optimiser, arrays, schedule.rate_at(done)))
         done += 1
         if schedule.validates_after(done):
@@ -160,7 +170,9 @@ def fit_network(
         if checkpoint and (not losses or time.monotonic() - saved_at > _CHECKPOINT_SECONDS):
             _save(checkpoint, loss, optimiser, done, curve)
             saved_at = time.monotonic()
-        latest = ", ".join(f"{name} {value:.4g}" for name, value in curve[-1].items()) if curve else "starting"
+        latest = ", ".join(f"{name} {round(value, 3)}" for name, value in curve[-1].items()) if curve else "starting"
         progress(done / schedule.steps, f"Training: {latest.replace('_', ' ')}")
+    for parameter, start in zip(loss.parameters(), starts, strict=True):
+        parameter.data.lerp_(start, schedule.start_share)
     loss.eval()
     return curve
