@@ -13,6 +13,7 @@ import torch
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from landmarks.errors import CuratorError
 from training.threads import R, T, in_threads, thread_count
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -23,8 +24,22 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
+def _runs_on(device: str) -> bool:
+    """Whether this build of torch has kernels for it. An old card is listed as available, and then fails."""
+    try:
+        return bool(torch.ones(1, device=device).add(1).item() == 2)
+    except (RuntimeError, AssertionError):  # a CPU build asserts
+        return False
+
+
+@cache
 def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """The one that CURATOR_DEVICE names, or else a CUDA card that works, or else the CPU."""
+    if not (named := os.environ.get("CURATOR_DEVICE", "").strip().lower()):
+        return torch.device("cuda" if torch.cuda.is_available() and _runs_on("cuda") else "cpu")
+    if not _runs_on(named):
+        raise CuratorError(f"CURATOR_DEVICE is '{named}', on which torch cannot run here; use cpu, cuda or cuda:N")
+    return torch.device(named)
 
 
 def placed(network: Network) -> Network:
