@@ -1,0 +1,1 @@
+"""The convolutional student. It trains with torch, and predicts with ONNX Runtime alone."""

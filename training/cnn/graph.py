@@ -1,0 +1,41 @@
+"""From a student's network to its ONNX graph, and back. The graph is the only copy of the weights."""
+
+import onnx
+import torch
+from onnx import numpy_helper
+
+from landmarks.arrays import Array
+from training.cnn.network import Answers, Network
+from training.cnn.settings import PATCH
+from training.networks.exporting import onnx_graph
+from training.networks.fitting import load_weights, stored_weights
+from training.networks.running import fused
+
+_PREFIX = "network."  # of the weights' names in the graph
+
+
+def weights_in(graph: bytes) -> dict[str, Array]:
+    tensors = onnx.load_from_string(graph).graph.initializer
+    return {tensor.name.removeprefix(_PREFIX): numpy_helper.to_array(tensor) for tensor in tensors}
+
+
+def network_with(weights: dict[str, Array]) -> Network:
+    """A network to train further. Its batch normalisations are folded in, so a few faces cannot skew them."""
+    network = fused(Network(len(weights["hidden.bias"])))
+    load_weights(network, weights)
+    return network
+
+
+def graph_of(network: Network) -> bytes:
+    example = {"patch": torch.zeros(1, 1, PATCH, PATCH)}
+    return onnx_graph(Answers(fused(network)).cpu(), example, ["points", "hidden", "held"])
+
+
+def with_weights(graph: bytes, network: Network) -> bytes:
+    """The graph that `network` came from, with its weights as they are now. Exporting again would take seconds."""
+    model = onnx.load_from_string(graph)
+    weights = stored_weights(network, half=False)
+    for tensor in model.graph.initializer:
+        if (name := tensor.name.removeprefix(_PREFIX)) in weights:
+            tensor.CopyFrom(numpy_helper.from_array(weights[name], tensor.name))
+    return bytes(model.SerializeToString())
