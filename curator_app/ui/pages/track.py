@@ -74,8 +74,6 @@ def _plots(path: Path) -> None:
 
 
 def _result(visit: Visit, stored: dict[str, Any]) -> None:
-    if "video" not in stored:  # an earlier release's, whose files are gone
-        return
     result = cast(TrackResult, stored)
     files = [path for path in map(Path, result["files"]) if path.exists() and path.suffix in _DOWNLOADS]
     st.subheader(
