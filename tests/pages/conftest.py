@@ -1,5 +1,6 @@
 """The app's pages under Streamlit's `AppTest`: real workspaces and workflows, with no server and no browser."""
 
+import sys
 from contextlib import suppress
 from urllib.parse import parse_qs
 
@@ -94,6 +95,7 @@ class Page:
 def open_page(monkeypatch):
     """`open_page(workspace, "train?preset=fast")` gives that `Page`. Jobs run in this process, with its presets."""
     queued = []
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # AppTest leaves its own, which breaks forks
     monkeypatch.setattr(jobs, "start_worker", lambda _, job_id: queued.append(job_id))
     monkeypatch.setattr(context, "_get_client_context", lambda: None)  # no cookies
     return lambda workspace, address="overview": Page(workspace, address, queued)
