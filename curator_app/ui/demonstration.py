@@ -16,7 +16,6 @@ from curator_app.workflows.story import (
     pictures_of,
 )
 from db.faces import FaceFilter
-from db.tables.jobs import JobState
 
 _HIDDEN = "hidden demonstration"  # the setting that holds its job's number
 _PICTURE = 200  # px
@@ -43,7 +42,7 @@ def _try_it(visit: Visit, name: str) -> None:
 def story(visit: Visit) -> bool:
     """Tell it, unless it has been hidden or its datasets are gone. Returns whether it was told."""
     job = next(iter(jobs.recent(visit.workspace, "sample", limit=1)), None)
-    if not job or job.state != JobState.DONE or not set(DATASETS) <= visit.datasets.keys():
+    if not job or not job.result or not set(DATASETS) <= visit.datasets.keys():
         return False
     if visit.workspace.setting(_HIDDEN) == str(job.id):
         return False

@@ -61,7 +61,7 @@ def show_job(visit: Visit, job: Job, done: _Done | None = None) -> None:
             _log(visit, job)
             if visit.is_admin and st.button("Run again", key=f"again-{job.id}"):
                 start(visit, jobs.request_of(job))
-    elif done:
+    elif done and job.result:
         done(job.result)
 
 

@@ -174,6 +174,7 @@ def upgrade() -> None:
     _link_models(names)
     _promote_teachers(names)
     _upgrade_rules()
+    op.execute("UPDATE jobs SET result = '{}'")  # pages would show them, with names and ids that may have moved on
     op.drop_table("former_names")
     op.drop_table("retired_models")
     rename = "UPDATE models SET name = name || '-' || CAST(id AS VARCHAR) WHERE name = :name AND state = 'own'"
