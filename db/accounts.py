@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from db.tables.reviews import Account, SignIn
+from db.store import digest_of
+from db.tables.reviews import Account, SignIn, SignInTries
+
+_TRIES_KEPT_SECONDS = 24 * 3600
 
 
 def named(session: Session, name: str) -> Account | None:
@@ -15,6 +18,20 @@ def named(session: Session, name: str) -> Account | None:
 
 def by_name(session: Session) -> Sequence[Account]:
     return session.scalars(select(Account).order_by(Account.name)).all()
+
+
+def tries_of(session: Session, name: str) -> SignInTries:
+    """The row of a name's failed tries, which is made if there is none. Rows are dropped after a quiet day."""
+    session.execute(delete(SignInTries).where(SignInTries.locked_until < time.time() - _TRIES_KEPT_SECONDS))
+    digest = digest_of(name.encode())
+    tries = session.get(SignInTries, digest) or SignInTries(digest=digest, failures=0, locked_until=0)
+    session.add(tries)
+    return tries
+
+
+def forget_tries(session: Session, name: str) -> None:
+    """Let a name be tried again at once."""
+    session.execute(delete(SignInTries).where(SignInTries.digest == digest_of(name.encode())))
 
 
 def signed_in(session: Session, digest: str) -> Account | None:

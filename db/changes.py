@@ -1,241 +1,216 @@
-"""The record of imports and moves, from which each can be undone."""
+"""Writing the log, and the one test of whether a face has been changed since some version of it."""
 
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+import uuid
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, delete, exists, func, insert, select, update
-from sqlalchemy.orm import Session
+from sqlalchemy import (
+    ColumnElement,
+    Integer,
+    Subquery,
+    delete,
+    exists,
+    func,
+    insert,
+    literal,
+    null,
+    or_,
+    select,
+    union,
+    union_all,
+    update,
+)
+from sqlalchemy.orm import Session, aliased
 
-from db.copies import related_images
-from db.engine import UNSYNCED
 from db.faces import batches
-from db.labels import NewLabel, append_labels
-from db.leaks import mark_leaks
-from db.reviews import begin_action, give_verdict
-from db.tables.faces import TAGS, Annotation, Change, ChangedRow, Dataset, Face, Photo
-from db.tables.reviews import Action, VerdictEvent
-from landmarks.errors import CuratorError
-from landmarks.vocabulary import Verdict
+from db.tables.faces import TAGS, Annotation, Dataset, Face, Image, Photo
+from db.tables.log import DATASET_KINDS, Change, ChangedRow, ChangeKind
+from db.tables.predictions import OutsidePrediction
+from db.tables.reviews import VerdictEvent
 
-IMPORT = "import"  # the author and the kind of the verdicts that an import or its undoing gives
-# What goes back with a face's label.
-_OF_A_LABEL = ("key", "origin", "fields", "yaw", "pitch", "roll", "yaw_cell", "pitch_cell", *TAGS)
-
-Table = type[Photo] | type[Face]
+Table = type[Dataset] | type[Image] | type[Photo] | type[Face]
+# The column of `ChangedRow` that names a row of each table.
+ROW_ID: dict[Table, str] = {Dataset: "dataset_id", Image: "image_id", Photo: "photo_id", Face: "face_id"}
+# The columns of a face that describe its label, and are undone with it.
+LABEL_BOUND = ("key", "origin", "fields", "box", "yaw", "pitch", "roll", "yaw_cell", "pitch_cell", *TAGS)
+_WRITTEN = (Photo, Face, Annotation, VerdictEvent, OutsidePrediction, ChangedRow)
 
 
-def begin_change(session: Session, title: str, dataset_ids: Iterable[int], finished: bool = True) -> int:
-    """A stopped change with the same title is carried on."""
+class Version(NamedTuple):
+    """A face as someone saw it: the ids of its label and of its latest verdict."""
+
+    label: int | None
+    verdict: int | None
+
+    @classmethod
+    def of(cls, face: Face) -> "Version":
+        """The current one."""
+        return cls(face.annotation_id, face.verdict_id)
+
+
+def add_entry(session: Session, kind: ChangeKind, token: str | None = None, **columns: Any) -> Change:
+    """Append an entry of any kind."""
+    change = Change(kind=kind, token=token or uuid.uuid4().hex, **columns)
+    session.add(change)
+    session.flush()
+    return change
+
+
+def find_entry(session: Session, token: str) -> Change | None:
+    """The entry that a request with this token made."""
+    return session.scalar(select(Change).where(Change.token == token))
+
+
+def begin_change(
+    session: Session, kind: ChangeKind, title: str, dataset_ids: Iterable[int], finished: bool = True
+) -> int:
+    """Start one of the `DATASET_KINDS`, and return its id. A stopped one with the same title is carried on."""
     ids = sorted(set(dataset_ids))
-    change = next(iter(standing_changes(session, ids)), None)
-    if not change or change.finished or change.title != title:
-        change = Change(title=title, dataset_ids=ids, finished=finished)
-        session.add(change)
-        session.flush()
-    return change.id
+    for latest in dataset_changes(session, ids)[:1]:
+        if not latest.finished and not latest.undone and latest.title == title:
+            return latest.id
+    return add_entry(session, kind, title=title, dataset_ids=ids, finished=finished).id
+
+
+def extend_change(session: Session, change_id: int, dataset_ids: Iterable[int]) -> bool:
+    """Let a change of several transactions go on, in these datasets too. False if it has been undone or erased."""
+    change = session.get(Change, change_id)
+    if not change or change.undone:
+        return False
+    change.dataset_ids = sorted({*change.dataset_ids, *dataset_ids})
+    return True
+
+
+def has_effects() -> ColumnElement[bool]:
+    """The condition that an entry wrote something which is still there."""
+    return or_(Change.skipped_id.is_not(None), *(exists().where(table.change_id == Change.id) for table in _WRITTEN))
 
 
 def finish_change(session: Session, change_id: int) -> bool:
-    """Whether it changed anything. If not, it is forgotten."""
-    changed = any(session.scalar(select(exists().where(t.change_id == change_id))) for t in (Photo, Face, ChangedRow))
+    """Whether it changed anything. If not, it leaves the log."""
     own = Change.id == change_id
-    session.execute(update(Change).where(own).values(finished=True) if changed else delete(Change).where(own))
-    return changed
+    if session.scalar(select(Change.id).where(own, has_effects())):
+        session.execute(update(Change).where(own).values(finished=True))
+        return True
+    session.execute(delete(Change).where(own))
+    return False
 
 
-def standing_changes(session: Session, dataset_ids: Collection[int] = ()) -> list[Change]:
-    """Those that touch any of these datasets, or all; the newest first."""
-    changes = session.scalars(select(Change).order_by(Change.id.desc()))
-    return [change for change in changes if not dataset_ids or set(change.dataset_ids) & set(dataset_ids)]
+def dataset_changes(session: Session, dataset_ids: Collection[int] = ()) -> list[Change]:
+    """The entries of the `DATASET_KINDS` that touch any of these datasets, or all of them; the newest first."""
+    found = session.scalars(select(Change).where(Change.kind.in_(DATASET_KINDS)).order_by(Change.id.desc()))
+    return [change for change in found if not dataset_ids or set(change.dataset_ids) & set(dataset_ids)]
 
 
 def forget_dataset(session: Session, dataset_id: int) -> None:
-    for change in standing_changes(session, [dataset_id]):
+    """Erase the entries that concern only this dataset, which is being deleted."""
+    for change in dataset_changes(session, [dataset_id]):
         change.dataset_ids = [key for key in change.dataset_ids if key != dataset_id]
         if not change.dataset_ids:
             session.delete(change)
 
 
-def update_rows(session: Session, change_id: int, table: Table, values: Mapping[int, Mapping[str, Any]]) -> int:
-    """Set columns of photos or faces by their ids, and record what they were. Returns how many rows changed."""
-    session.flush()
-    names = sorted({name for columns in values.values() for name in columns})
-    query = select(table.id, *(getattr(table, name) for name in names))
-    changed = 0
-    for some in batches(values):
-        records = []
-        for row in session.execute(query.where(table.id.in_(some))).mappings().all():
-            if after := {name: value for name, value in values[row["id"]].items() if value != row[name]}:
-                records.append((row["id"], {name: row[name] for name in after}, after))
-        if records:
-            column = "photo_id" if table is Photo else "face_id"
-            kept = [{"change_id": change_id, column: key, "before": old, "after": new} for key, old, new in records]
-            session.execute(insert(ChangedRow), kept)
-            session.execute(update(table), [{"id": key, **new} for key, _, new in records])
-        changed += len(records)
+def _record(table: Table, row_id: int, old: Mapping[Any, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    after = {name: value for name, value in new.items() if value != old[name]}
+    return {ROW_ID[table]: row_id, "before": {name: old[name] for name in after}, "after": after}
+
+
+def _store(session: Session, change_id: int, records: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    changed = [record | {"change_id": change_id} for record in records if record["after"]]
+    if changed:
+        session.execute(insert(ChangedRow), changed)
     return changed
 
 
-def set_terms(session: Session, change_id: int, dataset: Dataset, terms: str) -> None:
-    """Those of an import's dataset. Their record names no photo and no face."""
-    if terms != dataset.terms:
-        session.add(ChangedRow(change_id=change_id, before={"terms": dataset.terms}, after={"terms": terms}))
-        dataset.terms = terms
+def update_rows(session: Session, change_id: int, table: Table, values: Mapping[int, Mapping[str, Any]]) -> int:
+    """Set columns of rows by their ids, and record what they were. Returns how many rows changed."""
+    session.flush()
+    names = sorted({name for columns in values.values() for name in columns})
+    query = select(table.id, *(getattr(table, name) for name in names))
+    count = 0
+    for some in batches(values):
+        rows = session.execute(query.where(table.id.in_(some))).mappings()
+        changed = _store(session, change_id, [_record(table, row["id"], row, values[row["id"]]) for row in rows])
+        if changed:
+            session.execute(update(table), [{"id": record[ROW_ID[table]], **record["after"]} for record in changed])
+        count += len(changed)
+    return count
 
 
-def label_state(face: Face) -> dict[str, Any]:
-    return {name: getattr(face, name) for name in ("annotation_id", "box", "verdict", "verdict_id", *_OF_A_LABEL)}
+@contextmanager
+def recording(session: Session, change_id: int, faces: Sequence[Face]) -> Iterator[None]:
+    """Record what the block does to the `LABEL_BOUND` columns of these stored faces."""
+
+    def columns(face: Face) -> dict[str, Any]:
+        return {name: getattr(face, name) for name in LABEL_BOUND}
+
+    before = {face.id: columns(face) for face in faces}
+    yield
+    _store(session, change_id, [_record(Face, face.id, before[face.id], columns(face)) for face in faces])
 
 
-def record_label(session: Session, change_id: int, face: Face, before: dict[str, Any]) -> None:
-    """`before` is the face's `label_state` from before its label or its verdict changed."""
-    session.add(ChangedRow(change_id=change_id, face_id=face.id, before=before, after=label_state(face)))
+def added_by(change_id: int) -> ColumnElement[bool]:
+    """The condition that a face came with this change, or was found later in a photo that did."""
+    return (Face.change_id == change_id) | Face.photo_id.in_(select(Photo.id).where(Photo.change_id == change_id))
 
 
-def set_verdicts(session: Session, verdicts: Mapping[int, tuple[Verdict, str]]) -> None:
-    """Give faces a verdict with its reason, in an import's name."""
-    for value, reason in set(verdicts.values()):
-        for some in batches(key for key, given in verdicts.items() if given == (value, reason)):
-            give_verdict(session, begin_action(session, IMPORT, IMPORT), [Face.id.in_(some)], value, reason)
+def versions_left(change_id: int, among: Collection[int] | None = None) -> Subquery:
+    """Rows of (face_id, label, verdict): how a change left each face that it added, labelled or judged."""
+    written = union_all(
+        select(Annotation.face_id, Annotation.id.label("label")).where(
+            Annotation.change_id == change_id, ~Annotation.passed_over
+        ),
+        select(VerdictEvent.face_id, VerdictEvent.annotation_id).where(VerdictEvent.change_id == change_id),
+        select(Face.id, null()).where(added_by(change_id)),
+    ).subquery()
+    newest = select(written.c.face_id, func.max(written.c.label).label("label")).group_by(written.c.face_id)
+    labels = (newest if among is None else newest.where(written.c.face_id.in_(among))).subquery()
+    is_on_an_older_label = func.coalesce(VerdictEvent.annotation_id, 0) < labels.c.label
+    verdict = select(func.max(VerdictEvent.id)).where(
+        VerdictEvent.face_id == labels.c.face_id, (VerdictEvent.change_id == change_id) | is_on_an_older_label
+    )
+    return select(labels, verdict.scalar_subquery().label("verdict")).subquery()
 
 
-@dataclass
-class Undone:
-    title: str
-    photos_removed: int = 0
-    faces_removed: int = 0
-    photos_restored: int = 0
-    labels_restored: int = 0
-    terms_restored: bool = False
-    kept: int = 0  # faces that people have worked on since
-    image_ids: set[int] = field(default_factory=set)
+def read_versions_left(session: Session, change_id: int, among: Collection[int] | None) -> dict[int, Version]:
+    """`versions_left`, by the faces' ids."""
+    rows = session.execute(select(versions_left(change_id, among)))
+    return {row.face_id: Version(row.label, row.verdict) for row in rows}
 
 
-def _reviewed_since(verdict_id: int = 0, annotation_id: int = 0) -> ColumnElement[bool]:
-    """Whether a person has judged or changed a face after these versions."""
-    by_people = select(Action.id).where(Action.kind != IMPORT)
-    judged = (VerdictEvent.face_id == Face.id, VerdictEvent.id > verdict_id, VerdictEvent.action_id.in_(by_people))
-    edited = (Annotation.face_id == Face.id, Annotation.id > annotation_id, Annotation.action_id.in_(by_people))
-    return exists().where(*judged) | exists().where(*edited)
+def changed_since(session: Session, versions: Subquery) -> set[int]:
+    """Of the faces in rows of (face_id, label, verdict), those that people have changed since that version.
+
+    A model's labels do not count. Nor does a change together with its undo: each entry, its undos and its redos
+    alternate on a face, so an even number of them leaves the face as it was.
+    """
+    labels = select(Annotation.face_id, Annotation.change_id).where(
+        Annotation.face_id == versions.c.face_id,
+        Annotation.id > func.coalesce(versions.c.label, 0),
+        ~Annotation.passed_over,
+    )
+    verdicts = select(VerdictEvent.face_id, VerdictEvent.change_id).where(
+        VerdictEvent.face_id == versions.c.face_id,
+        VerdictEvent.id > func.coalesce(versions.c.verdict, 0),
+    )
+    later = union(labels, verdicts).subquery()
+    original = aliased(Change)
+    changed = (
+        select(later.c.face_id)
+        .join(Change, Change.id == later.c.change_id)
+        .join(original, original.id == func.coalesce(Change.undoes, Change.id))
+        .where(original.kind != ChangeKind.PREDICTIONS)
+        .group_by(later.c.face_id, original.id)
+        .having(func.count() % 2 == 1)
+    )
+    return set(session.scalars(changed))
 
 
-def _restore_label(session: Session, record: ChangedRow, verdicts: dict[int, tuple[Verdict, str]]) -> bool:
-    since = _reviewed_since(record.after["verdict_id"] or 0, record.after["annotation_id"] or 0)
-    if session.scalar(select(Face.id).where(Face.id == record.face_id, since)):
+def is_late(session: Session, face: Face, seen: Version) -> bool:
+    """Whether a write on the `seen` version of a face would overwrite what a person has done since."""
+    if seen == Version.of(face):
         return False
-    face = session.get_one(Face, record.face_id)
-    before = record.before
-    if before["annotation_id"] is None:  # it was a bare box
-        session.execute(delete(Annotation).where(Annotation.face_id == face.id))
-        face.annotation_id = face.source = face.scheme = face.confidence = face.signature = None
-        face.box = before["box"]
-    elif before["annotation_id"] != record.after["annotation_id"]:
-        append_labels(session, [(face, NewLabel.like(session.get_one(Annotation, before["annotation_id"])))])
-    for name in _OF_A_LABEL:
-        setattr(face, name, before[name])
-    reason = session.scalar(select(VerdictEvent.reason).where(VerdictEvent.id == before["verdict_id"]))
-    if record.after["verdict_id"] != before["verdict_id"]:
-        verdicts[face.id] = (Verdict(before["verdict"]), reason or "")
-    return True
-
-
-def _restore_columns(session: Session, table: Table, records: list[ChangedRow]) -> set[int]:
-    """Where no one has changed them again. Faces that were found since go back with their photo."""
-    restored = set()
-    for some in batches(records):
-        ids = [record.photo_id or record.face_id for record in some]
-        rows: dict[int | None, Any] = {
-            row.id: row for row in session.execute(select(table).where(table.id.in_(ids))).scalars()
-        }
-        for key, record in zip(ids, some, strict=True):
-            for name, value in record.after.items():
-                if getattr(rows[key], name) == value:
-                    setattr(rows[key], name, record.before[name])
-                    restored.add(rows[key].id)
-                    if table is Photo and name in ("split", "domain"):
-                        late = update(Face).where(Face.photo_id == key, getattr(Face, name) == value)
-                        session.execute(late.values({name: record.before[name]}), execution_options=UNSYNCED)
-        session.flush()
-    return restored
-
-
-def _restore_terms(session: Session, change: Change, records: Iterable[ChangedRow]) -> bool:
-    """Unless someone has changed them again, or the dataset is left empty and goes."""
-    dataset = session.get_one(Dataset, change.dataset_ids[0])
-    if not session.scalar(select(exists().where(Photo.dataset_id == dataset.id))):
-        return False
-    current = dataset.terms
-    for record in records:
-        if record.after.get("terms") == dataset.terms:
-            dataset.terms = record.before["terms"]
-    return dataset.terms != current
-
-
-def delete_photos(session: Session, *where: ColumnElement[bool]) -> set[int]:
-    """Returns the pictures of their families, whose leaks are to be marked again."""
-    family = related_images(session, session.scalars(select(Photo.image_id).where(*where)))
-    session.execute(delete(Photo).where(*where), execution_options=UNSYNCED)
-    return family
-
-
-def _remove_additions(session: Session, change_id: int, undone: Undone) -> None:
-    """A face that a person has worked on stays, with its photo."""
-    added_photos = select(Photo.id).where(Photo.change_id == change_id)
-    added = (Face.change_id == change_id) | Face.photo_id.in_(added_photos)
-    kept = set(session.scalars(select(Face.id).where(added, _reviewed_since())))
-    faces = [row for row in session.execute(select(Face.id, Face.photo_id).where(added)) if row.id not in kept]
-    undone.image_ids.update(session.scalars(select(Face.image_id).where(added)))
-    faceless = ~exists().where(Face.photo_id == Photo.id)
-    for some in batches(faces):
-        session.execute(delete(Face).where(Face.id.in_([row.id for row in some])), execution_options=UNSYNCED)
-        emptied = update(Photo).where(Photo.id.in_([row.photo_id for row in some]), faceless)
-        session.execute(emptied.values(state="new"), execution_options=UNSYNCED)
-    gone = (Photo.change_id == change_id, faceless)
-    undone.photos_removed = session.scalar(select(func.count()).select_from(Photo).where(*gone)) or 0
-    undone.image_ids |= delete_photos(session, *gone)
-    undone.faces_removed = len(faces)
-    undone.kept += len(kept)
-
-
-def stands(session: Session, change_id: int) -> bool:
-    return session.get(Change, change_id) is not None
-
-
-def additions(session: Session, change_id: int) -> int:
-    """How many photos a change added."""
-    return session.scalar(select(func.count()).select_from(Photo).where(Photo.change_id == change_id)) or 0
-
-
-def undo_change(session: Session, change_id: int) -> Undone:
-    """Each dataset's changes are undone newest first. Pictures that nothing names any more are left to the caller."""
-    if not (change := session.get(Change, change_id)):
-        raise CuratorError(f"there is no change {change_id} to undo; it may have been undone already")
-    if (newest := standing_changes(session, change.dataset_ids)[0]) is not change:
-        raise CuratorError(f"first undo the later change to the same dataset: {newest.id}, {newest.title}")
-    undone = Undone(change.title)
-    _remove_additions(session, change_id, undone)
-    records = session.scalars(
-        select(ChangedRow).where(ChangedRow.change_id == change_id).order_by(ChangedRow.id.desc())
-    ).all()
-    verdicts: dict[int, tuple[Verdict, str]] = {}
-    for record in (record for record in records if "annotation_id" in record.after):
-        if _restore_label(session, record, verdicts):
-            undone.labels_restored += 1
-        else:
-            undone.kept += 1
-    set_verdicts(session, verdicts)
-    for table, column in ((Photo, ChangedRow.photo_id), (Face, ChangedRow.face_id)):
-        touched = select(table.image_id).where(table.id.in_(select(column).where(ChangedRow.change_id == change_id)))
-        undone.image_ids |= related_images(session, session.scalars(touched))
-    _restore_columns(session, Face, [r for r in records if r.face_id and "annotation_id" not in r.after])
-    undone.photos_restored = len(_restore_columns(session, Photo, [r for r in records if r.photo_id]))
-    if not undone.kept:  # faces that stay are still under the terms that they came with
-        undone.terms_restored = _restore_terms(session, change, records)
-    empty = (Dataset.id.in_(change.dataset_ids), ~exists().where(Photo.dataset_id == Dataset.id))
-    session.delete(change)
-    for dataset_id in session.scalars(select(Dataset.id).where(*empty)).all():
-        forget_dataset(session, dataset_id)
-        session.execute(delete(Dataset).where(Dataset.id == dataset_id))
-    mark_leaks(session, undone.image_ids)
-    return undone
+    columns = {"face_id": face.id, "label": seen.label or 0, "verdict": seen.verdict or 0}
+    version = select(*(literal(value, Integer).label(name) for name, value in columns.items()))
+    return bool(changed_since(session, version.subquery()))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import String, cast, func, select, update
 from sqlalchemy.orm import Session
 
+from db.changes import update_rows
 from db.engine import UNSYNCED
 from db.faces import batches
 from db.store import StoredImage
@@ -166,11 +167,11 @@ def join_copies(session: Session, image_ids: Collection[int]) -> int:
     return len(groups) + len(single) - 1
 
 
-def set_apart(session: Session, image_ids: Sequence[int]) -> None:
-    """Dissolve a group for good."""
+def set_apart(session: Session, change_id: int, image_ids: Sequence[int]) -> None:
+    """Dissolve a group. After an undo, the next search for copies forms it again."""
     number = 1 + (session.scalar(select(func.max(Image.apart))) or 0)
-    for some in batches(image_ids):
-        session.execute(update(Image).where(Image.id.in_(some)).values(copy_group=None, apart=number))
+    update_rows(session, change_id, Image, {image_id: {"apart": number} for image_id in image_ids})
+    session.execute(update(Image).where(Image.id.in_(image_ids)).values(copy_group=None))
 
 
 def named_as_copies(session: Session, image_ids: Iterable[int]) -> list[list[int]]:

@@ -1,13 +1,15 @@
 """Looking into datasets, correcting them, and deleting from them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import delete, exists, func, or_, select, text
+from sqlalchemy import ColumnElement, delete, exists, func, or_, select, text
 from sqlalchemy.orm import Session
 
-from db import changes
+from db import changes, rules
+from db.copies import related_images
 from db.engine import UNSYNCED
 from db.faces import FaceFilter, batches
 from db.leaks import mark_leaks
@@ -73,26 +75,45 @@ def find_photos(
     return list(session.scalars(own.where(Photo.split == split) if split else own))
 
 
-def rename(session: Session, dataset: Dataset, name: str) -> None:
-    check_dataset_name(name)
-    if session.scalar(select(Dataset.id).where(Dataset.name == name)):
-        raise CuratorError(f"there is already a dataset '{name}'")
-    dataset.name = name
+def edit_dataset(session: Session, change_id: int, dataset_id: int, columns: Mapping[str, Any]) -> list[int]:
+    """Set its name, terms or `own_subjects`. Returns the pictures whose leaks have to be marked again."""
+    dataset = get_dataset(session, dataset_id)
+    name = columns.get("name", dataset.name)
+    if name != dataset.name:
+        check_dataset_name(name)
+        if session.scalar(select(Dataset.id).where(Dataset.name == name)):
+            raise CuratorError(f"there is already a dataset '{name}'")
+        rules.rename_dataset(session, dataset.name, name)
+    ties_differ = columns.get("own_subjects", dataset.own_subjects) != dataset.own_subjects
+    changes.update_rows(session, change_id, Dataset, {dataset_id: columns})
+    return _images_of_namesakes(session, dataset_id) if ties_differ else []
 
 
-def set_domain(session: Session, dataset: Dataset, domain: str) -> tuple[int, int | None]:
-    """Returns how many photos had another, and the change that gives it back to them."""
+def set_domain(session: Session, change_id: int, dataset_id: int, domain: str) -> int:
+    """Give all of a dataset's photos and faces a domain. Returns how many photos had another."""
     if not domain or not domain.isprintable():
         raise CuratorError("a domain needs a printable name")
-    change = changes.begin_change(session, f"Change of the domain of {dataset.name} to {domain}", [dataset.id])
     changed = {}
     for table in (Photo, Face):
-        ids = session.scalars(select(table.id).where(table.dataset_id == dataset.id, table.domain != domain))
-        changed[table] = changes.update_rows(session, change, table, {key: {"domain": domain} for key in ids})
-    return changed[Photo], change if changes.finish_change(session, change) else None
+        ids = session.scalars(select(table.id).where(table.dataset_id == dataset_id, table.domain != domain))
+        changed[table] = changes.update_rows(session, change_id, table, {key: {"domain": domain} for key in ids})
+    return changed[Photo]
 
 
-def images_of_namesakes(session: Session, dataset_id: int) -> list[int]:
+def delete_photos(session: Session, *where: ColumnElement[bool]) -> set[int]:
+    """Delete the matching photos with their faces. Returns the pictures whose leaks have to be marked again."""
+    family = related_images(session, session.scalars(select(Photo.image_id).where(*where)))
+    session.execute(delete(Photo).where(*where), execution_options=UNSYNCED)
+    return family
+
+
+def delete_dataset(session: Session, dataset_id: int) -> None:
+    """Delete a dataset's row, and what the log says of it."""
+    changes.forget_dataset(session, dataset_id)
+    session.execute(delete(Dataset).where(Dataset.id == dataset_id))
+
+
+def _images_of_namesakes(session: Session, dataset_id: int) -> list[int]:
     """The pictures, in any dataset, of the subjects that this one names."""
     subjects = select(Photo.subject).where(Photo.dataset_id == dataset_id, Photo.subject_is_named)
     return list(session.scalars(select(Photo.image_id).where(Photo.subject.in_(subjects))))
@@ -140,10 +161,9 @@ class Doomed:
     def delete(self) -> None:
         """Faces that were held back for these photos' sake are let go."""
         session = self._session
-        image_ids = changes.delete_photos(session, Photo.id.in_(self._photos))
+        image_ids = delete_photos(session, Photo.id.in_(self._photos))
         if self._is_whole:
-            changes.forget_dataset(session, self._dataset_id)
-            session.execute(delete(Dataset).where(Dataset.id == self._dataset_id))
+            delete_dataset(session, self._dataset_id)
         mark_leaks(session, image_ids)
 
 
@@ -158,7 +178,7 @@ def delete_images(session: Session, ids: Iterable[int]) -> None:
         session.execute(delete(Image).where(Image.id.in_(some)), execution_options=UNSYNCED)
 
 
-def empty_log(session: Session) -> None:
+def empty_write_ahead_log(session: Session) -> None:
     """SQLite's write-ahead log would go on holding deleted rows."""
     if session.get_bind().dialect.name == "sqlite":
         session.execute(text("PRAGMA wal_checkpoint(TRUNCATE)"))

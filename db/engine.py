@@ -2,9 +2,12 @@
 
 import sqlite3
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import URL, Engine, create_engine, event, inspect, text
+from sqlalchemy import URL, BindParameter, Engine, Integer, create_engine, event, inspect, text
 from sqlalchemy.exc import ArgumentError
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
 
 from landmarks.errors import CuratorError
 
@@ -12,6 +15,17 @@ from landmarks.errors import CuratorError
 UNSYNCED = {"synchronize_session": False}
 URL_FORM = "the database URL must look like postgresql://user:password@host/name"
 BUSY_SECONDS = 120  # that a writer waits for its turn
+
+
+@compiles(BindParameter)
+def _inline_id_lists(parameter: BindParameter[Any], compiler: SQLCompiler, **options: Any) -> str:
+    """Write the integers of every `IN` list into its statement, so that a list of ids can be of any length.
+
+    SQLite takes 32,766 parameters, and PostgreSQL 65,535.
+    """
+    if parameter.expanding and isinstance(parameter.type, Integer):
+        options["literal_execute"] = True
+    return str(compiler.visit_bindparam(parameter, **options))  # type: ignore[no-untyped-call]
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, record: object) -> None:

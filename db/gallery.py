@@ -4,12 +4,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import func, literal, select, tuple_
+from sqlalchemy import ColumnElement, func, literal, select, tuple_
 from sqlalchemy.orm import Session, joinedload
 
 from db.faces import FaceFilter, count_faces, ordering
 from db.tables.faces import Dataset, Face, Photo
 from db.tables.reviews import VerdictEvent
+from landmarks.errors import CuratorError
 from landmarks.vocabulary import Verdict
 
 Cursor = tuple[float, int]  # a face's place in an order: the value that it is sorted by, and its number
@@ -47,18 +48,31 @@ def page_of(session: Session, where: FaceFilter, order: str, size: int, after: C
     return Page(count_faces(session, where), passed, [row.id for row in rows[:size]], previous, following)
 
 
-def scattered(session: Session, where: FaceFilter, count: int) -> Sequence[Face]:
+def count_matching(session: Session, where: FaceFilter, *also: ColumnElement[bool]) -> int:
+    """How many faces match a filter and some further conditions."""
+    return session.scalar(select(func.count()).select_from(Face).where(*where.conditions(session), *also)) or 0
+
+
+def scattered(session: Session, where: FaceFilter, count: int, *also: ColumnElement[bool]) -> Sequence[Face]:
     """Faces from all over a filter, and the same ones every time."""
     step, modulus = _SHUFFLE
-    query = select(Face).where(*where.conditions(session))
+    query = select(Face).where(*where.conditions(session), *also)
     return session.scalars(query.order_by(Face.id % modulus * step % modulus, Face.id).limit(count)).all()
 
 
 def faces_in_full(session: Session, ids: Sequence[int]) -> list[Face]:
-    """In the order asked for, each with its image and its label."""
-    query = select(Face).where(Face.id.in_(ids)).options(joinedload(Face.image), joinedload(Face.annotation))
+    """In the order asked for, each with its image, its photo and its label."""
+    query = select(Face).where(Face.id.in_(ids)).options(*map(joinedload, (Face.image, Face.photo, Face.annotation)))
     found = {face.id: face for face in session.scalars(query)}
     return [found[key] for key in ids if key in found]
+
+
+def every_face(session: Session, ids: Collection[int]) -> Sequence[Face]:
+    """The faces with these ids. Raises `CuratorError` if one is missing."""
+    faces = session.scalars(select(Face).where(Face.id.in_(ids))).all()
+    if missing := set(ids) - {face.id for face in faces}:
+        raise CuratorError(f"there is no face {min(missing)}")
+    return faces
 
 
 def verdicts_of(session: Session, faces: Collection[Face]) -> dict[int, VerdictEvent]:

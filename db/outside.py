@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from sqlalchemy import delete, select
+from sqlalchemy import ColumnElement, delete, exists, select
 from sqlalchemy.orm import Session
 
-from db.faces import batches, is_completed, points_of, to_blob
+from db import changes, models
+from db.faces import is_completed, points_of, to_blob
 from db.tables.faces import Face, Image, Photo
 from db.tables.models import Model
 from db.tables.predictions import OutsidePrediction
@@ -27,18 +28,46 @@ def labelled_by_people(session: Session, digests: Collection[str]) -> set[str]:
     return set(session.scalars(select(Image.digest).join(Face).where(Image.digest.in_(digests), settled)))
 
 
-def replace_predictions(session: Session, model_id: int, found: Mapping[str, Sequence[tuple[str, Array]]]) -> int:
-    """Store each picture's (scheme, points), by its digest, in place of the model's earlier ones. Counts the faces."""
+def _latest(session: Session, model_id: int, image_ids: Collection[int]) -> dict[int, list[OutsidePrediction]]:
+    """By picture, the rows of the latest import of the model's predictions on it."""
+    own = (OutsidePrediction.model_id == model_id, OutsidePrediction.image_id.in_(image_ids))
+    found: dict[int, list[OutsidePrediction]] = defaultdict(list)
+    for row in session.scalars(select(OutsidePrediction).where(*own).order_by(OutsidePrediction.id)):
+        if found[row.image_id] and found[row.image_id][0].change_id != row.change_id:
+            found[row.image_id] = []
+        found[row.image_id].append(row)
+    return found
+
+
+def add_predictions(
+    session: Session, change_id: int, model_id: int, found: Mapping[str, Sequence[tuple[str, Array]]]
+) -> int:
+    """Store each picture's (scheme, (L, 2) points), by its digest, over the model's earlier ones. Counts the faces."""
     images = dict(session.execute(select(Image.id, Image.digest).where(Image.digest.in_(found))).all())
-    earlier = (OutsidePrediction.model_id == model_id, OutsidePrediction.image_id.in_(images))
-    session.execute(delete(OutsidePrediction).where(*earlier))
+    stored = _latest(session, model_id, images)
     for image_id, digest in images.items():
-        rows = [
-            OutsidePrediction(model_id=model_id, image_id=image_id, scheme=scheme, points=to_blob(points))
-            for scheme, points in found[digest]
-        ]
-        session.add_all(rows or [OutsidePrediction(model_id=model_id, image_id=image_id)])
+        faces = [(scheme, to_blob(points)) for scheme, points in found[digest]] or [(None, None)]
+        if faces == [(row.scheme, row.points) for row in stored[image_id]]:
+            continue
+        for row in stored[image_id]:
+            if row.change_id == change_id:  # the same import names the picture again
+                session.delete(row)
+        own = {"model_id": model_id, "image_id": image_id, "change_id": change_id}
+        session.add_all(OutsidePrediction(**own, scheme=scheme, points=points) for scheme, points in faces)
+    holders = select(Photo.dataset_id).where(Photo.image_id.in_(images)).distinct()
+    changes.extend_change(session, change_id, session.scalars(holders))
     return sum(len(found[digest]) for digest in images.values())
+
+
+def remove_predictions(session: Session, where: ColumnElement[bool]) -> list[str]:
+    """A model that is left with none is deleted too. Returns the names of those."""
+    model_ids = session.scalars(select(OutsidePrediction.model_id).where(where).distinct()).all()
+    session.execute(delete(OutsidePrediction).where(where))
+    has_more = exists().where(OutsidePrediction.model_id == Model.id)
+    emptied = session.scalars(select(Model).where(Model.id.in_(model_ids), ~has_more)).all()
+    for model in emptied:
+        models.mark_deleted(session, model)
+    return [model.name for model in emptied]
 
 
 def newest_scheme(session: Session, model_id: int) -> str | None:
@@ -51,13 +80,10 @@ def newest_scheme(session: Session, model_id: int) -> str | None:
 def predictions(session: Session, model_id: int, image_ids: Collection[int]) -> dict[int, list[tuple[str, Array]]]:
     """Each picture's (scheme, points)."""
     found = defaultdict(list)
-    for some in batches(image_ids):
-        query = select(OutsidePrediction).where(
-            OutsidePrediction.model_id == model_id, OutsidePrediction.image_id.in_(some)
-        )
-        for row in session.scalars(query.order_by(OutsidePrediction.id)):
+    for image_id, rows in _latest(session, model_id, image_ids).items():
+        for row in rows:
             if row.scheme and row.points:
-                found[row.image_id].append((row.scheme, points_of(row.points)))
+                found[image_id].append((row.scheme, points_of(row.points)))
     return found
 
 

@@ -1,6 +1,5 @@
 """Review sessions: named queues of faces, shared out among reviewers."""
 
-import json
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -8,22 +7,21 @@ from contextlib import suppress
 from typing import TypedDict
 
 import numpy as np
-from sqlalchemy import ColumnElement, case, delete, func, insert, literal, select, update
+from sqlalchemy import ColumnElement, Select, case, delete, func, insert, literal, select, update
 from sqlalchemy.orm import Session
 
 from db.engine import UNSYNCED
 from db.faces import ORDERS, FaceFilter, ordering
 from db.scores import UNSCORED
 from db.tables.faces import Face
-from db.tables.jobs import Setting
-from db.tables.reviews import Action, Outcome, Queue, QueueItem, VerdictEvent
+from db.tables.log import Change
+from db.tables.reviews import Outcome, Queue, QueueItem, VerdictEvent
 from landmarks.errors import CuratorError
-from landmarks.vocabulary import Source, Verdict
+from landmarks.vocabulary import Source, Split, Verdict
 
 HOLD_SECONDS = 600
+TEST_SET = "for a test set"  # in place of the order of a session that builds one
 _HEAD = 1000  # open faces among which holds are looked for: enough for 80 reviewers at once
-_IN_VIEW = 2  # of a reviewer's faces: the one on screen, and the next in case a verdict is on its way
-_NOTED = "in view of "  # begins the key of a setting, for each reviewer
 _PAUSE_SECONDS = 120  # a longer gap between two faces is a break, and not part of the pace
 _RECENT = 200  # verdicts that the pace is taken from
 _PRIOR_FINDS = 2  # the scores' estimate counts as much as this many wrong labels found
@@ -118,55 +116,50 @@ def take_up_scores(session: Session) -> None:
         if _any_unscored(session, wanted):
             continue
         if can_choose_again:
-            unseen = delete(QueueItem).where(own, _IS_OPEN, QueueItem.face_id.not_in(in_view(session)))
+            unseen = delete(QueueItem).where(own, _IS_OPEN, QueueItem.held_until < time.time())
             _fill(session, queue, wanted, len(session.scalars(unseen.returning(QueueItem.face_id)).all()))
-        left = update(QueueItem).where(own, QueueItem.outcome.not_in(_JUDGED), QueueItem.face_id == Face.id)
-        session.execute(left.values(score=Face.score), execution_options=UNSYNCED)
         queue.awaits_scores = False
 
 
 def claim(session: Session, queue: Queue, holder: str, count: int) -> list[int]:
-    """The open faces that this reviewer holds, made up to `count` from those that no one holds, and held afresh."""
+    """The open faces that this reviewer holds, made up to `count` from those that no one holds in any session."""
     now = time.time()
     own = QueueItem.queue_id == queue.id
-    head = session.execute(
-        select(QueueItem.face_id, QueueItem.holder, QueueItem.held_until)
-        .where(own, _IS_OPEN)
-        .order_by(QueueItem.position)
-        .limit(_HEAD)
-    ).all()
-    held = [item.face_id for item in head if item.holder == holder]
-    free = [item.face_id for item in head if item.holder != holder and item.held_until < now]
-    faces = (held + free)[:count]
-    taken = update(QueueItem).where(own, QueueItem.face_id.in_(faces))
-    session.execute(taken.values(holder=holder, held_until=now + HOLD_SECONDS))
+    waiting = select(QueueItem.face_id, QueueItem.holder).where(own, _IS_OPEN).order_by(QueueItem.position)
+    head = dict(session.execute(waiting.limit(_HEAD)).all())
+    held_by_others = select(QueueItem.face_id).where(
+        QueueItem.face_id.in_(head),
+        QueueItem.queue_id.in_(select(Queue.id).where(Queue.ended_at.is_(None))),
+        QueueItem.holder != holder,
+        QueueItem.held_until > now,
+        _IS_OPEN,
+    )
+    taken = set(session.scalars(held_by_others))
+    free = [face_id for face_id in head if face_id not in taken]
+    faces = sorted(free, key=lambda face_id: head[face_id] != holder)[:count]
+    items = update(QueueItem).where(own, QueueItem.face_id.in_(faces))
+    session.execute(items.values(holder=holder, held_until=now + HOLD_SECONDS))
+    unedited = items.where(QueueItem.face_id == Face.id, Face.source != Source.EDITED)
+    session.execute(unedited.values(score=Face.score), execution_options=UNSYNCED)
     return faces
 
 
-def note_in_view(session: Session, reviewer: str, face_ids: Sequence[int]) -> None:
-    """For a person who goes through these faces outside any session, and so holds none."""
-    noted = {"until": time.time() + HOLD_SECONDS, "faces": face_ids[:_IN_VIEW]}
-    session.merge(Setting(key=_NOTED + reviewer, value=json.dumps(noted)))
+def release(session: Session, holder: str) -> None:
+    """Let others have the faces that a reviewer holds."""
+    session.execute(update(QueueItem).where(QueueItem.holder == holder, _IS_OPEN).values(holder="", held_until=0))
 
 
-def in_view(session: Session) -> set[int]:
-    """The faces that reviewers are likely to have in their editors."""
-    notes = map(json.loads, session.scalars(select(Setting.value).where(Setting.key.startswith(_NOTED))))
-    noted = {face for note in notes if note["until"] > time.time() for face in note["faces"]}
-    place = func.row_number().over(partition_by=(QueueItem.queue_id, QueueItem.holder), order_by=QueueItem.position)
-    live = select(Queue.id).where(Queue.ended_at.is_(None))
-    held = select(QueueItem.face_id, place.label("place")).where(
-        QueueItem.queue_id.in_(live), _IS_OPEN, QueueItem.held_until > time.time()
-    )
-    found = held.subquery()
-    return noted | set(session.scalars(select(found.c.face_id).where(found.c.place <= _IN_VIEW)))
+def is_in_test_set() -> ColumnElement[bool]:
+    """The condition that a face was set aside for a person to correct, as a test face."""
+    chosen = select(QueueItem.face_id).join(Queue).where(Queue.order == TEST_SET)
+    return (Face.split == Split.TEST) & Face.id.in_(chosen)
 
 
-def follow_verdicts(session: Session, action: Action) -> None:
-    """Bring sessions up to date with an action's verdicts. One that has ended follows only what was done in it."""
-    follows = Queue.ended_at.is_(None) | (Queue.id == (action.queue_id or 0))
-    if action.undoes:
-        follows |= Queue.ended_at >= session.get_one(Action, action.undoes).created_at
+def follow_verdicts(session: Session, change: Change, judged: Select[int]) -> None:
+    """Bring sessions up to date with an entry's verdicts. One that has ended follows only what was done in it."""
+    follows = Queue.ended_at.is_(None) | (Queue.id == (change.queue_id or 0))
+    if change.undoes:
+        follows |= Queue.ended_at >= session.get_one(Change, change.undoes).created_at
     outcome = case(
         (Face.verdict == Verdict.REJECTED, Outcome.REJECTED.value),
         (Face.verdict != Verdict.ACCEPTED, Outcome.OPEN.value),
@@ -175,7 +168,7 @@ def follow_verdicts(session: Session, action: Action) -> None:
     )
     items = update(QueueItem).where(
         QueueItem.face_id == Face.id,
-        Face.id.in_(select(VerdictEvent.face_id).where(VerdictEvent.action_id == action.id)),
+        Face.id.in_(judged),
         QueueItem.queue_id.in_(select(Queue.id).where(follows)),
     )
     session.execute(items.values(outcome=outcome, done_at=time.time()), execution_options=UNSYNCED)
@@ -231,11 +224,11 @@ def queue_summary(session: Session, queue: Queue) -> Summary:
     # The scores say how many to expect; what the reviewers found so far corrects them.
     found = counts[Outcome.CORRECTED] + counts[Outcome.REJECTED]
     expected = sum(scores for outcome, _, scores in rows if outcome in _JUDGED)
-    expected_left = sum(scores for outcome, _, scores in rows if outcome not in _JUDGED)
+    # Learning changes the labels that are left, so those count with their scores of now.
+    left = (own, QueueItem.outcome.not_in(_JUDGED), QueueItem.face_id == Face.id)
+    expected_left = session.scalar(select(func.sum(Face.score)).where(*left)) or 0
     wrong_left = expected_left * (found + _PRIOR_FINDS) / (expected + _PRIOR_FINDS)
-    unscored = select(func.count()).where(
-        own, QueueItem.outcome.not_in(_JUDGED), QueueItem.face_id == Face.id, UNSCORED
-    )
+    unscored = select(func.count()).where(*left, UNSCORED)
     return Summary(
         name=queue.name,
         author=queue.author,

@@ -7,8 +7,9 @@ from sqlalchemy.orm import Session
 
 from db.tables.faces import Annotation, Dataset, Face
 from db.tables.jobs import Job
+from db.tables.log import Change
 from db.tables.models import Rule
-from db.tables.reviews import Action, Queue, VerdictEvent
+from db.tables.reviews import Queue, VerdictEvent
 from landmarks.vocabulary import Source
 
 
@@ -27,15 +28,15 @@ def rename_dataset(session: Session, old: str, new: str) -> None:
 
 
 def last_action_at(session: Session) -> float:
-    return session.scalar(select(Action.created_at).order_by(Action.id.desc()).limit(1)) or 0
+    return session.scalar(select(Change.created_at).order_by(Change.id.desc()).limit(1)) or 0
 
 
 def changes_since(session: Session, since: float, datasets: list[str]) -> int:
     """Verdicts and edited faces, in these datasets or in all."""
-    recent = select(Action.id).where(Action.created_at > since)
-    verdicts = select(func.count()).select_from(VerdictEvent).where(VerdictEvent.action_id.in_(recent))
+    recent = select(Change.id).where(Change.created_at > since)
+    verdicts = select(func.count()).select_from(VerdictEvent).where(VerdictEvent.change_id.in_(recent))
     edits = select(func.count(Annotation.face_id.distinct())).where(
-        Annotation.action_id.in_(recent), Annotation.source == Source.EDITED
+        Annotation.change_id.in_(recent), Annotation.source == Source.EDITED
     )
     if datasets:
         chosen = Face.dataset_id.in_(select(Dataset.id).where(Dataset.name.in_(datasets)))

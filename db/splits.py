@@ -11,11 +11,12 @@ import numpy as np
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
-from db.changes import begin_change, update_rows
+from db.changes import add_entry, update_rows
 from db.copies import Member, families, families_of, members
 from db.faces import batches
 from db.leaks import less_held_out, mark_leaks, most_held_out
 from db.tables.faces import Face, Photo, Placed
+from db.tables.log import ChangeKind
 from landmarks.errors import CuratorError
 from landmarks.vocabulary import Split
 
@@ -205,11 +206,11 @@ def plan_test(session: Session, dataset_id: int, share: float) -> Move:
     return plan_move(session, [key for name in chosen for key in units[name]], Split.TEST)
 
 
-def apply_move(session: Session, move: Move, title: str) -> int | None:
-    """Returns the change that undoes it, or None if there was nothing to move."""
+def apply_move(session: Session, move: Move, title: str, queue_id: int | None = None) -> int | None:
+    """Returns the change that undoes it, or None if nothing had to move. Its undo ends the session `queue_id`."""
     if not move.photo_ids:
         return None
-    change = begin_change(session, title, move.dataset_ids)
+    change = add_entry(session, ChangeKind.SPLIT, title=title, dataset_ids=move.dataset_ids, queue_id=queue_id).id
     face_ids = _of_photos(session, select(Face.id), move.photo_ids)
     update_rows(session, change, Photo, {key: {"split": move.split, "placed": Placed.CHOSEN} for key in move.photo_ids})
     update_rows(session, change, Face, {key: {"split": move.split} for key in face_ids})

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, func, or_, select, text, update
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy.orm import Session
 
 from db.engine import UNSYNCED
 from db.faces import batches
@@ -16,7 +16,7 @@ from db.store import StoredImage
 from db.tables.faces import Annotation, Face, Image, Photo
 from db.tables.models import Model, SnapshotFace
 from db.tables.reviews import VerdictEvent
-from landmarks.vocabulary import Source, Split, Verdict
+from landmarks.vocabulary import Split, Verdict
 
 
 def integrity_problems(session: Session) -> list[str]:
@@ -76,18 +76,14 @@ def mend_faces(session: Session) -> int:
     for some in batches(stale):
         rows = update(Face).where(Face.id.in_(some)).values(verdict=value, verdict_id=newest)
         session.execute(rows, execution_options=UNSYNCED)
-    own = select(Annotation.id).where(Annotation.face_id == Face.id)
+    own = select(Annotation.id).where(Annotation.face_id == Face.id, ~Annotation.passed_over)
     true = own.where(
         Annotation.id == Face.annotation_id, Annotation.source == Face.source, Annotation.scheme == Face.scheme
     )
     faces = session.scalars(select(Face).where(own.exists(), ~true.exists())).all()
-    # A label that was imported after a person's edit is history only.
-    parent = aliased(Annotation)
-    after_edit = select(parent.id).where(parent.id == Annotation.parent_id, parent.source == Source.EDITED).exists()
-    passed_over = (Annotation.source == Source.IMPORTED) & Annotation.action_id.is_(None) & after_edit
     for face in faces:
-        labels = select(Annotation).where(Annotation.face_id == face.id, ~passed_over).order_by(Annotation.id.desc())
-        make_current(face, session.scalars(labels.limit(1)).one())
+        labels = select(Annotation).where(Annotation.face_id == face.id, ~Annotation.passed_over)
+        make_current(face, session.scalars(labels.order_by(Annotation.id.desc()).limit(1)).one())
     return len(stale) + len(faces)
 
 

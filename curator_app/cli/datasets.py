@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from curator_app.cli.common import Datasets, command, group, workspace
+from curator_app.wording.changes import undo_notes
 from landmarks.errors import CuratorError
 from landmarks.vocabulary import Split
 from landmarks.wording import counted
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from curator_app.workflows.datasets.correcting import Corrected
     from curator_app.workflows.datasets.duplicates import Pair
     from curator_app.workflows.datasets.splitting import SplitResult
-    from curator_app.workflows.datasets.undoing import ChangeRow, UndoResult
+    from curator_app.workflows.datasets.undoing import ChangeRow
 
 _dataset = group("dataset", "Correct a dataset after its import.")
 _copies = group("copies", "Act on a group of copies that `duplicates` lists.")
@@ -45,7 +46,7 @@ def split(
 
 @command("changes", brief=lambda rows: [row | {"made_at": time.ctime(row["made_at"])} for row in rows])
 def changes(dataset: Annotated[str | None, Option(help="Only this dataset's.")] = None) -> list["ChangeRow"]:
-    """List the imports and splits that can be undone, the newest first."""
+    """List the imports, splits and other changes that can be undone, the newest first."""
     from curator_app.workflows.datasets.undoing import list_changes
 
     return list_changes(workspace(), dataset, limit=1000)
@@ -55,8 +56,8 @@ def changes(dataset: Annotated[str | None, Option(help="Only this dataset's.")] 
 def undo(
     change: Annotated[int | None, Argument(help="Its number, from `changes`. The latest, if left out.")] = None,
     yes: Annotated[bool, Option("--yes", help="Do not ask before removing the photos that an import added.")] = False,
-) -> "UndoResult":
-    """Take back an import, a split or a change of domain. For verdicts and edits, there is `review undo`."""
+) -> dict[str, object]:
+    """Take back an import, a split or another change to a dataset. For verdicts and edits, there is `review undo`."""
     from curator_app.workflows.datasets import undoing
 
     row = undoing.find_change(workspace(), change)
@@ -64,7 +65,8 @@ def undo(
         typer.confirm(
             f"{row['title']}: remove the {counted(row['photos_added'], 'photo')} it added?", abort=True, err=True
         )
-    return undoing.undo(workspace(), row["change"] if row else change)
+    undone = undoing.undo(workspace(), row["change"] if row else change)
+    return {**undone, "notes": undo_notes(undone)}
 
 
 @command("edit", _dataset)

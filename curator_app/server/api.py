@@ -47,6 +47,9 @@ def _perform(reviewer: Reviewer, action: messages.Action) -> Done:
             return reviewer.save(face, seen, edit, action.token)
         case messages.Restore():
             return reviewer.restore(action.label, action.token, *action.seen.values())
+        case messages.Keep():
+            ((face, seen),) = action.seen.items()
+            return reviewer.keep_current(face, seen, action.token)
         case messages.Add():
             return reviewer.add_face(action.photo, action.box, action.token)
         case messages.Skip():
@@ -55,6 +58,14 @@ def _perform(reviewer: Reviewer, action: messages.Action) -> Done:
             return reviewer.undo(action.token)
         case messages.Redo():
             return reviewer.redo(action.token)
+
+
+def _late(workspace: Workspace, done: Done) -> dict[str, object] | None:
+    """If an edit did not become current: its label, for its author to choose, and what came before it."""
+    if not done["late"]:
+        return None
+    ((face, label),) = done["labels"].items()
+    return {"lateLabel": label, "message": face_views.why_late(workspace, face)}
 
 
 def _act(site: Site, name: str, action: messages.Action) -> dict[str, object]:
@@ -73,6 +84,7 @@ def _act(site: Site, name: str, action: messages.Action) -> dict[str, object]:
         **face_views.describe(workspace, shown),
         "count": len(done["faces"]),
         "story": story,
+        "late": _late(workspace, done),
         "versions": versions,
         "next_undo": face_views.next_undo(workspace, reviewer.name),
     }
@@ -80,10 +92,6 @@ def _act(site: Site, name: str, action: messages.Action) -> dict[str, object]:
 
 def _faces(site: Site, name: str, asked: messages.Faces) -> face_views.Views:
     return _soon_scored(site.workspace, face_views.describe(site.workspace, asked.ids, asked.known))
-
-
-def _line_up(site: Site, name: str, asked: messages.Faces) -> face_views.Views:
-    return _soon_scored(site.workspace, face_views.line_up(site.workspace, asked.ids, name, asked.known))
 
 
 def _deal(site: Site, name: str, asked: messages.Deal) -> face_views.Views:
@@ -100,7 +108,6 @@ def _soon_scored(workspace: Workspace, views: face_views.Views) -> face_views.Vi
 _CALLS: dict[str, tuple[Any, Callable[[Site, str, Any], object]]] = {
     "act": (messages.Action, _act),
     "faces": (messages.Faces, _faces),
-    "line_up": (messages.Faces, _line_up),
     "deal": (messages.Deal, _deal),
     "next_undo": (dict, lambda site, name, _: face_views.next_undo(site.workspace, name)),
     "photo": (messages.Photo, lambda site, _, asked: face_views.photo_view(site.workspace, asked.photo)),

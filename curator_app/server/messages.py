@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from db.reviews import Version
+from db.changes import Version
 
 Id = Annotated[int, Meta(gt=0, lt=2**31)]
 Box = tuple[float, float, float, float]
@@ -41,6 +41,10 @@ class Restore(_Action, tag="restore"):
     label: Id
 
 
+class Keep(_Action, tag="keep"):
+    seen: Annotated[Seen, Meta(min_length=1, max_length=1)]
+
+
 class Add(_Action, tag="add"):
     photo: Id
     box: Box
@@ -58,7 +62,7 @@ class Redo(_Action, tag="redo"):
     pass
 
 
-Action = Judge | Edit | Restore | Add | Skip | Undo | Redo
+Action = Judge | Edit | Restore | Keep | Add | Skip | Undo | Redo
 
 
 class Faces(Struct):

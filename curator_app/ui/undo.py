@@ -1,8 +1,9 @@
-"""The button that takes back an import or a move, for any page that reports one."""
+"""The button that takes back a change to a dataset, for any page that reports one."""
 
 import streamlit as st
 
 from curator_app.ui.widgets import Visit, plain
+from curator_app.wording.changes import undo_notes
 from curator_app.workflows.datasets import undoing
 from landmarks.wording import counted
 
@@ -31,5 +32,5 @@ def undo_button(visit: Visit, change_id: int | None, key: str = "undo") -> None:
     if is_pressed:
         with st.spinner("Undoing…"):
             undone = undoing.undo(visit.workspace, change_id)
-        st.session_state[UNDONE] = (change_id, " ".join([f"Undone: {undone['undone']}.", *undone["notes"]]))
+        st.session_state[UNDONE] = (change_id, " ".join([f"Undone: {undone['undone']}.", *undo_notes(undone)]))
         st.rerun()

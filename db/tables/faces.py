@@ -4,7 +4,7 @@ from enum import StrEnum
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ForeignKey, Index, UniqueConstraint, false, select
+from sqlalchemy import Index, UniqueConstraint, false, select
 from sqlalchemy.orm import Mapped, column_property, mapped_column, relationship
 
 from db.tables.base import Dated, Row, owner
@@ -115,6 +115,7 @@ class Face(Row):
     ranked: Mapped[str] = mapped_column(default="")  # the teacher that scored the current label
 
     image: Mapped[Image] = relationship()
+    photo: Mapped[Photo] = relationship(viewonly=True)
     annotation: Mapped["Annotation | None"] = relationship(
         primaryjoin="foreign(Face.annotation_id) == Annotation.id", viewonly=True
     )
@@ -125,7 +126,9 @@ class Annotation(Dated):
     __table_args__ = ({"sqlite_autoincrement": True},)
     face_id: Mapped[int] = owner("faces")
     parent_id: Mapped[int | None]
-    action_id: Mapped[int | None] = mapped_column(index=True)
+    change_id: Mapped[int | None] = mapped_column(index=True)  # its entry in the log; a teacher's label has none
+    # It went into the history without becoming current: a late edit, or a file's label after a person's edit.
+    passed_over: Mapped[bool] = mapped_column(default=False, server_default=false())
     source: Mapped[Source]
     author: Mapped[str]  # a person, a teacher, or the format that it was imported from
     scheme: Mapped[str]
@@ -181,24 +184,3 @@ def label_in(row: Any) -> Label:
         box=row.box,
         box_is_outline=row.box_is_outline,
     )
-
-
-class Change(Dated):
-    """An import or a move of photos. One undo takes it back."""
-
-    __tablename__ = "changes"
-    __table_args__ = ({"sqlite_autoincrement": True},)
-    title: Mapped[str]
-    dataset_ids: Mapped[list[Any]]
-    finished: Mapped[bool] = mapped_column(default=True)  # a stopped import is not, and its next run joins it
-
-
-class ChangedRow(Row):
-    """Some columns of one photo or one face, before a change and after it."""
-
-    __tablename__ = "changed_rows"
-    change_id: Mapped[int] = owner("changes")
-    photo_id: Mapped[int | None] = mapped_column(ForeignKey("photos.id", ondelete="CASCADE"), index=True)
-    face_id: Mapped[int | None] = mapped_column(ForeignKey("faces.id", ondelete="CASCADE"), index=True)
-    before: Mapped[dict[str, Any]]
-    after: Mapped[dict[str, Any]]

@@ -1,9 +1,9 @@
-"""What reviewers do, the sessions that they do it in, and who they are. Verdicts are append-only."""
+"""Verdicts, review sessions and reviewers' accounts. Verdicts are append-only."""
 
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, false
+from sqlalchemy import Index, false
 from sqlalchemy.orm import Mapped, mapped_column
 
 from db.tables.base import Base, Dated, owner
@@ -11,21 +11,6 @@ from db.tables.faces import Face
 from landmarks.vocabulary import Verdict
 
 Index("ix_faces_ranked", Face.ranked, Face.source)  # every visit to Review asks for the labels without a score
-
-
-class ActionKind(StrEnum):
-    """What a reviewer can do. Other writers, such as an import, have kinds of their own."""
-
-    ACCEPT = "accepted"
-    REJECT = "rejected"
-    CLEAR = "unreviewed"
-    ACCEPT_CONFIDENT = "accepted above a confidence"
-    EDIT = "edit"
-    RESTORE = "restore"
-    ADD_FACE = "add face"
-    SKIP = "skip"
-    UNDO = "undo"
-    REDO = "redo"
 
 
 class Outcome(StrEnum):
@@ -36,27 +21,12 @@ class Outcome(StrEnum):
     SKIPPED = "skipped"
 
 
-class Action(Dated):
-    """One thing that a person did, to any number of faces. One undo takes it back."""
-
-    __tablename__ = "actions"
-    __table_args__ = (Index(None, "author", "id"),)
-    token: Mapped[str] = mapped_column(unique=True)  # a request sent twice acts once
-    author: Mapped[str]
-    kind: Mapped[str]
-    undoes: Mapped[int | None] = mapped_column(index=True)  # an undo names an action, and a redo names an undo
-    undone: Mapped[bool] = mapped_column(default=False, server_default=false())
-    queue_id: Mapped[int | None] = mapped_column(ForeignKey("queues.id", ondelete="SET NULL"), index=True)
-    skipped_id: Mapped[int | None] = mapped_column(ForeignKey("faces.id", ondelete="SET NULL"), index=True)
-    overruled_id: Mapped[int | None]  # the label that an edit replaced, if it was not the one that the edit came from
-
-
 class VerdictEvent(Dated):
     __tablename__ = "verdicts"
     face_id: Mapped[int] = owner("faces")
     annotation_id: Mapped[int | None]
     parent_id: Mapped[int | None]
-    action_id: Mapped[int] = mapped_column(index=True)
+    change_id: Mapped[int] = mapped_column(index=True)
     value: Mapped[Verdict]
     reason: Mapped[str]
     author: Mapped[str]
@@ -125,8 +95,15 @@ class Account(Dated):
     name: Mapped[str] = mapped_column(unique=True)
     role: Mapped[str]
     password: Mapped[str]  # an Argon2 hash
-    failures: Mapped[int] = mapped_column(default=0)
-    locked_until: Mapped[float] = mapped_column(default=0)
+
+
+class SignInTries(Base):
+    """The failed tries under one name, whether an account has that name or not."""
+
+    __tablename__ = "sign_in_tries"
+    digest: Mapped[str] = mapped_column(primary_key=True)  # of the name, which may be a mistyped password
+    failures: Mapped[int]
+    locked_until: Mapped[float] = mapped_column(index=True)
 
 
 class SignIn(Base):

@@ -199,13 +199,13 @@ def test_a_picture_under_two_names_is_one_photo_on_its_more_held_out_side(empty,
 
 def test_an_undo_brings_back_the_terms_unless_they_were_corrected_since(empty, tmp_path):
     def replace_terms():
-        bring(empty, tmp_path / "in", terms="CC0")
+        return bring(empty, tmp_path / "in", terms="CC0")["change"]
 
     bring(empty, write_people(tmp_path / "in", {1: "ann"}), terms="research only")
     replace_terms()
-    assert undoing.undo(empty)["notes"] == ["The dataset's terms are as before."]
+    assert undoing.undo(empty)["dataset_restored"] == ["terms"]
     assert correcting.details(empty)["d"].terms == "research only"
-    replace_terms()
+    change = replace_terms()
     correcting.correct_dataset(empty, "d", terms="CC BY")
-    assert undoing.undo(empty)["notes"] == []
+    assert undoing.undo(empty, change)["dataset_restored"] == []
     assert correcting.details(empty)["d"].terms == "CC BY"

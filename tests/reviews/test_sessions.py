@@ -3,13 +3,17 @@
 import time
 
 import pytest
+from sqlalchemy import update
 
+from curator_app.workflows.admin import accounts
 from curator_app.workflows.admin.accounts import User
+from curator_app.workflows.datasets import undoing
 from curator_app.workflows.labels import face_views, reviewing
 from curator_app.workflows.labels.guided_test_set import plan_test_set, start_test_set
 from curator_app.workflows.labels.reviewing import Reviewer
 from db import queues
 from db.faces import ORDERS, FaceFilter
+from db.tables.faces import Face
 from landmarks.errors import CuratorError
 from tests.helpers import rows_of, snapshot_ids
 
@@ -33,14 +37,9 @@ def test_a_session_is_shared_resumed_and_summed_up(any_workspace, monkeypatch):
     hers, his = held(any_workspace, queue, "ann"), held(any_workspace, queue, "bob")
     assert (len(hers), len(his), set(hers) & set(his), held(any_workspace, queue, "ann")) == (12, 8, set(), hers)
     assert hers[0] == min(rows_of(any_workspace, "dark"), key=lambda row: (row.confidence, -row.id)).id
-    face_views.line_up(any_workspace, [3, 1, 2], "outside any session", {})
-    with any_workspace.read() as session:
-        assert queues.in_view(session) == {*hers[:2], *his[:2], 3, 1}
 
     later = time.time() + queues.HOLD_SECONDS + 1
     monkeypatch.setattr(time, "time", lambda: later)
-    with any_workspace.read() as session:
-        assert queues.in_view(session) == set()
     assert held(any_workspace, queue, "bob") == his + hers[:4]
     assert held(any_workspace, queue, "ann") == hers[4:]
     monkeypatch.undo()
@@ -56,6 +55,28 @@ def test_a_session_is_shared_resumed_and_summed_up(any_workspace, monkeypatch):
     ann.redo()
     reviewing.end_session(any_workspace, "dark ones", resume=True)
     assert held(any_workspace, queue, "bob") == his[:1]
+
+
+def test_a_face_is_dealt_to_one_person_across_sessions_until_they_sign_out(any_workspace):
+    first, second = (start(any_workspace, name, 20) for name in ("first", "second"))
+    hers, his = held(any_workspace, first, "ann"), held(any_workspace, second, "bob")
+    assert (len(his), set(hers) & set(his)) == (8, set())
+    assert held(any_workspace, second, "ann") == hers
+    accounts.set_account(any_workspace, "ann", "a long password")
+    accounts.sign_out(any_workspace, accounts.sign_in(any_workspace, "ann", "a long password"))
+    assert held(any_workspace, second, "bob") == his + hers[:4]
+
+
+def test_the_wrong_labels_left_follow_the_scores_of_now(workspace):
+    def score_all(score):
+        with workspace.write() as session:
+            session.execute(update(Face).values(score=score))
+
+    score_all(0.9)
+    start(workspace, "long", 20)
+    assert summary(workspace, "wrong_left") == [18]
+    score_all(0.1)
+    assert summary(workspace, "wrong_left") == [2]
 
 
 def test_undo_stays_in_its_session_and_an_ended_one_keeps_its_counts(workspace):
@@ -107,3 +128,23 @@ def test_a_guided_test_set_takes_what_it_said_and_no_imported_face(any_workspace
     moved = [row for row in rows_of(any_workspace, splits=["test"]) if row.id not in before]
     assert len(moved) == plan.move.faces and {row.source for row in moved} == {"teacher"}
     assert set(plan.ids) <= {row.id for row in moved} - snapshot_ids(any_workspace, min_confidence=0)
+
+    confident = reviewing.confident(FaceFilter(), 0)
+    counted, shown, _ = face_views.sample(any_workspace, confident, 100)
+    accepted = Reviewer(any_workspace, "ann").accept_confident(FaceFilter(), 0)["faces"]
+    assert (len(accepted), accepted) == (counted, sorted(shown)) and set(accepted).isdisjoint(plan.ids)
+    undoing.undo(any_workspace)
+    assert summary(any_workspace, "ended") == [True]
+    assert face_views.sample(any_workspace, confident, 100)[0] == 5
+
+
+@pytest.mark.parametrize("name", ["ann", "nobody"])
+def test_tries_to_sign_in_are_slowed_alike_with_and_without_an_account(empty, name, monkeypatch):
+    accounts.set_account(empty, "ann", "a long password")
+    now = time.time()
+    monkeypatch.setattr(time, "time", lambda: now)
+    for expected in ["password is wrong"] * 3 + ["Too many tries. Wait 3 seconds"]:
+        with pytest.raises(CuratorError, match=expected):
+            accounts.sign_in(empty, name, "a wrong guess")
+    now += 3
+    assert accounts.sign_in(empty, "ann", "a long password")

@@ -10,11 +10,11 @@ from curator_app.ui.review_filter import current, filter_row, visit_address
 from curator_app.ui.widgets import Visit, explain, plain, refusals, refuse
 from curator_app.workflows.datasets.schemes import working_scheme
 from curator_app.workflows.labels import face_views, reviewing
-from curator_app.workflows.labels.guided_test_set import TEST_SET
 from curator_app.workflows.labels.ranking import RankRequest
 from curator_app.workflows.models import registry
 from db.faces import FaceFilter
 from db.gallery import Cursor, Page
+from db.queues import TEST_SET
 from db.tables.jobs import JobState
 from landmarks.errors import CuratorError, describe
 from landmarks.vocabulary import Verdict

@@ -2,6 +2,7 @@
 //
 // `place` names where a command's button goes. `always` commands work with no face on screen, and `afterRefusal` ones
 // while a refusal is shown. `repeats` ones go on while their key is held. `on` says whether a switch is on.
+// `movesOn` ones bring up another face, so their buttons ignore a double click's second half.
 
 const SHIFT_STEPS = 5;
 const LIGHT_STEP = 0.25;
@@ -39,12 +40,14 @@ export const REJECT = {
   keys: ["r"],
   label: "Reject",
   place: "verdicts",
+  movesOn: true,
   run: (editor) => editor.judge("rejected", editor.takeReason()),
 };
 export const SKIP = {
   keys: ["s"],
   label: "Skip",
   place: "verdicts",
+  movesOn: true,
   afterRefusal: true,
   run: (editor) => editor.skip(),
 };
@@ -55,9 +58,15 @@ export const ESCAPE = {
   afterRefusal: true,
   run: (editor) => editor.escape(),
 };
+export const USE_MINE = {
+  keys: ["x"],
+  label: "Use my edit instead",
+  afterRefusal: true,
+  run: (editor) => editor.useLateEdit(),
+};
 
 export const COMMANDS = [
-  { keys: ["a", "Enter"], label: "Accept", place: "verdicts", run: (editor) => editor.judge("accepted") },
+  { keys: ["a", "Enter"], label: "Accept", place: "verdicts", movesOn: true, run: (editor) => editor.judge("accepted") },
   REJECT,
   SKIP,
   { keys: ["b"], label: "Back", place: "moves", always: true, run: ({ lineup }) => lineup.moveTo(lineup.index - 1) },
@@ -91,6 +100,7 @@ export const COMMANDS = [
   {
     keys: ["Delete", "Backspace"],
     label: "Not a face",
+    movesOn: true,
     place: "edits",
     run: (editor) => editor.judge("rejected", "not a face"),
   },
@@ -106,6 +116,7 @@ export const COMMANDS = [
   step("w", "Select the next feature's first point", (tools) => tools.selectNextFeature()),
   { keys: ["Ctrl+a"], label: "Select all points", run: ({ tools }) => tools.selectAll() },
   ESCAPE,
+  USE_MINE,
   nudge("ArrowLeft", "Nudge left (five times as far with Shift)", [-1, 0]),
   nudge("ArrowRight", "Nudge right", [1, 0]),
   nudge("ArrowUp", "Nudge up", [0, -1]),

@@ -14,13 +14,13 @@ import { Viewport } from "./viewport.js";
 import { isUnscored, reversalOf, sentence } from "./wording.js";
 
 const POLL_MS = 1500;
-const DECIDED_BY_SERVER = ["undo", "redo", "add", "restore"]; // only their answer says which face to show, and how
+const DECIDED_BY_SERVER = ["undo", "redo", "add", "restore", "keep"]; // only their answer says which face to show, and how
 
 class Editor {
   overlays = new Set();
   drawn = {}; // each overlay's answer for the face on screen
   isHalted = false; // from a refusal until the person has answered it
-  refusal = null; // why a verdict was refused, once its face is on screen again
+  refusal = null; // why a write did not become current, once its face is on screen again
   #refused = []; // the refusals not yet dealt with, that one first
 
   constructor(root, signal, { author, source }) {
@@ -189,6 +189,7 @@ class Editor {
   #stored(action, answer) {
     if (action.type === "undo" || action.type === "redo") this.notify(reversalOf(action, answer));
     if (DECIDED_BY_SERVER.includes(action.type)) return this.#reveal(answer);
+    if (answer.late) return this.#refuse({ ids: [answer.faces[0].id], ...answer.late });
     for (const face of this.lineup.faces) face.version = answer.versions[face.id] ?? face.version;
     this.lineup.take(answer, true);
     if (action.type === "edit" && !this.outbox.waiting.length) this.fetchDetails();
@@ -201,21 +202,39 @@ class Editor {
       this.notify(`Not saved: ${error.message}.`);
       return this.#showAfresh(ids);
     }
-    if (this.#refused.push({ ids, message: error.message }) === 1) this.#showRefusal();
+    this.#refuse({ ids, message: error.message });
+  }
+
+  // A face's refusals count as one, with the last of its late edits.
+  #refuse(refusal) {
+    if (!this.isHalted) this.#refused.shift(); // that one has been answered
+    const earlier = this.#refused.find(({ ids }) => ids[0] === refusal.ids[0]);
+    if (earlier) Object.assign(earlier, refusal);
+    else this.#refused.push(refusal);
+    if (this.#refused[0].ids[0] === refusal.ids[0]) this.#showRefusal();
   }
 
   async #showRefusal() {
-    const [{ ids, message }] = this.#refused;
+    const [refusal] = this.#refused;
     this.isHalted = true;
-    await this.#showAfresh(ids);
+    await this.#showAfresh(refusal.ids);
     await this.refresh(); // the faces after it may be someone else's by now
-    this.refusal = message;
+    if (this.isHalted) this.refusal = refusal;
     this.draw();
   }
 
   #dismissRefusal() {
+    if (this.refusal) this.refusal.lateLabel = null;
     this.isHalted = false;
     this.refusal = null;
+    this.outbox.acknowledge();
+  }
+
+  useLateEdit() {
+    const label = this.refusal?.lateLabel;
+    if (!label) return;
+    this.#dismissRefusal();
+    this.send({ type: "restore", seen: versionsOf([this.face]), label });
   }
 
   async #showAfresh(ids) {
@@ -293,6 +312,7 @@ class Editor {
   }
 
   escape() {
+    if (this.refusal?.lateLabel) this.send({ type: "keep", seen: versionsOf([this.face]) });
     this.#dismissRefusal();
     if (this.drawingBox) this.toggleBoxDrawing();
     this.tools.selection = new Set();

@@ -3,8 +3,8 @@
 import { call, compareVersions, versionsOf } from "./api.js";
 import { drawLabel, legend } from "./marks.js";
 import { outboxOf } from "./outbox.js";
-import { element, every, mounting, onKeys, reasonField } from "./page.js";
-import { findingOf, isUnscored, originOf, reversalOf, sentence, standsOut, verdictOf } from "./wording.js";
+import { element, every, mounting, onKeys, reasonField, singleClick } from "./page.js";
+import { counted, findingOf, frameOf, isUnscored, originOf, reversalOf, sentence, standsOut, verdictOf } from "./wording.js";
 
 const SIDE = 384; // of a tile's canvas, in its own pixels
 const POLL_MS = 2000;
@@ -21,6 +21,7 @@ function pointsOver(face, scheme, context) {
 class Gallery {
   chosen = new Set();
   faces = new Map();
+  relabelled = new Set();
   tiles = new Map();
 
   constructor(root, signal, { author, editable }) {
@@ -33,7 +34,7 @@ class Gallery {
     this.outbox.addEventListener("change", () => this.say("saved", this.outbox.status), { signal });
     this.outbox.addEventListener("answer", (event) => this.answered(event.detail), { signal });
     this.#bindControls(root, signal);
-    every(POLL_MS, () => this.fetchScores(), signal);
+    every(POLL_MS, () => this.fetchNews(), signal);
     // The person may have done something newer in another tab.
     window.addEventListener("focus", () => this.fetchUndo(), { signal });
   }
@@ -45,7 +46,7 @@ class Gallery {
       reject: () => this.judge([...this.chosen], "rejected"),
       undo: () => this.send({ type: "undo" }),
     };
-    for (const [id, action] of Object.entries(actions)) this.$(id).onclick = action;
+    for (const [id, action] of Object.entries(actions)) this.$(id).onclick = singleClick(action);
     this.takeReason = reasonField(this.$("reason"), actions.reject);
     const keys = {
       "Ctrl+a": actions.all,
@@ -99,7 +100,7 @@ class Gallery {
       pointsOver(face, this.schemes[face.scheme], this.context),
       badge && element("span", { className: "badge", textContent: badge }),
     );
-    const button = (text, onclick) => element("button", { textContent: text, onclick });
+    const button = (text, run) => element("button", { textContent: text, onclick: singleClick(run) });
     const buttons = [
       button("Accept", () => this.judge([face.id], "accepted")),
       button("Reject", () => this.judge([face.id], "rejected")),
@@ -111,6 +112,7 @@ class Gallery {
       { className: `tile ${face.verdict}` },
       picture,
       element("p", { textContent: face.name.split("/").at(-1), title: face.name }),
+      face.frame && element("p", { className: "quiet frame", textContent: frameOf(face), title: frameOf(face) }),
       element("p", { className: "quiet", textContent: `${originOf(face)} · ${face.split}` }),
       element("p", { className: standsOut(face) ? "why stands-out" : "why", textContent: why, title: why }),
       this.editable && element("div", { className: "buttons" }, ...buttons),
@@ -168,12 +170,21 @@ class Gallery {
     await call("faces", { ids: [...this.faces.keys()], known }).then((answer) => this.take(answer), console.warn);
   }
 
-  // Only scores are taken up unasked. Any other change shows when a verdict on it is refused.
-  async fetchScores() {
-    const ids = [...this.faces.values()].filter(isUnscored).map((face) => face.id);
-    if (!ids.length) return;
-    const { faces } = await call("faces", { ids }).catch(() => ({ faces: [] }));
-    this.take({ faces: faces.filter((face) => !isUnscored(face) && this.#leadOf(face) === 0) });
+  // Scores and a model's new labels are taken up unasked. A person's change shows when a verdict on it is refused.
+  async fetchNews() {
+    if (document.hidden || this.outbox.waiting.length) return;
+    const known = versionsOf([...this.faces.values()].filter((face) => !isUnscored(face)));
+    const answer = await call("faces", { ids: [...this.faces.keys()], known }).catch(() => ({ faces: [] }));
+    if (this.outbox.waiting.length) return;
+    const scored = answer.faces.filter((face) => !isUnscored(face) && this.#leadOf(face) === 0);
+    const relabelled = answer.faces.filter((face) => face.by_model && this.#leadOf(face) > 0);
+    // A verdict must not fall on a label that changed after it was selected.
+    for (const face of relabelled) this.chosen.delete(face.id);
+    this.take({ faces: [...scored, ...relabelled], schemes: answer.schemes });
+    if (!relabelled.length) return;
+    for (const face of relabelled) this.relabelled.add(face.id);
+    const count = [...this.faces.keys()].filter((id) => this.relabelled.has(id)).length;
+    this.say("said", `Learning has run: the teacher has redone ${counted(count, "label")} here.`);
   }
 
   // How much newer a face is than its tile: NaN if it has none.

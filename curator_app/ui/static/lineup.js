@@ -30,7 +30,7 @@ export class Lineup {
   async start() {
     await this.outbox.emptied(); // what a reload interrupted is stored before anything is read back
     if (this.source.queue) return this.refresh();
-    const answer = await call(this.source.photo ? "photo" : "line_up", this.source);
+    const answer = await call(this.source.photo ? "photo" : "faces", this.source);
     this.schemes = answer.schemes;
     this.faces = answer.photo && !answer.faces.length ? [answer.photo] : answer.faces;
     this.exhausted = true;
@@ -78,7 +78,7 @@ export class Lineup {
       const { queue } = this.source;
       const answer = await (queue
         ? call("deal", { queue, known })
-        : call("line_up", { ids: ahead.map(({ id }) => id), known }));
+        : call("faces", { ids: ahead.map(({ id }) => id), known }));
       this.take(answer);
       if (queue) this.#hold(answer, ahead);
       this.moveTo(this.index);

@@ -15,6 +15,7 @@ sessionStorage.curatorTab ??= newToken(); // survives the tab's reloads
 class Outbox extends EventTarget {
   waiting = [];
   trouble = "";
+  wasRefused = false; // the latest action
   #sending = null;
   #author;
   #prefix;
@@ -74,6 +75,7 @@ class Outbox extends EventTarget {
       this.trouble = error && !REFUSALS.includes(error.status) ? error.message : "";
       if (!this.trouble) {
         this.waiting.shift();
+        this.wasRefused = Boolean(error && action.seen);
         if (error) this.#dropUndos();
         else this.#buildOn(answer.versions);
         this.dispatchEvent(new CustomEvent("answer", { detail: { action, answer, error } }));
@@ -95,6 +97,11 @@ class Outbox extends EventTarget {
     this.waiting = this.waiting.filter((action) => action.type !== "undo" && action.type !== "redo");
   }
 
+  // The person has dealt with a refusal.
+  acknowledge() {
+    this.wasRefused = false;
+  }
+
   touches(faceId) {
     return this.waiting.some((action) => faceId in (action.seen ?? {}));
   }
@@ -105,7 +112,8 @@ class Outbox extends EventTarget {
 
   get status() {
     if (this.trouble) return `Not saved yet, trying again: ${this.trouble}`;
-    return this.waiting.length ? "Saving…" : "Saved";
+    if (this.waiting.length) return "Saving…";
+    return this.wasRefused ? "Not saved" : "Saved";
   }
 }
 

@@ -28,6 +28,9 @@ export function mounting(Widget) {
   };
 }
 
+// For a button whose first click moves on, so that a double click's second would fall on something else.
+export const singleClick = (handler) => (event) => event.detail > 1 || handler(event);
+
 export function every(milliseconds, work, signal) {
   const timer = setInterval(work, milliseconds);
   signal.addEventListener("abort", () => clearInterval(timer));

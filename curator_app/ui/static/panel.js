@@ -1,13 +1,14 @@
 // Everything around the editor's canvas: its buttons, its help, the legend, and the words about the face.
 
-import { COMMANDS, ESCAPE, keyName, SKIP } from "./commands.js";
+import { COMMANDS, ESCAPE, keyName, SKIP, USE_MINE } from "./commands.js";
 import { legend, MARKS } from "./marks.js";
-import { element } from "./page.js";
-import { findingOf, originOf, outlookOf, sentence, standsOut, verdictOf } from "./wording.js";
+import { element, singleClick } from "./page.js";
+import { findingOf, frameOf, originOf, outlookOf, sentence, standsOut, verdictOf } from "./wording.js";
 
 const LABEL_MARKS = ["label", "suspect", "pinned", "hidden", "covered"];
 const CONFLICT =
-  "This face was edited while someone else changed it. Both changes are in its history: restore a label, or give a verdict.";
+  "A late edit of this face is in its history. Restore it, or give this label a verdict.";
+const LATE = "Your edit is kept in the history, and this is the newer label.";
 
 export class Panel {
   #switches = new Map();
@@ -21,12 +22,14 @@ export class Panel {
       if (command.place) $(command.place).append(this.#button(command, command.label));
     }
     $("choices").append(this.#button(SKIP, "Leave it and go on"), this.#button(ESCAPE, "Judge it again"));
+    $("late-choices").append(this.#button(ESCAPE, "Keep this label"), this.#button(USE_MINE, USE_MINE.label));
     for (const what of ["brightness", "gamma"])
       $(what).oninput = (event) => editor.setLight(what, event.target.valueAsNumber);
   }
 
   #button(command, label) {
-    const onclick = (event) => this.editor.run(command, event);
+    const run = (event) => this.editor.run(command, event);
+    const onclick = command.movesOn ? singleClick(run) : run;
     const button = element("button", { onclick }, label, element("kbd", {}, keyName(command.keys[0])));
     if (command.on) this.#switches.set(command, button);
     return button;
@@ -53,7 +56,9 @@ export class Panel {
     this.#describe(face);
     this.#showLegend();
     this.$("refusal").hidden = !refusal;
-    this.#text("refused", refusal && `Not saved. ${refusal}.`);
+    this.$("choices").hidden = Boolean(refusal?.lateLabel);
+    this.$("late-choices").hidden = !refusal?.lateLabel;
+    this.#text("refused", refusal && `${refusal.lateLabel ? LATE : "Not saved."} ${refusal.message}.`);
     this.$("end").hidden = Boolean(face);
     this.#text("end", this.#failure || this.#closing());
   }
@@ -68,6 +73,7 @@ export class Panel {
     const isFace = Boolean(face?.id);
     const angles = Object.entries(face?.pose ?? {}).map(([name, angle]) => `${name} ${Math.round(angle)}°`);
     this.#text("name", face?.name);
+    this.#text("frame", face && frameOf(face));
     this.#text("verdict", isFace && verdictOf(face));
     this.#text("about", isFace && `${originOf(face)} · ${face.split} · ${face.domain} · ${face.scheme} scheme`);
     this.#text("pose", angles.join(", "));

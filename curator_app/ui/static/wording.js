@@ -19,6 +19,15 @@ export function verdictOf(face) {
   return `${sentence(face.verdict)} by ${face.judged_by}${reason}`;
 }
 
+// Such as "cabin.mp4 at 1:02.5 · chosen for: shut eyes". Empty for a photo.
+export function frameOf({ frame }) {
+  if (!frame) return "";
+  const tenths = Math.round(10 * frame.time);
+  const time = `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
+  const where = frame.time === null ? frame.video : `${frame.video} at ${time}`;
+  return frame.chosen_for ? `${where} · chosen for: ${frame.chosen_for}` : where;
+}
+
 export const isUnscored = (face) => Boolean(face.source) && face.score === null;
 
 export const standsOut = (face) => face.score >= WORTH_A_REASON;

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 
-from db import accounts
+from db import accounts, queues
 from db.store import digest_of
 from db.tables.reviews import Account
 from db.workspace import Workspace
@@ -43,22 +43,18 @@ def set_account(workspace: Workspace, name: str, password: str, role: str | None
         account = accounts.named(session, name) or Account(name=name, role=Role.REVIEWER)
         account.password = hashed
         account.role = Role(role or account.role)
-        _forgive(account)
+        accounts.forget_tries(session, name)
         session.add(account)
         session.flush()
         accounts.end_sign_ins(session, account)
     return Role(account.role)
 
 
-def _forgive(account: Account) -> None:
-    account.failures = 0
-    account.locked_until = 0
-
-
 def remove_account(workspace: Workspace, name: str) -> None:
     with workspace.write() as session:
         if not (account := accounts.named(session, name)):
             raise CuratorError(f"there is no account '{name}'")
+        queues.release(session, name)
         session.delete(account)
 
 
@@ -68,15 +64,18 @@ def list_accounts(workspace: Workspace) -> list[Account]:
 
 
 def _count_try(workspace: Workspace, name: str) -> Account | None:
-    """Counted before the password is checked, so that tries made side by side are slowed too."""
+    """Counted before the password is checked, so that tries made side by side are slowed too.
+
+    An unknown name is treated alike, or the wait would tell which names have accounts.
+    """
     with workspace.write() as session:
-        if account := accounts.named(session, name):
-            if (wait := account.locked_until - time.time()) > 0:
-                raise CuratorError(f"Too many tries. Wait {wait + 1:.0f} seconds.")
-            account.failures += 1
-            if (over := account.failures - _FREE_TRIES) >= 0:
-                account.locked_until = time.time() + min(2 ** (over + 1), _LONGEST_WAIT)
-        return account
+        tries = accounts.tries_of(session, name)
+        if (wait := tries.locked_until - time.time()) > 0:
+            raise CuratorError(f"Too many tries. Wait {wait + 1:.0f} seconds.")
+        tries.failures += 1
+        over = tries.failures - _FREE_TRIES
+        tries.locked_until = time.time() + (min(2 ** (over + 1), _LONGEST_WAIT) if over >= 0 else 0)
+        return accounts.named(session, name)
 
 
 def _is_right(account: Account | None, password: str) -> bool:
@@ -97,7 +96,7 @@ def sign_in(workspace: Workspace, name: str, password: str) -> str:
             account = accounts.named(session, name)
             if account and tried and account.password == tried.password:  # it may have been changed meanwhile
                 secret = secrets.token_urlsafe(32)
-                _forgive(account)
+                accounts.forget_tries(session, name)
                 accounts.add_sign_in(session, account, digest_of(secret.encode()), SIGNED_IN_SECONDS)
                 return secret
     raise CuratorError("The name or the password is wrong.")
@@ -110,5 +109,9 @@ def signed_in(workspace: Workspace, secret: str) -> User | None:
 
 
 def sign_out(workspace: Workspace, secret: str) -> None:
+    """End a sign-in, and let others have the faces that its person holds."""
+    digest = digest_of(secret.encode())
     with workspace.write() as session:
-        accounts.end_sign_in(session, digest_of(secret.encode()))
+        if account := accounts.signed_in(session, digest):
+            queues.release(session, account.name)
+        accounts.end_sign_in(session, digest)

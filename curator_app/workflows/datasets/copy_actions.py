@@ -3,11 +3,12 @@
 from typing import TypedDict
 
 from curator_app.workflows.datasets.splitting import SplitResult, move_result
-from db import changes, copies, importing
+from db import changes, copies, reviews
 from db.copies import Member
 from db.leaks import mark_leaks, most_held_out
 from db.splits import apply_move, plan_move
 from db.tables.faces import Face, Image, Photo
+from db.tables.log import ChangeKind
 from db.workspace import Session, Workspace
 from labeling.duplicates import FACES, distance
 from landmarks.errors import CuratorError
@@ -57,12 +58,11 @@ def keep_one(workspace: Workspace, photo_id: int) -> Settled:
         repeats = [face for own in faces.values() for face in own if _is_like(face, kept, len(own) == 1)]
         if not repeats:
             return Settled(change=None, notes=["No other photo of the group repeats a face of this one."])
-        before = {face.id: changes.label_state(face) for face in repeats}
         what = counted(len(repeats), "repeated face")
-        change = changes.begin_change(session, f"Rejection of {what}", (face.dataset_id for face in repeats))
-        changes.set_verdicts(session, dict.fromkeys(before, (Verdict.REJECTED, f"a copy of {kept[0].name}")))
-        for face in importing.faces_by_id(session, before).values():
-            changes.record_label(session, change, face, before[face.id])
+        dataset_ids = [face.dataset_id for face in repeats]
+        change = changes.begin_change(session, ChangeKind.COPIES, f"Rejection of {what}", dataset_ids)
+        rejection = (Verdict.REJECTED, f"a copy of {kept[0].name}")
+        reviews.set_verdicts(session, change, {face.id: rejection for face in repeats})
         notes = [f"Rejected {what}, and kept {kept[0].name}."]
         if any(face.leaks for face in kept):
             notes.append("It is still held back, until the group is moved to one split.")
@@ -71,9 +71,12 @@ def keep_one(workspace: Workspace, photo_id: int) -> Settled:
 
 def set_apart(workspace: Workspace, photo_id: int) -> Settled:
     with workspace.write() as session:
-        image_ids = sorted({photo.image_id for photo in _group(session, photo_id)})
+        group = _group(session, photo_id)
+        image_ids = sorted({photo.image_id for photo in group})
         if len(image_ids) < 2:
             raise CuratorError("these photos are the very same file")
-        copies.set_apart(session, image_ids)
+        title = f"Separation of {len(image_ids):,} pictures that are not copies"
+        change = changes.begin_change(session, ChangeKind.COPIES, title, (photo.dataset_id for photo in group))
+        copies.set_apart(session, change, image_ids)
         mark_leaks(session, image_ids)
-    return Settled(change=None, notes=[f"These {len(image_ids):,} pictures no longer count as copies."])
+    return Settled(change=change, notes=[f"These {len(image_ids):,} pictures no longer count as copies."])

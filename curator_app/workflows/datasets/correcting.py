@@ -4,14 +4,16 @@ from typing import TypedDict
 
 from curator_app.workflows.datasets.duplicates import settle_leaks
 from curator_app.workflows.pictures import brightened
-from db import datasets, rules
+from db import changes, datasets
 from db.datasets import Details
+from db.tables.log import ChangeKind
 from db.tally import dataset_ids
 from db.workspace import Workspace
 from landmarks.errors import CuratorError
 from landmarks.files import write_whole
 from landmarks.geometry import similarity
 from landmarks.images import encode_image, warp
+from landmarks.wording import joined
 
 __all__ = ["Corrected", "Details", "correct_dataset", "details", "thumbnail"]
 
@@ -23,7 +25,7 @@ class Corrected(TypedDict):
     terms: str
     own_subjects: bool
     photos_given_the_domain: int
-    change: int | None  # for `undo`, if the domain changed
+    change: int | None  # for `undo`, if anything changed
 
 
 def details(workspace: Workspace, pictures: int = 4) -> dict[str, Details]:
@@ -59,19 +61,21 @@ def correct_dataset(
     own_subjects: bool | None = None,
 ) -> Corrected:
     """What is None stays as it is. With `own_subjects`, its subjects differ from their namesakes elsewhere."""
+    given = {"name": name and name.strip(), "terms": terms and terms.strip(), "own_subjects": own_subjects}
     with workspace.write() as session:
         row = datasets.get_dataset(session, dataset_ids(session, [dataset])[0])
-        if name is not None and name.strip() != dataset:
-            datasets.rename(session, row, name.strip())
-            rules.rename_dataset(session, dataset, row.name)
-        if terms is not None:
-            row.terms = terms.strip()
-        photos, change = (0, None) if domain is None else datasets.set_domain(session, row, domain.strip())
-        tied = []
-        if own_subjects is not None and own_subjects != row.own_subjects:
-            row.own_subjects = own_subjects
-            tied = datasets.images_of_namesakes(session, row.id)
+        columns = {key: value for key, value in given.items() if value not in (None, getattr(row, key))}
+        what = [key.removeprefix("own_") for key in columns] + ["domain"] * (domain is not None)
+        title = f"Change of the {joined(what or ['details'])} of {dataset}"
+        change = changes.begin_change(session, ChangeKind.DATASET_EDIT, title, [row.id])
+        tied = datasets.edit_dataset(session, change, row.id, columns)
+        photos = 0 if domain is None else datasets.set_domain(session, change, row.id, domain.strip())
+        corrected = Corrected(
+            dataset=row.name,
+            terms=row.terms,
+            own_subjects=row.own_subjects,
+            photos_given_the_domain=photos,
+            change=change if changes.finish_change(session, change) else None,
+        )
     settle_leaks(workspace, tied)
-    return Corrected(
-        dataset=row.name, terms=row.terms, own_subjects=row.own_subjects, photos_given_the_domain=photos, change=change
-    )
+    return corrected

@@ -45,7 +45,7 @@ def remove_unused_pictures(workspace: Workspace) -> None:
         datasets.delete_images(session, unused)
     workspace.forget_pictures()
     with workspace.read() as session:
-        datasets.empty_log(session)
+        datasets.empty_write_ahead_log(session)
 
 
 def _remove_early_thumbnails(workspace: Workspace, doomed: datasets.Doomed) -> None:

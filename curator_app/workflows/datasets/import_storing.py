@@ -7,7 +7,7 @@ import numpy as np
 
 from curator_app.workflows.datasets.import_matching import Outcome, Step
 from curator_app.workflows.datasets.import_plan import Plan
-from db import changes, copies, importing
+from db import changes, copies, importing, reviews
 from db.labels import NewLabel, append_labels, new_face
 from db.tables.faces import Face, Image, Photo
 from db.workspace import Session
@@ -72,7 +72,7 @@ class Storer:
         face.key = new.key
         face.origin = new.origin
         if outcome.step == Step.KEEP_EDIT:
-            self.session.add(self._label(outcome).row(self.session, face))
+            reviews.pass_over(self.session, self.change_id, face, self._label(outcome), face.annotation_id)
             return None
         face.fields = new.face.fields
         return None if new.face.points is None else self._label(outcome)
@@ -110,10 +110,10 @@ class Storer:
             session, self.change_id, Face, {k: v for plan in plans for k, v in plan.stored_faces.items()}
         )
         faces = self._faces(photos, plans)
-        before = {face.id: changes.label_state(face) for face, outcome in faces if outcome.stored}
-        labels = [(face, label) for face, outcome in faces if (label := self._next_label(face, outcome))]
-        session.add_all(face for face, _ in faces)
-        append_labels(session, labels)
+        with changes.recording(session, self.change_id, [face for face, outcome in faces if outcome.stored]):
+            labels = [(face, label) for face, outcome in faces if (label := self._next_label(face, outcome))]
+            session.add_all(face for face, _ in faces)
+            append_labels(session, labels, change_id=self.change_id)
         verdicts = {
             face.id: (verdict, _OUTDATED if verdict == Verdict.UNREVIEWED else _STATED)
             for face, outcome in faces
@@ -122,6 +122,4 @@ class Storer:
         # `find_duplicates` looks at their leaks again, even if this import is stopped.
         touched = [image.id for image, plan in zip(images, plans, strict=True) if plan.columns or plan.stored_faces]
         copies.mark_compared(session, Image, touched, compared=False)
-        changes.set_verdicts(session, verdicts)
-        for face_id, face in importing.faces_by_id(session, before).items():
-            changes.record_label(session, self.change_id, face, before[face_id])
+        reviews.set_verdicts(session, self.change_id, verdicts)

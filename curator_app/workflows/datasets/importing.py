@@ -17,9 +17,10 @@ from curator_app.workflows.datasets.import_survey import Found, survey, take_fra
 from curator_app.workflows.datasets.predictions import declare, keep_predictions, without_labelled
 from curator_app.workflows.datasets.schemes import keep_scheme, schemes_of, working_scheme
 from db import changes, importing
-from db.datasets import check_dataset_name
+from db.datasets import check_dataset_name, edit_dataset
 from db.faces import FaceRow, batches
 from db.store import digest_of
+from db.tables.log import ChangeKind
 from db.workspace import Session, Workspace
 from labeling.formats.listing import within_limit
 from labeling.formats.records import PhotoRecord, Problem
@@ -112,21 +113,29 @@ class _Importer:
         with workspace.read() as session:
             self.planner = Planner(session, request, found)
 
+    def _log_entry(self, session: Session, dataset_ids: list[int]) -> int:
+        """The import's one entry in the log, which its first batch begins."""
+        request = self.request
+        if not self.change_id:
+            kind = ChangeKind.PREDICTIONS if request.made_by else ChangeKind.IMPORT
+            target = f"as predictions of {request.made_by}" if request.made_by else f"into {request.name}"
+            title = f"Import of {Path(request.path).absolute().name} {target}"
+            self.change_id = changes.begin_change(session, kind, title, dataset_ids, finished=False)
+        if not changes.extend_change(session, self.change_id, dataset_ids):
+            raise CuratorError(f"this import was undone, or '{request.name}' was deleted, while it ran")
+        return self.change_id
+
     def _store_photos(self, session: Session, batch: list[Opened]) -> None:
         request = self.request
         dataset = importing.ensure_dataset(session, request.name)
-        if not self.change_id:
-            title = f"Import of {Path(request.path).absolute().name} into {request.name}"
-            self.change_id = changes.begin_change(session, title, [dataset.id], finished=False)
-        elif not changes.stands(session, self.change_id):
-            raise CuratorError(f"this import was undone, or '{request.name}' was deleted, while it ran")
+        change_id = self._log_entry(session, [dataset.id])
         if request.terms is not None and not request.made_by:
-            changes.set_terms(session, self.change_id, dataset, request.terms.strip())
+            edit_dataset(session, change_id, dataset.id, {"terms": request.terms.strip()})
         images = importing.ensure_images(session, [item.image for item in batch])
         pictures = _pictures(batch)
         stored = importing.stored_photos(session, self.workspace.root, dataset, list(pictures))
         plans = [self.planner.plan(picture, *stored.get(digest, ())) for digest, picture in pictures.items()]
-        storer = Storer(session, dataset.id, self.change_id, self.format, schemes_of(self.workspace))
+        storer = Storer(session, dataset.id, change_id, self.format, schemes_of(self.workspace))
         storer.store([images[digest] for digest in pictures], plans)
         for plan in plans:
             self.counts += plan.counts
@@ -137,7 +146,7 @@ class _Importer:
             if photos := without_labelled(session, batch) if model else batch:
                 self._store_photos(session, photos)
             if model:
-                self.counts["predictions"] += keep_predictions(session, model, batch)
+                self.counts["predictions"] += keep_predictions(session, self._log_entry(session, []), model, batch)
         self.counts["read"] += len(batch)
 
     def finish(self) -> int | None:

@@ -31,7 +31,7 @@ def without_labelled(session: Session, batch: Sequence[Opened]) -> list[Opened]:
     return [item for item in batch if item.image["digest"] not in labelled]
 
 
-def keep_predictions(session: Session, name: str, batch: Sequence[Opened]) -> int:
+def keep_predictions(session: Session, change_id: int, name: str, batch: Sequence[Opened]) -> int:
     """Store what a declared model found on pictures that are in the workspace. Returns the number of faces."""
     if not (model := models.named(session, name)):
         raise CuratorError(f"the model '{name}' was deleted during the import")
@@ -39,4 +39,4 @@ def keep_predictions(session: Session, name: str, batch: Sequence[Opened]) -> in
         item.image["digest"]: [(str(face.scheme), face.points) for face in item.record.faces if face.points is not None]
         for item in batch
     }
-    return outside.replace_predictions(session, model.id, found)
+    return outside.add_predictions(session, change_id, model.id, found)

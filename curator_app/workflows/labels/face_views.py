@@ -1,25 +1,24 @@
 """Faces as the gallery and the editor show them."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import NotRequired, TypedDict
 
 import numpy as np
 
 from curator_app.workflows.datasets.schemes import schemes_of, working_scheme
 from curator_app.workflows.labels.editing import Points, as_array
-from curator_app.workflows.labels.history import Event, Listed, action_story, events_of, listed
+from curator_app.workflows.labels.history import Event, Listed, action_story, events_of, listed, what_changed
 from curator_app.workflows.labels.learning import assisted_fit
 from curator_app.workflows.labels.overlays import runs_of
 from curator_app.workflows.pictures import THUMBNAIL_CONTEXT, brightened, face_frame, shrunk
-from db import gallery, queues, reviews, scores, undo
-from db.faces import FaceFilter, count_faces
+from db import changes, gallery, queues, reviews, scores, undo
+from db.changes import Version
+from db.faces import FaceFilter
 from db.queues import Summary
-from db.reviews import Version
 from db.store import StoredImage, digest_of
 from db.tables.faces import Face, Photo
 from db.tables.reviews import VerdictEvent
-from db.workspace import DatabaseFault, Session, Workspace
+from db.workspace import Session, Workspace
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
 from landmarks.files import write_whole
@@ -37,11 +36,20 @@ _HELD = 12  # faces that a reviewer holds ahead
 _MEAN_FACE_WIDTH = 2.3  # in the 3D mean face's units
 
 
+class Frame(TypedDict):
+    """Where a photo is from, if that is a video."""
+
+    video: str
+    time: float | None  # in seconds
+    chosen_for: str | None
+
+
 class PhotoView(TypedDict):
     photo_id: int
     name: str
     size: list[int]
     picture: str
+    frame: Frame | None
 
 
 class FaceView(PhotoView):
@@ -61,6 +69,7 @@ class FaceView(PhotoView):
     covered: list[int]
     pinned: list[int]
     by_people: int  # how many of its points
+    by_model: bool  # a teacher wrote this version, and no one has judged it
     verdict: Verdict
     judged_by: str
     judged_because: str
@@ -99,12 +108,13 @@ def _ghosts(known: Array, scheme: Scheme, box: Array) -> Array:
     return np.where(present(known)[:, None], known, np.where(present(guess)[:, None], guess, ring))
 
 
-def _photo_view(shown: Face | Photo, photo_id: int) -> PhotoView:
+def _photo_view(shown: Face | Photo, photo: Photo) -> PhotoView:
     return PhotoView(
-        photo_id=photo_id,
+        photo_id=photo.id,
         name=shown.name,
         size=[shown.image.width, shown.image.height],
-        picture=f"/api/picture/{photo_id}?v={shown.image.digest[:16]}",
+        picture=f"/api/picture/{photo.id}?v={shown.image.digest[:16]}",
+        frame=Frame(video=photo.video, time=photo.video_time, chosen_for=photo.chosen_for) if photo.video else None,
     )
 
 
@@ -112,7 +122,7 @@ def _face_view(face: Face, scheme: Scheme, pinned: list[int], verdict: VerdictEv
     label = face.annotation.label if face.annotation else Label.unplaced(len(scheme))
     angles = {"yaw": face.yaw, "pitch": face.pitch, "roll": face.roll}
     return FaceView(
-        **_photo_view(face, face.photo_id),
+        **_photo_view(face, face.photo),
         id=face.id,
         version=Version.of(face),
         thumbnail=f"/api/thumbnail/{face.id}?v={_cut_key(face)}",
@@ -129,6 +139,7 @@ def _face_view(face: Face, scheme: Scheme, pinned: list[int], verdict: VerdictEv
         covered=indices_of(label.covered),
         pinned=pinned,
         by_people=int(label.by_people.sum()),
+        by_model=face.source == Source.TEACHER and not verdict and not (face.annotation and face.annotation.change_id),
         verdict=face.verdict,
         judged_by=verdict.author if verdict else "",
         judged_because=verdict.reason if verdict else "",
@@ -166,13 +177,6 @@ def describe(workspace: Workspace, ids: Sequence[int], known: Mapping[int, Versi
         return _views(workspace, session, [face for face in faces if (known or {}).get(face.id) != Version.of(face)])
 
 
-def line_up(workspace: Workspace, ids: Sequence[int], reviewer: str, known: Mapping[int, Version]) -> Views:
-    """`describe`, for an editor outside any session. Learning then leaves the first of them as they were seen."""
-    with suppress(DatabaseFault), workspace.write() as session:  # a read-only workspace can still be looked at
-        queues.note_in_view(session, reviewer, ids)
-    return describe(workspace, ids, known)
-
-
 def deal(workspace: Workspace, queue_id: int, holder: str, known: Mapping[int, Version] | None = None) -> Views:
     """The faces that a person now holds in a session, and its progress."""
     with workspace.write() as session:
@@ -191,7 +195,7 @@ def photo_view(workspace: Workspace, photo_id: int) -> Views:
     with workspace.read() as session:
         photo = reviews.get_photo(session, photo_id)
         views = _views(workspace, session, gallery.faces_of_photo(session, photo_id))
-        views["photo"] = _photo_view(photo, photo_id)
+        views["photo"] = _photo_view(photo, photo)
         return views
 
 
@@ -202,10 +206,16 @@ def next_undo(workspace: Workspace, name: str) -> str | None:
 
 
 def outcome(workspace: Workspace, token: str, ids: Sequence[int]) -> tuple[str | None, dict[int, Version]]:
-    """What an action was, and the version in which it left each of these faces that no one has changed since."""
+    """What an action was, and the version in which it left each of these faces, for its author's next write to name."""
     with workspace.read() as session:
-        action = reviews.find_action(session, token)
-        return action_story(session, action), undo.as_left(session, action, ids) if action else {}
+        change = changes.find_entry(session, token)
+        return action_story(session, change), changes.read_versions_left(session, change.id, ids) if change else {}
+
+
+def why_late(workspace: Workspace, face_id: int) -> str:
+    """What happened to a face while a late edit of it was being made."""
+    with workspace.read() as session:
+        return what_changed(session, reviews.get_face(session, face_id))
 
 
 def browse(
@@ -221,10 +231,12 @@ def count_unscored(workspace: Workspace, where: FaceFilter) -> int:
 
 
 def sample(workspace: Workspace, where: FaceFilter, size: int) -> tuple[int, list[int], int]:
-    """How many faces match, some from all over them, and the workspace's newest label when they were counted."""
+    """How many faces a bulk accept would take, some from all over them, and the id of the workspace's newest label."""
+    wanted = ~queues.is_in_test_set()
     with workspace.read() as session:
         newest = reviews.newest_label(session)
-        return count_faces(session, where), [face.id for face in gallery.scattered(session, where, size)], newest
+        some = [face.id for face in gallery.scattered(session, where, size, wanted)]
+        return gallery.count_matching(session, where, wanted), some, newest
 
 
 def _cut_key(face: Face) -> str:

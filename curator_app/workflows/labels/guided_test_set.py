@@ -19,7 +19,6 @@ from landmarks.errors import CuratorError
 from landmarks.vocabulary import Source, Split, Verdict
 from landmarks.wording import counted
 
-TEST_SET = "for a test set"  # in place of its session's order
 _POOL = 5000  # faces looked at
 _CHOICE = 3  # candidates for each face that is wanted
 
@@ -119,6 +118,6 @@ def start_test_set(
         if shown and shown != plan:
             raise CuratorError("the faces have changed since this preview; look at it again")
         queue = queues.create_queue(session, name, FaceFilter(ids=plan.ids), "as imported", author=author)
-        queue.order = TEST_SET
-        change = apply_move(session, plan.move, f"Test set '{queue.name}'")
+        queue.order = queues.TEST_SET
+        change = apply_move(session, plan.move, f"Test set '{queue.name}'", queue.id)
         return StartedTestSet(**queues.queue_summary(session, queue), effects=plan.effects(), change=change)

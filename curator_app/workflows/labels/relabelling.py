@@ -12,7 +12,6 @@ from curator_app.workflows.models.resolved import ResolvedModel
 from db.faces import FaceFilter, batches, read_faces
 from db.labelling import store_labels
 from db.learning import replaceable
-from db.queues import in_view
 from db.workspace import Workspace
 from landmarks.vocabulary import Source
 from training.progress import Progress
@@ -21,10 +20,7 @@ _BATCH = 16  # faces in one write, for which a reviewer's own write may have to 
 
 
 def relabel(workspace: Workspace, teacher: ResolvedModel, progress: Progress) -> Iterator[list[int]]:
-    """Replace the labels of other teachers with its network, a batch at a time. Yields each batch's faces.
-
-    A face that a reviewer has on screen is left as it is, so that the verdict on it is not refused.
-    """
+    """Replace the labels of other teachers with its network, a batch at a time. Yields each batch's faces."""
     teacher_id = id_of(workspace, teacher)
     others = relatives(workspace, teacher).keys() - {teacher_id}
     with workspace.read() as session:
@@ -47,8 +43,6 @@ def relabel(workspace: Workspace, teacher: ResolvedModel, progress: Progress) ->
             for face, label in zip(seen, adapted, strict=True)
         }
         with workspace.write() as session:
-            on_screen = in_view(session)
-            free = {face: label for face, label in labels.items() if face not in on_screen}
-            stored = store_labels(session, free, {row.id: row.annotation_id for row in rows})
+            stored = store_labels(session, labels, {row.id: row.annotation_id for row in rows})
             keep_opinions(session, teacher, [(face, label.opinion) for face, label in stored if label.opinion])
         yield [face.id for face, _ in stored]

@@ -1,4 +1,4 @@
-"""Reviewing: verdicts, edits, undo and sessions. Each call is saved before it returns."""
+"""What a reviewer does: verdicts, edits and undo. Each call is one entry of the log, saved before it returns."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -10,15 +10,16 @@ from curator_app.workflows.admin.accounts import User
 from curator_app.workflows.datasets.schemes import schemes_of, working_scheme
 from curator_app.workflows.labels import history
 from curator_app.workflows.labels.editing import Edit, Points, edited
-from db import gallery, queues, reviews, undo
+from db import changes, gallery, queues, reviews, undo
+from db.changes import Version
 from db.faces import FaceFilter
 from db.labels import append_labels, new_face
 from db.queues import Summary
-from db.reviews import Version
 from db.splits import mark_leaks
 from db.store import StoredImage
 from db.tables.faces import Face, Image
-from db.tables.reviews import Action, ActionKind, Queue
+from db.tables.log import Change, ChangeKind
+from db.tables.reviews import Queue, VerdictEvent
 from db.workspace import Session, Workspace
 from landmarks.arrays import Array, BoxLike
 from landmarks.errors import CuratorError
@@ -36,19 +37,20 @@ class Done(TypedDict):
     token: str
     faces: list[int]
     labels: dict[int, int]  # each face's new label, if it got one
+    late: bool  # the label went into the history only, since a person had changed the face
 
 
 class ChangedSinceSeen(CuratorError):
-    """A write named a version of a face that is no longer current."""
+    """A person has changed the face since the version that a write named."""
 
 
 def _version(face: Face, seen: Seen) -> Version:
     return seen if isinstance(seen, Version) else Version(seen or face.annotation_id, face.verdict_id)
 
 
-def _check_seen(session: Session, face: Face, seen: Seen) -> None:
-    if _version(face, seen) != Version.of(face):
-        raise ChangedSinceSeen(f"{face.name} has changed since you saw it: {history.last_change(session, face)}")
+def _check_not_late(session: Session, face: Face, seen: Version) -> None:
+    if changes.is_late(session, face, seen):
+        raise ChangedSinceSeen(history.what_changed(session, face))
 
 
 def _on_picture(box: BoxLike, image: Image) -> Array:
@@ -56,6 +58,16 @@ def _on_picture(box: BoxLike, image: Image) -> Array:
     if box_iou(checked, np.array([0, 0, image.width - 1, image.height - 1])) == 0:
         raise CuratorError("the box must stay on the picture")
     return checked
+
+
+def _bring_back_seen(session: Session, change: Change, face: Face, seen: Version, verdict: Verdict) -> None:
+    """A verdict is on the label that its author saw, also when a model has replaced that label since."""
+    if seen.label == face.annotation_id:
+        return
+    if seen.label:
+        reviews.restore(session, change, face, reviews.get_label(session, seen.label, of=face))
+    elif verdict == Verdict.ACCEPTED:  # they saw a bare box
+        raise ChangedSinceSeen(history.what_changed(session, face))
 
 
 @dataclass(frozen=True)
@@ -66,73 +78,108 @@ class Reviewer:
     name: str
     queue_id: int | None = None  # the session that they are working in, which is as far as their undo reaches
 
-    def _act(self, kind: ActionKind, token: str | None, work: Callable[[Session, Action], object]) -> Done:
+    def _act(self, kind: ChangeKind, token: str | None, work: Callable[[Session, Change], object]) -> Done:
         with self.workspace.write() as session:
-            action = reviews.find_action(session, token) if token else None
-            if not action:
+            change = changes.find_entry(session, token) if token else None
+            if not change:
                 queue = queues.find_queue(session, self.queue_id)
-                action = reviews.begin_action(session, self.name, kind, token, queue.id if queue else None)
-                work(session, action)
-                self._measure_poses(session, action)
+                change = changes.add_entry(session, kind, token, author=self.name, queue_id=queue.id if queue else None)
+                work(session, change)
+                self._measure_poses(session, change)
                 queues.follow_progress(session)
-            return Done(
-                token=action.token,
-                faces=reviews.faces_touched(session, action),
-                labels={label.face_id: label.id for label in reviews.labels_made(session, action)},
+            done = Done(
+                token=change.token,
+                faces=reviews.faces_touched(session, change),
+                labels={label.face_id: label.id for label in reviews.labels_made(session, change)},
+                late=change.kind == ChangeKind.LATE_EDIT,
             )
+            if not change.undoes:
+                changes.finish_change(session, change.id)
+            return done
 
-    def _measure_poses(self, session: Session, action: Action) -> None:
-        for label in reviews.labels_made(session, action):
-            face = reviews.get_face(session, label.face_id)
-            scheme = schemes_of(self.workspace)[label.scheme]
-            size = (face.image.width, face.image.height)
-            for name, value in pose_columns(label.label.points, scheme, size).items():
-                setattr(face, name, value)
+    def _measure_poses(self, session: Session, change: Change) -> None:
+        for label in reviews.labels_made(session, change):
+            if not label.passed_over:
+                face = reviews.get_face(session, label.face_id)
+                scheme = schemes_of(self.workspace)[label.scheme]
+                size = (face.image.width, face.image.height)
+                for name, value in pose_columns(label.label.points, scheme, size).items():
+                    setattr(face, name, value)
+
+    def _repeats(self, latest: VerdictEvent | None, face: Face, seen: Version, verdict: Verdict, reason: str) -> bool:
+        """Whether this person has just given the face this verdict, as in a double click."""
+        if not latest or face.conflict or seen.label != face.annotation_id:
+            return False
+        return (latest.author, latest.value) == (self.name, verdict) and reason in ("", latest.reason)
 
     def judge(self, faces: Mapping[int, Seen], verdict: str, reason: str = "", token: str | None = None) -> Done:
-        """If any of the faces has changed since it was seen, none is judged."""
+        """Give faces, by id, a verdict. If a person has changed any of them since it was seen, none is judged."""
         value = Verdict(verdict)
+        reason = reason.strip()
         if len(reason) > _LONGEST_REASON:
             raise CuratorError(f"a reason has at most {_LONGEST_REASON} characters")
 
-        def work(session: Session, action: Action) -> None:
-            for key, seen in faces.items():
-                _check_seen(session, reviews.get_face(session, key), seen)
-            reviews.judge_faces(session, action, list(faces), value, reason.strip())
+        def work(session: Session, change: Change) -> None:
+            rows = gallery.every_face(session, faces)
+            latest = gallery.verdicts_of(session, rows)
+            judged = []
+            for face in rows:
+                seen = _version(face, faces[face.id])
+                if not self._repeats(latest.get(face.id), face, seen, value, reason):
+                    _check_not_late(session, face, seen)
+                    _bring_back_seen(session, change, face, seen, value)
+                    judged.append(face.id)
+            reviews.judge_faces(session, change, judged, value, reason)
 
-        return self._act(ActionKind(value), token, work)
+        return self._act(ChangeKind(value), token, work)
 
     def accept_confident(self, where: FaceFilter, confidence: float, newest_label: int | None = None) -> Done:
-        """Labels after `newest_label` came too late for the person to have been shown their count, and are left."""
+        """Accept the `confident` faces, but for those that wait to be corrected for a test set.
+
+        Labels after `newest_label` came too late for the person to have been shown their count, and are left.
+        """
         chosen = confident(where, confidence)
-        seen = [] if newest_label is None else [reviews.labelled_by(newest_label)]
+        counted = [] if newest_label is None else [reviews.labelled_by(newest_label)]
 
-        def work(session: Session, action: Action) -> None:
+        def work(session: Session, change: Change) -> None:
             if chosen:
-                reviews.give_verdict(session, action, [*chosen.conditions(session), *seen], Verdict.ACCEPTED)
+                wanted = [*chosen.conditions(session), *counted, ~queues.is_in_test_set()]
+                reviews.give_verdict(session, change, wanted, Verdict.ACCEPTED)
 
-        return self._act(ActionKind.ACCEPT_CONFIDENT, None, work)
+        return self._act(ChangeKind.ACCEPT_CONFIDENT, None, work)
 
     def edit(self, face_id: int, seen: Seen, points: Points, box: BoxLike, token: str | None = None) -> Done:
-        """Every point that differs from the seen label's counts as placed by this person."""
+        """`save` (L, 2) points and a box, in pixels. Each point that differs from the seen label's is this person's."""
         return self.save(face_id, seen, Edit(points, box), token)
 
     def save(self, face_id: int, seen: Seen, edit: Edit, token: str | None = None) -> Done:
-        def work(session: Session, action: Action) -> None:
+        """Store an edit of the seen label. If a person has changed the face since, it goes into the history only."""
+
+        def work(session: Session, change: Change) -> None:
             face = reviews.get_face(session, face_id)
             version = _version(face, seen)
-            base = reviews.get_label(session, version.label) if version.label else None
-            if base and base.face_id != face_id:
-                raise CuratorError(f"label {base.id} is not one of face {face_id}")
+            base = reviews.get_label(session, version.label, of=face) if version.label else None
             _on_picture(edit.box, face.image)
             scheme = schemes_of(self.workspace)[base.scheme] if base else working_scheme(self.workspace)
             pins = reviews.pins_of(session, [base])[base.id] if base else []
-            reviews.save_edit(session, action, face, *edited(base, pins, edit, scheme, self.name), version)
+            label, pins = edited(base, pins, edit, scheme, self.name)
+            store = reviews.save_late_edit if changes.is_late(session, face, version) else reviews.save_edit
+            store(session, change, face, label, pins, version.label)
 
-        return self._act(ActionKind.EDIT, token, work)
+        return self._act(ChangeKind.EDIT, token, work)
+
+    def keep_current(self, face_id: int, seen: Seen = None, token: str | None = None) -> Done:
+        """Settle a conflict in favour of the current label and its verdict. `restore` chooses the late edit."""
+
+        def work(session: Session, change: Change) -> None:
+            face = reviews.get_face(session, face_id)
+            _check_not_late(session, face, _version(face, seen))
+            changes.update_rows(session, change.id, Face, {face_id: {"conflict": False}})
+
+        return self._act(ChangeKind.KEEP_CURRENT, token, work)
 
     def add_face(self, photo_id: int, box: BoxLike, token: str | None = None) -> Done:
-        """A face that the detector missed. The teacher gives it its first points."""
+        """Add a face that the detector missed, in the box x0 y0 x1 y1. The teacher gives it its first points."""
         from curator_app.workflows.labels.labelling import label_box
 
         with self.workspace.read() as session:
@@ -140,49 +187,54 @@ class Reviewer:
         drawn = _on_picture(box, image)
         label = label_box(self.workspace, StoredImage.of(self.workspace.root, image).pixels(), drawn)
 
-        def work(session: Session, action: Action) -> None:
+        def work(session: Session, change: Change) -> None:
             for other in gallery.faces_of_photo(session, photo_id):
                 if box_iou(drawn, np.array(other.box)) >= _SAME_FACE_IOU:
                     raise CuratorError(f"that face is here already, as face {other.id}; correct it or reject it")
             face = new_face(reviews.get_photo(session, photo_id), label.box)
-            append_labels(session, [(face, label)], action_id=action.id)
+            append_labels(session, [(face, label)], change_id=change.id)
             mark_leaks(session, [face.image_id])
-            reviews.judge_faces(session, action, [face.id], Verdict.UNREVIEWED, "added")
+            reviews.judge_faces(session, change, [face.id], Verdict.UNREVIEWED, "added")
 
-        return self._act(ActionKind.ADD_FACE, token, work)
+        return self._act(ChangeKind.ADD_FACE, token, work)
 
     def restore(self, annotation_id: int, token: str | None = None, seen: Seen = None) -> Done:
-        def work(session: Session, action: Action) -> None:
+        """Make a label from a face's history the current one."""
+
+        def work(session: Session, change: Change) -> None:
             old = reviews.get_label(session, annotation_id)
             face = reviews.get_face(session, old.face_id)
-            _check_seen(session, face, seen)
-            reviews.withdraw_verdict(session, action, face)
-            reviews.restore(session, action, face, old)
+            _check_not_late(session, face, _version(face, seen))
+            reviews.withdraw_verdict(session, change, face)
+            reviews.restore(session, change, face, old)
 
-        return self._act(ActionKind.RESTORE, token, work)
+        return self._act(ChangeKind.RESTORE, token, work)
 
     def skip(self, face_id: int, token: str | None = None) -> Done:
-        def work(session: Session, action: Action) -> None:
-            action.skipped_id = reviews.get_face(session, face_id).id
-            if action.queue_id:
-                queues.set_skipped(session, action.queue_id, face_id, skipped=True)
+        """Leave a face without a verdict. Its session deals it again only when it is reopened."""
 
-        return self._act(ActionKind.SKIP, token, work)
+        def work(session: Session, change: Change) -> None:
+            change.skipped_id = reviews.get_face(session, face_id).id
+            if change.queue_id:
+                queues.set_skipped(session, change.queue_id, face_id, skipped=True)
+
+        return self._act(ChangeKind.SKIP, token, work)
 
     def undo(self, token: str | None = None) -> Done:
-        """Take back this person's latest action that still stands, on every face that no one has changed since."""
-        return self._reverse(ActionKind.UNDO, undo.next_undo, token)
+        """Take back this person's latest action, on every face that no one has changed since."""
+        return self._reverse(ChangeKind.UNDO, undo.next_undo, token)
 
     def redo(self, token: str | None = None) -> Done:
-        return self._reverse(ActionKind.REDO, undo.next_redo, token)
+        """Take back this person's latest undo, in the same way."""
+        return self._reverse(ChangeKind.REDO, undo.next_redo, token)
 
     def _reverse(
-        self, kind: ActionKind, find: Callable[[Session, str, int | None], Action | None], token: str | None
+        self, kind: ChangeKind, find: Callable[[Session, str, int | None], Change | None], token: str | None
     ) -> Done:
-        def work(session: Session, action: Action) -> None:
+        def work(session: Session, change: Change) -> None:
             if not (target := find(session, self.name, self.queue_id)):
                 raise CuratorError(f"there is nothing to {kind}" + (" in this session" if self.queue_id else ""))
-            undo.reverse(session, action, target)
+            undo.reverse(session, change, target)
 
         return self._act(kind, token, work)
 

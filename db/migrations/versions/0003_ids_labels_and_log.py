@@ -1,11 +1,11 @@
 """Permanent ids for models and all other rows, labels as one value, and one log of changes."""
 
-from db.migrations.format_0003 import copies, ids, labels, log, models
+from db.migrations.format_0003 import copies, ids, labels, log, models, sign_ins
 
 revision = "0003"
 down_revision = "0002"
 
 
 def upgrade() -> None:
-    for subject in (models, labels, log, copies, ids):
+    for subject in (models, labels, log, sign_ins, copies, ids):
         subject.upgrade()
