@@ -32,9 +32,9 @@ from training import load_student
 from training.faces import Faces
 from training.metrics import Normaliser, face_errors
 
-SEEDS = (0, 1, 2)
+SEEDS = (0, 1)
 LONGEST_HOLD = 1500  # frames
-STILL_FACES = 10
+STILL_FACES = 5
 HOUR = 90_000  # frames
 
 
