@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks.common import DATA, publish
-from labeling import load_teacher
+from labeling import WEIGHTS, load_teacher
 from labeling.own_points.adapter import Adapter, threshold_with
-from labeling.own_points.fitting import errors_on, fit_adapter, is_better, unlearnt_adapter
+from labeling.own_points.fitting import fit_adapter, unlearnt_adapter
+from labeling.own_points.promotion import errors_on, verdict_on
 from labeling.own_points.reliability import FAILURE
 from labeling.own_points.schedule import corrections_needed
 from labeling.own_points.views import Example, View
@@ -17,12 +18,14 @@ from landmarks.arrays import Array
 from landmarks.geometry import as_complex, bounding_box, box_size
 from landmarks.images import read_image
 from landmarks.schemes import Schemes
+from training.model_file import read_model
 
 WFLW = Schemes()["wflw"]
 EYES = ((60, 64, 96), (68, 72, 97))  # each eye's corners and its pupil
 GOOD_ENOUGH = 4  # NME
 LEARNT_FROM = 40
 ORDERS = 6
+THRESHOLD = threshold_with(read_model(WEIGHTS / "teacher.lcm").info)
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ def scores(adapter: Adapter, test: list[Face]) -> list[object]:
     ours, theirs = gaze(points), gaze(truth)
     misses = np.ma.masked_array(np.linalg.norm(points - truth, axis=-1), hidden).mean(1)
     fails = misses / box_size(bounding_box(truth)) > FAILURE
-    trusted = np.array([label.confidence for label in found]) >= threshold_with(load_teacher().to_file().info)
+    trusted = np.array([label.confidence for label in found]) >= THRESHOLD
     return [
         np.mean([face.nme(own) for face, own in zip(test, points, strict=True)]),
         np.corrcoef(ours.ravel(), theirs.ravel())[0, 1],
@@ -117,7 +120,8 @@ def review(faces: list[Face]) -> list[int]:
             fit = fit_adapter(examples, WFLW)
             new = examples[len(held_out) :]
             theirs = np.r_[held_out, errors_on(new, np.array([adapter.locate(one.view) for one in new]))]
-            if is_better(ours := errors_on(examples, fit.held_out), theirs, clearly=False):
+            ours = errors_on(examples, fit.held_out)
+            if verdict_on(fit.adapter, ours, adapter, theirs, THRESHOLD).promotes:
                 adapter, held_out = fit.adapter, ours
     return counts
 

@@ -35,9 +35,11 @@ def show_outcome(result: dict[str, Any]) -> None:
     if "model" not in result and not result["faces"]:
         said = f"Faces are now labelled in the scheme {result['scheme']}, by {name}."
     elif result["promoted"]:
-        said = f"{name} learnt from {counted(result['faces'], 'face')} and takes over. It is {result['verdict']}."
+        said = f"{name} learnt from {counted(result['faces'], 'face')} and takes over: {result['verdict']}."
     else:
         said = f"A fit to {counted(result['faces'], 'face')} does not take over: {result['verdict']}."
+    if result.get("gain"):
+        said += f" On imported labels that were held out, it is {result['gain']:.0%} closer than the teacher before."
     if result.get("error") is not None:
         said += f" Its cross-validated error is {result['error']:.2f}% of the face's size (lower is better)."
     if result.get("relabelled"):

@@ -1,5 +1,8 @@
 """Schemes and their teachers in words."""
 
+from itertools import count
+
+from labeling.own_points.reliability import Reliability
 from landmarks.schemes import Scheme
 from landmarks.wording import joined
 
@@ -19,3 +22,9 @@ def mirroring_note(scheme: Scheme) -> str:
         return "Training cannot mirror the faces: no points are paired."
     verb = "has" if len(scheme.unpaired) == 1 else "have"
     return f"Training cannot mirror the faces: {_some(scheme.unpaired)} {verb} no twin."
+
+
+def unproven_note(points: list[str], threshold: float) -> str:
+    """What it takes for a teacher's labels to reach the confidence `threshold`, which is below 1."""
+    faces = next(faces for faces in count(1) if Reliability(faces=faces).ceiling >= threshold)
+    return f"Its labels need a review until it has learnt from {faces} faces on which you placed {_some(points)}."

@@ -92,6 +92,11 @@ class Adapter:
         chances = [self.evidence[i].confidence(uncertainty[i], POINT_FAILURE) for i in indices_of(own & ~hidden)]
         return min([self.reliability.confidence(uncertainty[~hidden].mean(), FAILURE), *chances])
 
+    def unproven(self, threshold: float) -> list[str]:
+        """Its own points that were placed on too few faces for a label to reach this confidence."""
+        own = indices_of(own_points(self.scheme))
+        return [self.scheme.points[index] for index in own if self.evidence[index].ceiling < threshold]
+
     def predict(self, view: View) -> Prediction:
         """The scheme's points in the picture, with their uncertainty in pixels."""
         hidden = self.hidden(view)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import stdtrit
 
 from labeling.own_points import patches
 from labeling.own_points.adapter import Adapter
@@ -12,7 +11,6 @@ from labeling.own_points.regression import Regression, weights_of
 from labeling.own_points.reliability import PRIOR_FACES, Reliability
 from labeling.own_points.views import Example
 from landmarks.arrays import Array
-from landmarks.geometry import present
 from landmarks.schemes import Scheme
 from training.metrics import known_mean
 from training.progress import Progress, silent
@@ -23,10 +21,6 @@ _OUT_OF_REACH = 0.03  # a guess that is further off says little about the patche
 _USUAL_GAIN = 0.3  # the share of a patch's step that is worth taking, on WFLW's training faces
 _USUAL_SPREAD = 0.3  # of the logarithm of a label's error over its uncertainty, there
 _USUAL_POINT_SPREAD = 0.55  # the same for one point
-_TOLERANCE = 0.02  # in face sizes: a point that a person left alone is taken to be no further off than this
-_CLEARLY = 0.95  # the t-test's level
-_LEAST_GAIN = 0.005  # of the error: less is not worth new labels, and the same fit again gains nothing
-FEWEST_TO_JUDGE = 3  # faces; fewer give no spread worth the name
 
 
 @dataclass(frozen=True)
@@ -36,12 +30,14 @@ class Fit:
 
 
 def unlearnt_adapter(scheme: Scheme) -> Adapter:
+    """Each point at its usual place among the network's."""
     count = len(scheme)
     filters = np.zeros((count, patches.FEATURES, 2))
     return Adapter(scheme, Regression.unlearnt(scheme), filters, np.ones(count), Reliability(), [Reliability()] * count)
 
 
 def fit_adapter(examples: Sequence[Example], scheme: Scheme, progress: Progress = silent) -> Fit:
+    """Learn the scheme's points from the examples, and from their mirror images if the scheme has twins."""
     count = len(examples)
     if not count:
         return Fit(unlearnt_adapter(scheme), np.zeros((0, len(scheme), 2)))
@@ -121,24 +117,3 @@ def _calibrated(adapter: Adapter, examples: Sequence[Example], held_out: Array) 
     ratios = np.where(placed, off / uncertainty, np.nan)
     evidence = [Reliability.fit(own, _USUAL_POINT_SPREAD) for own in ratios.T]
     return replace(adapter, doubt=doubt, reliability=reliability, evidence=evidence)
-
-
-def errors_on(examples: Sequence[Example], points: Array) -> Array:
-    """(N,) the mean miss of (N, L, 2) points in the examples' views, in % of the face's size.
-
-    Where a person left a model's point alone, only a miss beyond their tolerance counts. Otherwise the model that
-    placed that point would win by being itself.
-    """
-    off = np.linalg.norm(np.array([example.points for example in examples]) - points, axis=-1)
-    placed = np.array([example.placed & present(example.points) for example in examples])
-    return 100 * known_mean(np.where(placed, off, (off - _TOLERANCE).clip(0)))
-
-
-def is_better(challenger: Array, holder: Array, clearly: bool) -> bool:
-    """By their errors on the same faces, which neither learnt from. `clearly` asks for a one-sided paired t-test."""
-    known = np.isfinite(holder - challenger)
-    gains = (holder - challenger)[known]
-    if len(gains) < FEWEST_TO_JUDGE:
-        return False
-    margin = stdtrit(len(gains) - 1, _CLEARLY) * gains.std(ddof=1) / np.sqrt(len(gains)) if clearly else 0
-    return bool(gains.mean() > max(margin, _LEAST_GAIN * holder[known].mean()))

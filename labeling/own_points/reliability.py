@@ -32,13 +32,15 @@ class Reliability:
         variance = (len(logs) * logs.var() + PRIOR_FACES * usual_spread**2) / (len(logs) - 1 + PRIOR_FACES)
         return cls(float(logs.mean()), float(np.sqrt(variance)), len(logs))
 
-    def confidence(self, uncertainty: float, limit: float) -> float:
-        """The chance that a miss stays under `limit`, by Student's t. Both lengths are in face sizes.
+    @property
+    def ceiling(self) -> float:
+        """The highest confidence that so many faces can show: n / (n + 1), if none of them fails."""
+        return self.faces / (self.faces + 1) if self.faces >= FEWEST_FACES else 0
 
-        It is at most n / (n + 1), which is all that n faces without a failure can show.
-        """
-        if self.faces < FEWEST_FACES:
+    def confidence(self, uncertainty: float, limit: float) -> float:
+        """The chance that a miss stays under `limit`, by Student's t. Both lengths are in face sizes."""
+        if not self.ceiling:
             return 0
         spread = self.spread * np.sqrt(1 + 1 / self.faces)
         chance = stdtr(self.faces - 1, (np.log(limit / uncertainty) - self.centre) / spread)
-        return float(min(chance, self.faces / (self.faces + 1)))
+        return float(min(chance, self.ceiling))

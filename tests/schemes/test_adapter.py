@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from labeling.own_points.adapter import Adapter
-from labeling.own_points.fitting import errors_on, fit_adapter, is_better, unlearnt_adapter
+from labeling.own_points.fitting import fit_adapter, unlearnt_adapter
+from labeling.own_points.promotion import FitVerdict, errors_on, verdict_on
 from labeling.own_points.reliability import Reliability
 from labeling.own_points.views import Example, View
 from labeling.quality.assist import refit
@@ -134,13 +135,20 @@ def test_a_profile_scheme_serves_either_side():
     assert found.points[0] == pytest.approx([191 - x, y], abs=1)
 
 
-def test_a_gain_must_be_more_than_chance_to_be_clear():
-    holder = np.full(4, 3.0)
-    assert is_better(np.array([2, 2.1, 1.9, 2]), holder, clearly=True)
-    assert not is_better(np.array([1, 4, 2, 4]), holder, clearly=True)
-    assert is_better(np.array([1, 4, 2, 4]), holder, clearly=False)
-    assert not is_better(holder - 1e-4, holder, clearly=False)
-    assert not is_better(np.array([1, 1, np.nan, np.nan]), holder, clearly=False)
+@pytest.mark.parametrize(
+    ("errors", "verdict", "with_more_evidence"),
+    [
+        ([2, 2.1, 1.9, 2, 2, 2], FitVerdict.BETTER, FitVerdict.BETTER),
+        ([1, 4, 2, 4, 1, 4], FitVerdict.NOT_BETTER, FitVerdict.MORE_EVIDENCE),
+        ([2.9999] * 6, FitVerdict.NOT_BETTER, FitVerdict.MORE_EVIDENCE),
+        ([4, 4.1, 3.9, 4, 4, 4], FitVerdict.NOT_BETTER, FitVerdict.NOT_BETTER),
+        ([1, 1, 1, 1, np.nan, np.nan], FitVerdict.TOO_FEW, FitVerdict.TOO_FEW),
+    ],
+)
+def test_a_fit_takes_over_for_a_clear_gain_or_for_evidence(adapter, errors, verdict, with_more_evidence):
+    before = np.full(6, 3.0)
+    assert verdict_on(adapter, np.array(errors), adapter, before, 0.9) == verdict
+    assert verdict_on(adapter, np.array(errors), unlearnt_adapter(SCHEME), before, 0.9) == with_more_evidence
 
 
 def test_assisted_fit_takes_a_new_point_along_with_its_neighbours():

@@ -5,7 +5,7 @@ import pytest
 
 from curator_app import jobs, triggers
 from curator_app.workflows.datasets.schemes import working_scheme
-from curator_app.workflows.labels import learning, relabelling
+from curator_app.workflows.labels import learning
 from curator_app.workflows.labels.reviewing import Reviewer
 from curator_app.workflows.models import registry
 from labeling import load_teacher
@@ -48,19 +48,19 @@ def moved(row, index, by):
     return points
 
 
-def test_corrections_improve_the_unreviewed_labels_and_no_others(photos, monkeypatch):
+def test_corrections_improve_the_unreviewed_labels_and_no_others(photos):
     assert with_pupils(photos) == {"scheme": "gaze", "teacher": "gaze-teacher-1", "relabelled": PHOTOS}
     assert {(row.scheme, row.confidence, row.made_by) for row in rows_of(photos)} == {("gaze", 0, "gaze-teacher-1")}
 
     correct(photos, 10, pupils_home)
-    accepted, rejected, on_screen, *others = unreviewed(photos)
+    accepted, rejected, *others = unreviewed(photos)
     Reviewer(photos, "reviewer").judge({accepted.id: None}, "accepted")
     Reviewer(photos, "reviewer").judge({rejected.id: None}, "rejected")
-    monkeypatch.setattr(relabelling, "in_view", lambda session: {on_screen.id})
     before = {row.id: row.annotation_id for row in rows_of(photos)}
     result = in_process(photos.root, "learn")
 
     assert (result["teacher"], result["promoted"], result["faces"]) == ("gaze-teacher-2", True, 10)
+    assert result["gain"] is None, "corrected faces are no fair measure"
     redone = [row for row in rows_of(photos) if row.annotation_id != before[row.id]]
     assert {row.id for row in redone} == {row.id for row in others}
     assert gazing.pupil_error(redone) < 0.6 * gazing.pupil_error(others)
@@ -71,6 +71,35 @@ def test_corrections_improve_the_unreviewed_labels_and_no_others(photos, monkeyp
     assert in_process(photos.root, "scheme", "use", "300w")["teacher"] == "teacher"
     assert {row.scheme for row in rows_of(photos, ids=[row.id for row in others])} == {"300w"}
     assert in_process(photos.root, "scheme", "use", "gaze")["teacher"] == "gaze-teacher-2"
+
+
+def test_a_few_corrections_earn_no_trust_and_nor_do_points_that_nobody_placed(photos):
+    with_pupils(photos)
+    correct(photos, 3, pupils_home)
+    result = in_process(photos.root, "learn")
+    assert (result["promoted"], result["gain"]) == (False, None)
+    assert {row.confidence for row in unreviewed(photos)} == {0}
+
+    correct(photos, 7, pupils_home)
+    in_process(photos.root, "learn")
+    assert min(row.confidence for row in unreviewed(photos)) > 0.8
+    lobes = ["--add", "left_lobe=2", "--add", "right_lobe=14"]
+    in_process(photos.root, "scheme", "new", "ears", "--from", "gaze", *lobes)
+    in_process(photos.root, "scheme", "use", "ears")
+    assert {(row.scheme, row.confidence) for row in unreviewed(photos)} == {("ears", 0)}
+
+
+def test_a_gain_is_measured_on_imported_labels_that_were_held_out(photos, tmp_path):
+    with_pupils(photos)
+    before = unreviewed(photos)
+    folder = gazing.write_photos(tmp_path / "own", range(100, 112), labelled=True)
+    in_process(photos.root, "import", folder, "--name", "own", "--scheme", "gaze", "--split", "train")
+    gain = in_process(photos.root, "learn")["gain"]
+
+    def error(rows):
+        return np.mean([np.linalg.norm(row.points - gazing.truth_of(row), axis=1) for row in rows])
+
+    assert gain == pytest.approx(1 - error(unreviewed(photos)) / error(before), abs=0.1)
 
 
 def test_the_68_points_take_on_a_habit_even_to_one_side(photos):
@@ -94,7 +123,7 @@ def test_corrections_with_nothing_in_common_leave_the_teacher_in_place(photos):
 def test_learning_starts_by_itself_when_it_is_due_and_switched_on(photos, monkeypatch):
     submitted = []
     monkeypatch.setattr(jobs, "submit", lambda workspace, request: submitted.append(request))
-    correct(photos, 2, lambda row: moved(row, CHIN, [0, 4]))
+    correct(photos, 4, lambda row: moved(row, CHIN, [0, 4]))
     assert learning.corrections_to_go(photos) == 1
     correct(photos, 1, lambda row: moved(row, CHIN, [0, 4]))
     in_process(photos.root, "learn", "--no-auto")
@@ -108,8 +137,8 @@ def test_learning_starts_by_itself_when_it_is_due_and_switched_on(photos, monkey
 
 def test_old_quick_fits_are_deleted_but_stay_in_the_lineage(photos):
     with_pupils(photos)
-    for _ in range(3):
-        correct(photos, 4, pupils_home)
+    for count in (5, 6):
+        correct(photos, count, pupils_home)
         in_process(photos.root, "learn")
     names = [model.name for model in registry.list_models(photos, ModelKind.TEACHER)]
     assert len(names) == 2

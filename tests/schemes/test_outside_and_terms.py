@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from curator_app.workflows.evaluation.outside import imported_predictions
-from curator_app.workflows.labels import adapting
 from curator_app.workflows.labels.reviewing import Reviewer
+from curator_app.workflows.labels.teacher_fitting import rule_for, teaching_rows
 from curator_app.workflows.models import registry
 from db.workspace import Workspace
 from landmarks.errors import CuratorError
@@ -62,7 +62,7 @@ def test_an_outside_models_labels_stay_its_own_when_it_is_renamed_or_deleted(emp
     for words in (("rename-model", "rival", "old"), ("delete-model", "old", "--yes")):
         in_process(empty.root, *words)
         assert in_process(empty.root, "label", "--again")["faces"] == 0
-        assert len(adapting.teaching_rows(empty, adapting.rule_for(empty, IBUG))) == 2
+        assert len(teaching_rows(empty, rule_for(empty, IBUG))) == 2
 
 
 def test_a_student_of_an_outside_models_labels_names_it_and_owes_nothing_to_research(empty, tmp_path):

@@ -7,9 +7,9 @@ import pytest
 from curator_app.workflows.datasets.import_request import ImportRequest
 from curator_app.workflows.datasets.importing import import_dataset
 from curator_app.workflows.datasets.schemes import schemes_of
-from curator_app.workflows.labels import adapting
 from curator_app.workflows.labels.labelling import LabelRequest, label
 from curator_app.workflows.labels.reviewing import Reviewer
+from curator_app.workflows.labels.teacher_fitting import rule_for, teaching_rows
 from db.tables.faces import Face
 from db.tables.reviews import Opinion
 from labeling.completion import complete, completed_scheme
@@ -123,7 +123,7 @@ def test_a_completed_label_is_still_peoples_work(empty, tmp_path):
     aflw = Schemes()["aflw21"]
     partial = import_in(empty, tmp_path / "aflw", aflw, 1)
     assert label(empty, LabelRequest(complete=True))["completed"] == 1
-    assert [row.id for row in adapting.teaching_rows(empty, adapting.rule_for(empty, aflw))] == [partial.id]
+    assert [row.id for row in teaching_rows(empty, rule_for(empty, aflw))] == [partial.id]
     theirs = import_dataset(empty, ImportRequest(str(tmp_path / "aflw"), "theirs", scheme=aflw.name, made_by="rival"))
     assert (theirs["faces"], theirs["predictions"]) == (0, 1)
 

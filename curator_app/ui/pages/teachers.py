@@ -8,7 +8,9 @@ from curator_app.ui import charts, job_panel
 from curator_app.ui.choices import view_of
 from curator_app.ui.own_points import SWITCHING, teacher_section, work_in
 from curator_app.ui.widgets import Visit, action_button, name_input, path_input, plain, tooltip
+from curator_app.wording.schemes import unproven_note
 from curator_app.workflows.datasets.schemes import working_scheme
+from curator_app.workflows.labels.anchors import adapter_of
 from curator_app.workflows.labels.labelling import teacher_names, use_teacher
 from curator_app.workflows.labels.opinions import scheme_of
 from curator_app.workflows.models import registry
@@ -30,6 +32,8 @@ def _describe(teacher: ResolvedModel) -> str:
     places = f"It places the {len(scheme)} points of the scheme {plain(scheme.name)}."
     if threshold >= 1:
         return f"{places} Too few faces showed when it is right, so each of its labels needs a review."
+    if unproven := adapter_of(teacher).unproven(threshold):
+        return f"{places} {plain(unproven_note(unproven, threshold))}"
     return f"{places} Its labels train students without a review from a confidence of {threshold:.2f}."
 
 

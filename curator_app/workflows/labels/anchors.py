@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -17,9 +19,13 @@ from db.faces import FaceRow, points_of
 from db.scores import opinions_of
 from db.tables.reviews import Opinion
 from db.workspace import Workspace
+from labeling.own_points.adapter import ADAPTER, Adapter
+from labeling.own_points.fitting import unlearnt_adapter
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
+from landmarks.label import Label, mask_of
 from landmarks.schemes import IBUG
+from training.model_file import read_model
 from training.predictor import Prediction
 
 if TYPE_CHECKING:
@@ -29,6 +35,16 @@ if TYPE_CHECKING:
 def network_key(teacher: ResolvedModel) -> str:
     """The same for all the teachers that have one network, whatever their adapters."""
     return str(teacher.info.get(NETWORK) or teacher_key(teacher))
+
+
+@lru_cache(2)
+def _read_adapter(path: Path, digest: str) -> Adapter:
+    return Adapter.from_file(read_model(path))
+
+
+def adapter_of(teacher: ResolvedModel) -> Adapter:
+    """For a teacher that has none, one that changes nothing."""
+    return _read_adapter(teacher.path, teacher.digest) if ADAPTER in teacher.info else unlearnt_adapter(IBUG)
 
 
 def network_origin(workspace: Workspace, teacher: ResolvedModel) -> ResolvedModel:
@@ -51,18 +67,19 @@ def relatives(workspace: Workspace, teacher: ResolvedModel) -> dict[int, str]:
 
 
 @dataclass(frozen=True)
-class Seen:
+class AnchoredFace:
     row: FaceRow
+    label: Label
     image: Array
-    anchors: Prediction
+    anchors: Prediction  # the network's 68 points
 
 
 def _as_prediction(opinion: Opinion) -> Prediction:
-    hidden = np.isin(np.arange(len(IBUG)), opinion.hidden or [])
+    hidden = mask_of(opinion.hidden, len(IBUG))
     return Prediction(points_of(opinion.points), opinion.confidence, hidden, points_of(opinion.uncertainty).ravel())
 
 
-def seen_by(workspace: Workspace, teacher: ResolvedModel, rows: Sequence[FaceRow]) -> list[Seen]:
+def seen_by(workspace: Workspace, teacher: ResolvedModel, rows: Sequence[FaceRow]) -> list[AnchoredFace]:
     """For a batch of labelled faces. One whose picture cannot be read is left out; `check` names those."""
     images = {}
     for row in rows:
@@ -84,4 +101,4 @@ def seen_by(workspace: Workspace, teacher: ResolvedModel, rows: Sequence[FaceRow
         labels = network.predict_ibug([images[row.id] for row in unseen], [row.box for row in unseen], False, rolls)
         for row, label in zip(unseen, labels, strict=True):
             found[row.id] = Prediction(label.points, label.confidence, label.hidden, label.uncertainty)
-    return [Seen(row, images[row.id], found[row.id]) for row in rows]
+    return [AnchoredFace(row, row.label, images[row.id], found[row.id]) for row in rows if row.label]

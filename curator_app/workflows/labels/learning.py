@@ -1,29 +1,29 @@
 """Learning while people review: the quick fit, when it is due, and what follows from it."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import count
-from pathlib import Path
-from typing import TypedDict
 
 from filelock import FileLock
 
 from curator_app.workflows.datasets.duplicates import find_duplicates
 from curator_app.workflows.datasets.schemes import working_scheme
+from curator_app.workflows.labels.anchors import adapter_of
 from curator_app.workflows.labels.opinions import scheme_of
 from curator_app.workflows.labels.relabelling import relabel
 from curator_app.workflows.labels.scheme_teachers import take_over, teacher_for
+from curator_app.workflows.labels.teacher_comparison import Comparison, compare, report_of, uncompared
+from curator_app.workflows.labels.teacher_fitting import FittedTeacher, rule_for, teaching_rows
 from curator_app.workflows.models import managing, registry
 from curator_app.workflows.request import Request
 from db.learning import Corrections, corrections
 from db.models import all_names
 from db.workspace import Workspace
-from labeling.own_points.adapter import ADAPTER, Adapter
+from labeling.own_points.adapter import ADAPTER
+from labeling.own_points.promotion import FitVerdict
 from labeling.own_points.schedule import QUICK_FIT_FACES, corrections_needed
 from landmarks.arrays import Array
 from landmarks.schemes import IBUG, Scheme
 from landmarks.vocabulary import ModelKind, Source
-from training.model_file import read_model
 from training.progress import Progress, part, silent
 
 _CAUSE = "learnt from the labels so far"
@@ -33,14 +33,17 @@ _KEPT = 2  # teachers from quick fits: the one in use, and one to go back to
 
 
 def is_on(workspace: Workspace) -> bool:
+    """Whether the quick fit runs by itself during review."""
     return not workspace.setting(_SWITCHED_OFF)
 
 
 def switch(workspace: Workspace, on: bool) -> None:
+    """Let the quick fit run by itself, or stop that."""
     workspace.set_setting(_SWITCHED_OFF, "" if on else "yes")
 
 
 def corrections_in(workspace: Workspace, scheme: Scheme) -> Corrections:
+    """The corrected training faces in this scheme, and how many no fit has tried yet."""
     since = int(workspace.setting(_LAST_TRIED + scheme.name, "0"))
     with workspace.read() as session:
         return corrections(session, [scheme.name], since)
@@ -53,6 +56,7 @@ def corrections_to_go(workspace: Workspace) -> int:
 
 
 def is_due(workspace: Workspace) -> bool:
+    """Whether a quick fit should start by itself now."""
     return is_on(workspace) and not corrections_to_go(workspace)
 
 
@@ -68,12 +72,10 @@ def due_requests(workspace: Workspace) -> list[LearnRequest]:
     return [LearnRequest()] if is_due(workspace) else []
 
 
-class LearnResult(TypedDict):
+class LearnResult(Comparison):
     scheme: str
     teacher: str  # in use afterwards
     faces: int  # that the fit learnt from
-    promoted: bool
-    verdict: str
     relabelled: int
 
 
@@ -85,32 +87,24 @@ def _free_name(workspace: Workspace, scheme: Scheme) -> str:
 
 
 def _quick_fit(workspace: Workspace, scheme: Scheme, progress: Progress) -> LearnResult:
-    from curator_app.workflows.labels import adapting
-
     made = corrections_in(workspace, scheme)
     workspace.set_setting(_LAST_TRIED + scheme.name, str(made.newest))  # first, so that a failure is not repeated
     find_duplicates(workspace)
-    rule = adapting.rule_for(workspace, scheme)
-    rows = adapting.teaching_rows(workspace, rule)
+    rule = rule_for(workspace, scheme)
+    rows = teaching_rows(workspace, rule)
     if scheme.points == IBUG.points:  # imported labels of the network's own scheme would drown a few corrections
         rows = [row for row in rows if row.source == Source.EDITED]
-    holder = teacher_for(workspace, scheme)
-    start = holder or registry.resolve_teacher(workspace)
-    candidate = adapting.Candidate.fitted(workspace, start, scheme, rows[:QUICK_FIT_FACES], progress)
-    outcome = adapting.judge(workspace, candidate, holder, rule) if holder else adapting.first_of(scheme)
+    current = teacher_for(workspace, scheme)
+    start = current or registry.resolve_teacher(workspace)
+    fitted = FittedTeacher.of(workspace, start, scheme, rows[:QUICK_FIT_FACES], progress)
+    comparison = compare(workspace, fitted, current, rule)
     name = start.name
-    if outcome.promoted:
-        name = candidate.register(workspace, _free_name(workspace, scheme), rule, _CAUSE, outcome).model.name
+    if comparison["promoted"]:
+        report = report_of(workspace, comparison, current)
+        name = fitted.register(workspace, _free_name(workspace, scheme), rule, _CAUSE, report).model.name
     take_over(workspace, name)
     _forget_old_fits(workspace, scheme)
-    return LearnResult(
-        scheme=scheme.name,
-        teacher=name,
-        faces=len(candidate.learnt.rows),
-        promoted=outcome.promoted,
-        verdict=outcome.verdict,
-        relabelled=0,
-    )
+    return LearnResult(scheme=scheme.name, teacher=name, faces=len(fitted.learnt.rows), relabelled=0, **comparison)
 
 
 def _forget_old_fits(workspace: Workspace, scheme: Scheme) -> None:
@@ -131,8 +125,7 @@ def _settle_teacher(workspace: Workspace, refit: bool, progress: Progress) -> Le
         if refit or not (teacher := teacher_for(workspace, scheme)):
             return _quick_fit(workspace, scheme, progress)
         take_over(workspace, teacher.name)
-    verdict = "it was the scheme's teacher before"
-    return LearnResult(scheme=scheme.name, teacher=teacher.name, faces=0, promoted=False, verdict=verdict, relabelled=0)
+    return LearnResult(scheme=scheme.name, teacher=teacher.name, faces=0, relabelled=0, **uncompared(FitVerdict.NO_FIT))
 
 
 def learn(workspace: Workspace, request: LearnRequest, progress: Progress = silent) -> LearnResult:
@@ -157,16 +150,11 @@ def ensure_teacher(workspace: Workspace, progress: Progress = silent) -> str:
     return registry.teacher_name(workspace)
 
 
-@lru_cache(2)
-def _places(path: Path, digest: str) -> Array:
-    return Adapter.from_file(read_model(path)).places
-
-
 def assisted_fit(workspace: Workspace, scheme: Scheme, start: Array, pinned: Array) -> Array:
     """`assist.refit`, with what the workspace's teacher has learnt of where this scheme's points lie."""
     from labeling.quality.assist import refit
 
     teacher = registry.resolve_teacher(workspace)
     if ADAPTER in teacher.info and scheme_of(teacher).points == scheme.points:
-        return refit(start, pinned, scheme, _places(teacher.path, teacher.digest))
+        return refit(start, pinned, scheme, adapter_of(teacher).places)
     return refit(start, pinned, scheme)

@@ -2,12 +2,13 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypedDict
 
 from curator_app.workflows.datasets.duplicates import find_duplicates
 from curator_app.workflows.datasets.schemes import schemes_of, working_scheme
 from curator_app.workflows.labels.opinions import scheme_of
 from curator_app.workflows.labels.relabelling import relabel
+from curator_app.workflows.labels.teacher_comparison import Comparison, compare, report_of
+from curator_app.workflows.labels.teacher_fitting import FittedTeacher, rule_for, teaching_rows
 from curator_app.workflows.models import registry
 from curator_app.workflows.models.managing import choose_teacher
 from curator_app.workflows.models.registering import BY_REQUEST
@@ -56,7 +57,7 @@ class SchemeTeacherRequest(Request):
     datasets: list[str] | None = None
 
 
-class SchemeTeacherResult(TypedDict):
+class SchemeTeacherResult(Comparison):
     model: str
     file: str
     scheme: str
@@ -67,8 +68,6 @@ class SchemeTeacherResult(TypedDict):
     unit: str
     threshold: float
     against: str | None
-    promoted: bool
-    verdict: str
     relabelled: int
 
 
@@ -76,26 +75,25 @@ def train_scheme_teacher(
     workspace: Workspace, request: SchemeTeacherRequest, progress: Progress = silent
 ) -> SchemeTeacherResult:
     """The full fit: on the scheme's imported and corrected labels, and failing those on an outside model's."""
-    from curator_app.workflows.labels import adapting
-
     check_name(request.name)
     scheme = schemes_of(workspace)[request.scheme] if request.scheme else working_scheme(workspace, request.datasets)
     start = registry.resolve_teacher(workspace, request.start)
     find_duplicates(workspace)
-    rule = adapting.rule_for(workspace, scheme, request.datasets or [])
-    if not (rows := adapting.teaching_rows(workspace, rule)[:MOST_FACES]):
+    rule = rule_for(workspace, scheme, request.datasets or [])
+    rows = teaching_rows(workspace, rule)[:MOST_FACES]
+    if not rows:
         raise CuratorError(
-            f"no training face has people's points in the scheme {scheme.name}; import some, or label photos in it "
-            f"(`curator scheme use {scheme.name}`, then `curator label`) and correct a few"
+            f"no training face has people's points in the scheme {scheme.name}; import some, or work in that scheme, "
+            "label photos and correct a few"
         )
-    candidate = adapting.Candidate.fitted(workspace, start, scheme, rows, part(progress, 0, 0.9))
+    fitted = FittedTeacher.of(workspace, start, scheme, rows, part(progress, 0, 0.9))
     progress(0.9, "Comparing on faces held out")
-    holder = teacher_for(workspace, scheme)
-    verdict = adapting.judge(workspace, candidate, holder, rule) if holder else adapting.first_of(scheme)
-    registered = candidate.register(workspace, request.name, rule, BY_REQUEST, verdict)
+    current = teacher_for(workspace, scheme)
+    comparison = compare(workspace, fitted, current, rule)
+    registered = fitted.register(workspace, request.name, rule, BY_REQUEST, report_of(workspace, comparison, current))
     model = registered.model
     relabelled = 0
-    if registered.is_new and verdict.promoted:
+    if registered.is_new and comparison["promoted"]:
         take_over(workspace, model.name)
         if registry.teacher_name(workspace) == model.name:
             relabelled = sum(map(len, relabel(workspace, registry.resolve_teacher(workspace), part(progress, 0.9, 1))))
@@ -113,5 +111,6 @@ def train_scheme_teacher(
         against=registry.compared_with(workspace, model),
         promoted=report["promoted"],
         verdict=report["verdict"],
+        gain=report.get("gain"),
         relabelled=relabelled,
     )
