@@ -18,7 +18,7 @@ _LEAST_GAIN = 0.005  # of the error: less is not worth new labels, and the same 
 class FitVerdict(Word):
     FIRST = "the scheme's first teacher"
     BETTER = "better"
-    MORE_EVIDENCE = "no worse, with evidence for more points"
+    MORE_EVIDENCE = "no worse, with more evidence"
     NOT_BETTER = "not clearly better"
     TOO_FEW = "too few faces to compare"
     NO_FIT = "the scheme's earlier teacher"
@@ -65,4 +65,10 @@ def verdict_on(new: Adapter, new_errors: Array, current: Adapter, errors: Array,
         return FitVerdict.BETTER
     # A point whose first guess was already right gains nothing, yet its labels are trusted only with evidence.
     proves_more = set(new.unproven(threshold)) < set(current.unproven(threshold))
-    return FitVerdict.MORE_EVIDENCE if proves_more and not change.loses else FitVerdict.NOT_BETTER
+    if proves_more and not change.loses:
+        return FitVerdict.MORE_EVIDENCE
+    # The same method on more faces is better as a rule, so it need only not look worse.
+    has_grown = 0 < current.reliability.ceiling < new.reliability.ceiling
+    if has_grown and np.nanmean(new_errors - errors) < 0:
+        return FitVerdict.MORE_EVIDENCE
+    return FitVerdict.NOT_BETTER

@@ -151,6 +151,12 @@ def test_a_fit_takes_over_for_a_clear_gain_or_for_evidence(adapter, errors, verd
     assert verdict_on(adapter, np.array(errors), unlearnt_adapter(SCHEME), before, 0.9) == with_more_evidence
 
 
+def test_a_fit_on_more_faces_need_only_not_look_worse(adapter):
+    earlier = replace(adapter, reliability=replace(adapter.reliability, faces=10))
+    for errors, promotes in (([1, 4, 2, 4, 1, 4], True), ([2, 5, 2, 4, 2, 4], False)):
+        assert verdict_on(adapter, np.array(errors), earlier, np.full(6, 3.0), 0.9).promotes == promotes
+
+
 def test_assisted_fit_takes_a_new_point_along_with_its_neighbours():
     start = gazing.face(0)[1]
     pinned = np.full_like(start, np.nan)
