@@ -7,7 +7,7 @@ from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from db.faces import FaceFilter, FaceRow, ordering
-from db.tables.faces import Annotation, Face
+from db.tables.faces import Face
 from db.tables.reviews import Opinion
 from landmarks.vocabulary import Source, Verdict
 
@@ -63,11 +63,6 @@ def count_unscored(session: Session, where: FaceFilter) -> int:
 
 def opinions_of(session: Session, ids: Collection[int]) -> dict[int, Opinion]:
     return {opinion.face_id: opinion for opinion in session.scalars(select(Opinion).where(Opinion.face_id.in_(ids)))}
-
-
-def uncertainties_of(session: Session, rows: Sequence[FaceRow]) -> dict[int, bytes | None]:
-    labels = Annotation.id.in_([row.annotation_id for row in rows])
-    return dict(session.execute(select(Annotation.face_id, Annotation.uncertainty).where(labels)).all())
 
 
 def store(session: Session, row: FaceRow, score: Score, opinion: Opinion | None) -> None:

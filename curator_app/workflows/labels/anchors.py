@@ -79,12 +79,18 @@ def _as_prediction(opinion: Opinion) -> Prediction:
     return Prediction(points_of(opinion.points), opinion.confidence, hidden, points_of(opinion.uncertainty).ravel())
 
 
+def readable_pictures(rows: Sequence[FaceRow]) -> dict[int, Array]:
+    """Each face's pixels, by its id. A face whose picture cannot be read is left out."""
+    pictures = {}
+    for row in rows:
+        with suppress(CuratorError, OSError):
+            pictures[row.id] = row.image.pixels()
+    return pictures
+
+
 def seen_by(workspace: Workspace, teacher: ResolvedModel, rows: Sequence[FaceRow]) -> list[AnchoredFace]:
     """For a batch of labelled faces. One whose picture cannot be read is left out; `check` names those."""
-    images = {}
-    for row in rows:
-        with suppress(CuratorError):
-            images[row.id] = row.image.pixels()
+    images = readable_pictures(rows)
     rows = [row for row in rows if row.id in images]
     keys = set(relatives(workspace, teacher).values())
     with workspace.read() as session:

@@ -78,3 +78,14 @@ def edited(
     if not made_by and (changed & ~by_hand).any():
         made_by = ASSISTED_FIT
     return NewLabel(label, scheme.name, Source.EDITED, author, made_by), indices_of(by_hand | (pinned & ~changed))
+
+
+def converted(
+    base: Annotation, pins: Sequence[int], own: Scheme, target: Scheme, author: str
+) -> tuple[NewLabel, list[int]]:
+    """`base` and its pins in another scheme. The points that it lacks wait for a person to place them."""
+    label = base.label.converted(own, target)
+    if label.hidden.all():
+        raise CuratorError(f"this label has no point of the scheme {target.name}")
+    pinned = np.isin(target.points, [own.points[index] for index in pins])
+    return replace(NewLabel.like(base), label=label, scheme=target.name, author=author), indices_of(pinned)

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, TypedDict, cast
 import numpy as np
 
 from curator_app.workflows.datasets.schemes import schemes_of
+from curator_app.workflows.labels.anchors import readable_pictures
+from curator_app.workflows.labels.label_scoring import LabelScorer, is_known, learning_value
 from curator_app.workflows.labels.opinions import opinion_of, scheme_of, student_in_use, teacher_key
-from curator_app.workflows.labels.weighing import Judge, is_known, learning_value
 from curator_app.workflows.models import registry
 from curator_app.workflows.models.resolved import ResolvedModel
 from curator_app.workflows.models.snapshots import as_faces
@@ -24,7 +25,6 @@ from labeling.quality.evidence import comparable
 from labeling.quality.ranker import Ranker
 from labeling.quality.variety import varied_first
 from landmarks.arrays import Array
-from landmarks.errors import CuratorError
 from landmarks.schemes import IBUG, Scheme, Schemes
 from landmarks.vocabulary import Source, Verdict
 from training.predictor import Predictor
@@ -79,33 +79,22 @@ def _unseen_students(workspace: Workspace, scheme: Scheme, progress: Progress) -
     return lambda row: students[_half(row)]
 
 
-def _judge(
+def _scorer(
     workspace: Workspace, teacher: ResolvedModel, pending: Sequence[scores.Pending], progress: Progress
-) -> Judge:
+) -> LabelScorer:
     schemes = schemes_of(workspace)
     # Two students are not worth training for a label that a person has just corrected.
     names = sorted({str(face.scheme) for face in pending if face.source != Source.EDITED})
     unknown = [schemes[name] for name in names if not is_known(schemes[name], scheme_of(teacher))]
     trained = {scheme.name: _unseen_students(workspace, scheme, progress) for scheme in unknown}
     students = {name: student for name, student in trained.items() if student}
-    return Judge(_ranker(), schemes, teacher_key(teacher), scheme_of(teacher), students)
+    return LabelScorer(_ranker(), schemes, teacher_key(teacher), scheme_of(teacher), students)
 
 
 _ranker = cache(Ranker.load)
 
 
-def _pictures(rows: Sequence[FaceRow]) -> dict[int, Array]:
-    """Of the faces whose picture can be read."""
-    pictures = {}
-    for row in rows:
-        try:
-            pictures[row.id] = row.image.pixels()
-        except (CuratorError, OSError):
-            continue
-    return pictures
-
-
-def _look(
+def _predict(
     teacher: "Teacher", rows: Sequence[FaceRow], images: Sequence[Array], schemes: Schemes
 ) -> list["TeacherPrediction"]:
     """A face whose label lies on its side is looked at both ways, since the label may be what is wrong."""
@@ -135,25 +124,24 @@ def _fresh_opinions(
     unseen = [row for row in rows if row.id in pictures and not serves(row, kept.get(row.id))]
     if not unseen:
         return {}
-    labels = _look(cast("Teacher", teacher.load()), unseen, [pictures[row.id] for row in unseen], schemes)
+    labels = _predict(cast("Teacher", teacher.load()), unseen, [pictures[row.id] for row in unseen], schemes)
     return {
         row.id: opinion_of(label, teacher, row.id, row.box.tolist()) for row, label in zip(unseen, labels, strict=True)
     }
 
 
-def _score_batch(workspace: Workspace, teacher: ResolvedModel, judge: Judge, ids: list[int]) -> _Scored:
+def _score_batch(workspace: Workspace, teacher: ResolvedModel, scorer: LabelScorer, ids: list[int]) -> _Scored:
     with workspace.read() as session:
         rows = read_faces(session, workspace.root, FaceFilter(ids=ids, labelled=True))
         kept = scores.opinions_of(session, ids)
-        uncertainties = scores.uncertainties_of(session, rows)
-    pictures = _pictures(rows)
-    fresh = _fresh_opinions(teacher, rows, pictures, kept, judge.schemes)
+    pictures = readable_pictures(rows)
+    fresh = _fresh_opinions(teacher, rows, pictures, kept, scorer.schemes)
     student = student_in_use(workspace)
     scored: _Scored = [(row, _UNREADABLE, None) for row in rows if row.id not in pictures]
     for row in (row for row in rows if row.id in pictures):
         opinion = fresh.get(row.id) or kept[row.id]
-        found = judge.finding(row, pictures[row.id], opinion, uncertainties.get(row.id))
-        score = Score(score=found.score, reason=found.reason, suspects=found.suspects, ranked=judge.teacher_key)
+        found = scorer.finding(row, pictures[row.id], opinion)
+        score = Score(score=found.score, reason=found.reason, suspects=found.suspects, ranked=scorer.teacher_key)
         if row.source != Source.EDITED:  # an edit changes nothing that a student or the teacher sees
             score["learning_value"] = learning_value(student.load(), row, pictures[row.id], opinion)
         scored.append((row, score, fresh.get(row.id)))
@@ -177,10 +165,10 @@ def rank(workspace: Workspace, request: RankRequest, progress: Progress = silent
     with workspace.read() as session:
         pending = scores.pending(session, where, None if request.new_only else teacher_key(teacher))
     if pending:
-        judge = _judge(workspace, teacher, pending, part(progress, 0, _TRAINING_SHARE))
-        weighing = part(progress, _TRAINING_SHARE if judge.students else 0, 1)
+        scorer = _scorer(workspace, teacher, pending, part(progress, 0, _TRAINING_SHARE))
+        weighing = part(progress, _TRAINING_SHARE if scorer.students else 0, 1)
         ids = [face.id for face in pending]
-        with closing(_in_batches(lambda some: _score_batch(workspace, teacher, judge, some), ids)) as scored:
+        with closing(_in_batches(lambda some: _score_batch(workspace, teacher, scorer, some), ids)) as scored:
             for done, batch in enumerate(scored, 1):
                 with workspace.write() as session:
                     for row, score, opinion in batch:
@@ -206,6 +194,7 @@ def _vary_learning_order(workspace: Workspace, where: FaceFilter) -> None:
 def outliers(
     workspace: Workspace, datasets: list[str] | None, order: str = "least trusted", limit: int | None = None
 ) -> list[Outlier]:
+    """The labelled faces that are not rejected, with their scores, in one of `db.faces.ORDERS`."""
     where = FaceFilter(datasets or [], verdicts=[Verdict.UNREVIEWED, Verdict.ACCEPTED], labelled=True)
     with workspace.read() as session:
         return scores.outliers(session, where, order, limit)

@@ -1,4 +1,4 @@
-"""Weighing one label against what the teacher, or else a student, sees in its face."""
+"""Scoring one label against what the teacher, or else a student, sees in its face."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -12,6 +12,7 @@ from labeling.quality.evidence import Case, comparable
 from labeling.quality.ranker import NOTHING_STANDS_OUT, WORTH_A_REASON, Finding, Ranker
 from landmarks.arrays import Array
 from landmarks.geometry import box_size, present
+from landmarks.label import mask_of
 from landmarks.schemes import IBUG, Scheme, Schemes
 from landmarks.vocabulary import Source
 from landmarks.wording import counted
@@ -19,7 +20,7 @@ from training.metrics import known_mean
 from training.predictor import Predictor
 
 NOT_CHECKED = "not checked: no model knows these points yet"
-_FEWEST_SHARED = 5  # points that a scheme must share with the 68 for the ranker to weigh it
+_FEWEST_SHARED = 5  # points that a scheme must share with the 68 for the ranker to score it
 # A label whose mean and worst gaps average this much is as likely wrong as right.
 _EVEN_GAP_TO_STUDENT = 0.12  # face sizes
 _EVEN_GAP_TO_TEACHER = 5  # times the teacher's uncertainty, which right labels differ by on average
@@ -52,7 +53,9 @@ def _uncertainties(blob: bytes) -> Array:
 
 
 @dataclass(frozen=True)
-class Judge:
+class LabelScorer:
+    """Finds how likely a label is wrong, and why."""
+
     ranker: Ranker
     schemes: Schemes
     teacher_key: str
@@ -60,8 +63,8 @@ class Judge:
     # For each scheme that the teacher does not know: what gives a student that never saw a face.
     students: Mapping[str, Callable[[FaceRow], Predictor]]
 
-    def finding(self, row: FaceRow, image: Array, opinion: Opinion, uncertainty: bytes | None) -> Finding:
-        """`uncertainty` is the label's own, if a teacher made it."""
+    def finding(self, row: FaceRow, image: Array, opinion: Opinion) -> Finding:
+        """The gravest of what the teacher's opinion, a student and the label's own confidence say of it."""
         scheme = self.schemes[str(row.scheme)]
         points = np.asarray(row.points)
         on_shared = self._on_shared_points(row, points, scheme, opinion)
@@ -70,8 +73,8 @@ class Judge:
             self._on_other_points(row, points, scheme, opinion),
             self._by_student(row, points, scheme, image),
         ]
-        if row.source == Source.TEACHER and row.confidence is not None:
-            findings.append(own_doubt(row.confidence, points, _uncertainties(uncertainty) if uncertainty else None))
+        if row.label and row.source == Source.TEACHER and row.confidence is not None:
+            findings.append(own_doubt(row.confidence, points, row.label.uncertainty))
         return max(filter(None, findings), key=lambda found: found.score, default=Finding(0, NOT_CHECKED, []))
 
     def _on_shared_points(self, row: FaceRow, points: Array, scheme: Scheme, opinion: Opinion) -> Finding | None:
@@ -84,7 +87,7 @@ class Judge:
             uncertainty=_uncertainties(opinion.uncertainty),
             confidence=opinion.confidence,
             size=row.size,
-            hidden=np.isin(np.arange(len(IBUG)), opinion.hidden or []),
+            hidden=mask_of(opinion.hidden, len(IBUG)),
         )
         found = self.ranker.judge(case)
         names = [IBUG.points[index] for index in found.suspects]
@@ -126,7 +129,7 @@ def _away(scheme: Scheme, point: int, gaps: Array) -> str:
 
 
 def learning_value(student: Predictor, row: FaceRow, image: Array, opinion: Opinion) -> float:
-    """How far a student is from a confident teacher on this face."""
+    """How far a student is from a confident teacher on this face, in face sizes."""
     seen = points_of(opinion.points).copy()
     seen[opinion.hidden or []] = np.nan
     guess = np.asarray(student.predict(image, row.box))
