@@ -10,10 +10,11 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 import pandas as pd
 
 from curator_app import jobs
+from curator_app.wording import scores
 from curator_app.workflows import overview
 from curator_app.workflows.datasets import exporting, importing
 from curator_app.workflows.datasets.import_request import ImportRequest
-from curator_app.workflows.evaluation import comparing, evaluating
+from curator_app.workflows.evaluation import evaluating
 from curator_app.workflows.labels import labelling, ranking, reviewing
 from curator_app.workflows.models import reading
 from curator_app.workflows.request import Request
@@ -103,10 +104,14 @@ class Curator:
         return self._as_reviewer().undo()["faces"]
 
     def evaluate(
-        self, model: Path | str, datasets: list[str] | None = None, normalise: Normaliser | None = None
-    ) -> evaluating.EvaluationResult:
-        """A model's figures on the test faces that it did not train on."""
-        return self._evaluations([model], datasets, normalise)[0].to_json()
+        self,
+        model: Path | str,
+        datasets: list[str] | None = None,
+        normalise: Normaliser | None = None,
+        end_to_end: bool | None = None,
+    ) -> scores.WordedEvaluation:
+        """A model's figures on the test faces that it did not train on. With `end_to_end` it finds them itself."""
+        return scores.worded_evaluation(*self._evaluations([model], datasets, normalise, end_to_end))
 
     def compare(
         self,
@@ -114,16 +119,24 @@ class Curator:
         second: Path | str,
         datasets: list[str] | None = None,
         normalise: Normaliser | None = None,
-    ) -> comparing.Comparison:
-        """Whether the second model is better than the first, on the same test faces and points."""
-        return comparing.comparison(self.workspace, *self._evaluations([first, second], datasets, normalise))
+        end_to_end: bool | None = None,
+    ) -> scores.WordedComparison:
+        """Whether the second model is better than the first, on the same test faces and points.
+
+        With `end_to_end`, the default against imported predictions, our models find the faces themselves.
+        """
+        return scores.worded_comparison(*self._evaluations([first, second], datasets, normalise, end_to_end))
 
     def _as_reviewer(self) -> reviewing.Reviewer:
         return reviewing.Reviewer(self.workspace, self._reviewer or getpass.getuser())
 
     def _evaluations(
-        self, models: list[Path | str], datasets: list[str] | None, normalise: Normaliser | None
+        self,
+        models: list[Path | str],
+        datasets: list[str] | None,
+        normalise: Normaliser | None,
+        end_to_end: bool | None,
     ) -> list[evaluating.Evaluation]:
-        request = evaluating.EvaluateRequest(list(map(str, models)), datasets, normalise)
+        request = evaluating.EvaluateRequest(list(map(str, models)), datasets, normalise, end_to_end)
         jobs.run(self.workspace, request, self.progress)
         return evaluating.evaluations(self.workspace, request)

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from landmarks.arrays import Array
-from landmarks.geometry import bounding_box, box_around, box_centre, box_sides, present
+from landmarks.geometry import bounding_box, box_around, box_centre, box_sides, fit_similarity, present, transform
 from landmarks.mean_face import mean_face, weak_perspective
 from landmarks.schemes import IBUG, Scheme
 
@@ -171,13 +171,14 @@ def face_box(points: Array, scheme: Scheme) -> Array:
     """The box that 300-W's detector would give a labelled face, even if the scheme has no jaw or points are missing."""
     model = model_points(scheme)
     shared = present(points) & present(model)
-    if (
-        not _is_outlined(points, scheme)
-        and shared.sum() >= MIN_POINTS
-        and np.ptp(model[shared], axis=0).min() > _LEAST_EXTENT
-    ):
-        rotation, scale = weak_perspective(model[shared], points[shared])
-        whole = scale * ((mean_face() - model[shared].mean(0)) @ rotation.T)[:, :2] * [1, -1] + points[shared].mean(0)
+    if not _is_outlined(points, scheme) and shared.sum() >= 2:
+        if shared.sum() >= MIN_POINTS and np.ptp(model[shared], axis=0).min() > _LEAST_EXTENT:
+            rotation, scale = weak_perspective(model[shared], points[shared])
+            turned = (mean_face() - model[shared].mean(0)) @ rotation.T
+            whole = scale * turned[:, :2] * [1, -1] + points[shared].mean(0)
+        else:  # too few points to tell the head's turn, so it faces the camera
+            frontal = fit_similarity(model[shared, :2] * [1, -1], points[shared])
+            whole = transform(frontal, mean_face()[:, :2] * [1, -1])
         given = scheme.convert(points, IBUG)
         points = np.where(present(given)[:, None], given, whole)
     tight = bounding_box(points).astype(float)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import TypedDict
 
 import numpy as np
@@ -14,6 +15,8 @@ from landmarks.vocabulary import Word
 FAILURE = 8.0  # % of the inter-pupil distance, as in the paper
 OUTLINE_FAILURE = 5.0  # % of the outline's size, for faces on which an eye may be hidden
 FEWEST_TO_COMPARE = 5  # resampling fewer faces would claim a certainty that is not there
+_NOTICEABLY = 1.15  # times the other faces' error
+_CHANCE = 0.005  # low, since a dozen slices are each tested
 _MIDLINE_PER_BOX = 0.3749  # the 2014 paper's stand-in where the eyes or the mouth are not labelled
 
 
@@ -75,9 +78,9 @@ def known_mean(values: Array, axis: int = -1) -> Array:
 
 
 def face_errors(predicted: Array, truth: Array, boxes: Array, scheme: Scheme, by: str | None = None) -> Array:
-    return known_mean(
-        point_errors(predicted, truth, normalising_distance(truth, boxes, scheme, by or usual_normaliser(scheme)))
-    )
+    """(N,) NMEs of (N, L, 2) points, in % of the length that `by` names or else of the scheme's usual one."""
+    lengths = normalising_distance(truth, boxes, scheme, by or usual_normaliser(scheme))
+    return known_mean(point_errors(predicted, truth, lengths))
 
 
 def ced(errors: Array, limits: Array) -> Array:
@@ -113,11 +116,13 @@ class Change(Word):
 
     @classmethod
     def overall(cls, changes: Iterable["Change"]) -> "Change":
+        """Several sets' verdicts as one."""
         clear = set(changes) - {cls.UNCLEAR}
         return cls.MIXED if len(clear) > 1 else next(iter(clear), cls.UNCLEAR)
 
     @property
     def loses(self) -> bool:
+        """Whether anything is clearly worse."""
         return self in (Change.WORSE, Change.MIXED)
 
 
@@ -135,7 +140,7 @@ class Difference:
 
 
 def paired_difference(first: Array, second: Array, draws: int = 2000) -> Difference:
-    """A paired bootstrap over faces."""
+    """Of two models' (N,) errors on the same faces, by a paired bootstrap."""
     change = second.astype(float) - first
     if len(change) < FEWEST_TO_COMPARE or not change.any():
         reach = float(np.abs(change).max())
@@ -143,3 +148,19 @@ def paired_difference(first: Array, second: Array, draws: int = 2000) -> Differe
     rng = np.random.default_rng(0)
     means = [change[rng.integers(len(change), size=len(change))].mean() for _ in range(draws)]
     return Difference(float(change.mean()), *np.percentile(means, [2.5, 97.5]).tolist())
+
+
+def clearly_higher(errors: Array, others: Array) -> float | None:
+    """The ratio of two sets' median errors, if the first is noticeably higher and chance does not explain it.
+
+    It is a one-sided Mann-Whitney test, which goes by rank, so a missed face's infinite error counts as the worst.
+    """
+    if min(len(errors), len(others)) < FEWEST_TO_COMPARE:
+        return None
+    median, others_median = np.clip([np.median(errors), np.median(others)], 1e-3, 1e3)
+    ranked = np.sort(others)
+    below = (np.searchsorted(ranked, errors, "left") + np.searchsorted(ranked, errors, "right")).sum() / 2
+    pairs = len(errors) * len(others)
+    spread = np.sqrt(pairs * (len(errors) + len(others) + 1) / 12)
+    is_chance = NormalDist(pairs / 2, spread).cdf(below) < 1 - _CHANCE
+    return None if is_chance or median < _NOTICEABLY * others_median else float(median / others_median)

@@ -3,16 +3,15 @@
 The paper describes these three measures and gives no formulas, so the formulas are ours.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from landmarks.arrays import Array
 from landmarks.geometry import box_around, box_centre, box_sides
-from training.predictor import Predictor, predict_all
 
-JITTER = (0.02, 0.0)  # the largest shift and change of size, in box sides
-DETECTORS = (0.15, 0.2)
+# For each measure, a box's largest shift and change of size, in its sides: its own jitter, and other detectors' boxes.
+VARIATIONS = {"njs": (0.02, 0.0), "nfds": (0.15, 0.2)}
 
 
 def la_msd(shapes: Array) -> float:
@@ -35,23 +34,9 @@ def steadiness(shapes: Array, lengths: Array) -> float:
 
 
 def varied_boxes(box: Array, variation: tuple[float, float], count: int, rng: np.random.Generator) -> Array:
+    """(count, 4) boxes, shifted and resized at random within one of the `VARIATIONS`."""
     shift, resize = (limit * rng.uniform(-1, 1, (count, 2)) for limit in variation)
     return box_around(box_centre(box) + shift * box_sides(box), (1 + resize) * box_sides(box))
-
-
-def sensitivity(
-    model: Predictor, images: Sequence[Array], boxes: Array, lengths: Array, count: int = 12
-) -> dict[str, float]:
-    """NJS, under small shifts of the box, and NFDS, under the shifts and sizes by which detectors differ."""
-    scores = {}
-    for name, variation in (("njs", JITTER), ("nfds", DETECTORS)):
-        rng = np.random.default_rng(0)
-        found = [
-            predict_all(model, [image] * count, varied_boxes(box, variation, count, rng))
-            for image, box in zip(images, boxes, strict=True)
-        ]
-        scores[name] = steadiness(np.array(found), lengths)
-    return scores
 
 
 def still_video(image: Array, box: Array, frames: int, seed: int = 0) -> Iterator[tuple[Array, Array]]:

@@ -18,18 +18,29 @@ from curator_app.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from curator_app.workflows.evaluation.comparing import Comparison
-    from curator_app.workflows.evaluation.evaluating import Evaluation, EvaluationResult
+    from curator_app.wording.scores import WordedComparison, WordedEvaluation
+    from curator_app.workflows.evaluation.evaluating import Evaluation
     from curator_app.workflows.evaluation.experiments import Estimate, ExperimentResult
     from curator_app.workflows.evaluation.scoring import ScoreRow, VerdictRow
 
 Normalise = Annotated[
     str | None, Option(help="What errors are a percentage of: pupil (the usual), ocular, box, outline or midline.")
 ]
+EndToEnd = Annotated[
+    bool | None,
+    Option(
+        "--end-to-end/--from-boxes",
+        help="Whether our models find the faces themselves. They do by default against imported predictions.",
+        show_default=False,
+    ),
+]
 Reports = Annotated[list[Path] | None, Option("--report", help="Also write a .html or a .csv report.")]
 
 
 def score_lines(rows: "list[ScoreRow]") -> list[dict[str, Any]]:
+    """A table of one model's scores, for people."""
+    from curator_app.wording.scores import measure_and_unit, without_repeats
+
     return [
         {
             "set": row["name"],
@@ -37,49 +48,54 @@ def score_lines(rows: "list[ScoreRow]") -> list[dict[str, Any]]:
             "mean": row["mean"],
             "failures": f"{row['failure_rate']:.1f}% above {row['failure_above']:g}",
             **({"missed": row["missed"]} if any(other["missed"] for other in rows) else {}),
-            "measure": f"{row['measure']}, {row['unit']}",
+            "measure": measure_and_unit(row),
         }
-        for row in rows
+        for row in without_repeats(rows)
     ]
 
 
 def verdict_lines(rows: "list[VerdictRow]") -> list[dict[str, Any]]:
-    from curator_app.workflows.evaluation.reports import figure
+    """A table of two models' scores, for people."""
+    from curator_app.wording.scores import figure, measure_and_unit, without_repeats
 
+    any_missed = any(any(row["missed"]) for row in rows)
     return [
         {
             "set": row["name"],
             "faces": row["faces"],
             "means": f"{figure(row['first'])} -> {figure(row['second'])}",
             "95% interval": f"{figure(row['low'])} to {figure(row['high'])}",
-            **({"missed": " -> ".join(map(str, row["missed"]))} if any(row.get("missed", [])) else {}),
+            **({"missed": " -> ".join(map(str, row["missed"]))} if any_missed else {}),
             "verdict": row["verdict"],
-            "measure": f"{row['measure']}, {row.get('unit', 'in %')}",  # an earlier release kept no unit
+            "measure": measure_and_unit(row),
         }
-        for row in rows
+        for row in without_repeats(rows)
     ]
 
 
 def _evaluations(
-    names: list[str], datasets: list[str] | None, by: str | None, reports: list[Path] | None
+    names: list[str], datasets: list[str] | None, by: str | None, end_to_end: bool | None, reports: list[Path] | None
 ) -> "list[Evaluation]":
+    """Also writes the reports."""
     from curator_app.workflows.evaluation.evaluating import EvaluateRequest, evaluations
-    from curator_app.workflows.evaluation.reports import check_report_name
+    from curator_app.workflows.evaluation.reports import check_report_name, write_report
     from training.metrics import Normaliser
 
     for report in reports or []:
         check_report_name(report)
-    request = EvaluateRequest([model_or_file(name) for name in names], datasets, Normaliser(by) if by else None)
+    models = [model_or_file(name) for name in names]
+    request = EvaluateRequest(models, datasets, Normaliser(by) if by else None, end_to_end)
     with progress_bar() as progress:
-        return evaluations(workspace(), request, progress)
+        found = evaluations(workspace(), request, progress)
+    for report in reports or []:
+        write_report(report, found)
+    return found
 
 
-def _evaluation_lines(result: "EvaluationResult") -> dict[str, Any]:
+def _evaluation_lines(result: "WordedEvaluation") -> dict[str, Any]:
     return {
-        "model": result["model"],
         "result": result["answer"],
-        "sets": score_lines(result["sets"]),
-        "domains": score_lines(result["domains"]),
+        "sets": score_lines(result["sets"] + result["domains"]),
         "milliseconds a face": result.get("milliseconds"),
         "megabytes": result["megabytes"],
         "notes": result["notes"],
@@ -88,21 +104,23 @@ def _evaluation_lines(result: "EvaluationResult") -> dict[str, Any]:
 
 @command("evaluate", brief=_evaluation_lines)
 def evaluate(
-    model: ModelName, datasets: Datasets = None, normalise: Normalise = None, reports: Reports = None
-) -> "EvaluationResult":
+    model: ModelName,
+    datasets: Datasets = None,
+    normalise: Normalise = None,
+    end_to_end: EndToEnd = None,
+    reports: Reports = None,
+) -> "WordedEvaluation":
     """Measure a model on the test faces that it did not train on. A dlib .dat or an OpenCV LBF file works too."""
-    from curator_app.workflows.evaluation.reports import write_report
+    from curator_app.wording.scores import worded_evaluation
 
-    found = _evaluations([model], datasets, normalise, reports)
-    for report in reports or []:
-        write_report(report, found)
-    return found[0].to_json()
+    return worded_evaluation(*_evaluations([model], datasets, normalise, end_to_end, reports))
 
 
-def _comparison_lines(result: "Comparison") -> dict[str, Any]:
+def _comparison_lines(result: "WordedComparison") -> dict[str, Any]:
+    from curator_app.wording.scores import change_in_words
+
     return {
-        "result": result["answer"],
-        "points": result["overall"]["points"],
+        "result": f"{result['answer']} {change_in_words(result['overall'])}",
         "sets": verdict_lines(result["sets"]),
         "differences": result["differences"],
         "most harmed": result["most_harmed"],
@@ -116,19 +134,16 @@ def compare(
     second: ModelName,
     datasets: Datasets = None,
     normalise: Normalise = None,
+    end_to_end: EndToEnd = None,
     reports: Reports = None,
     fail_if_worse: Annotated[
         bool, Option("--fail-if-worse", help="Exit with an error if the second is clearly worse on any test set.")
     ] = False,
 ) -> dict[str, Any]:
     """Say whether the second model is better than the first, on the same test faces and points."""
-    from curator_app.workflows.evaluation.comparing import comparison
-    from curator_app.workflows.evaluation.reports import write_report
+    from curator_app.wording.scores import worded_comparison
 
-    found = _evaluations([first, second], datasets, normalise, reports)
-    compared = comparison(workspace(), *found)
-    for report in reports or []:
-        write_report(report, found, compared)
+    compared = worded_comparison(*_evaluations([first, second], datasets, normalise, end_to_end, reports))
     if not fail_if_worse:
         return dict(compared)
     problems = [compared["answer"]] if compared["verdict"].loses else []

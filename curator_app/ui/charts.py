@@ -54,7 +54,7 @@ def champions_over_time(scores: Sequence[ChampionScore]) -> None:
     rows = []
     for score in scores:
         notes = [score["unit"]] if score["unit"] != unit else []
-        notes += ["agreement"] if score["measure"] != "error" else []
+        notes += ["distance from the teacher"] if score["measure"] != "error" else []
         domain = f"{score['name']} ({', '.join(notes)})" if notes else score["name"]
         champion = f"{turns[score['promoted_at']]}. {score['model']}"
         rows.append({"domain": domain, "champion": champion, "mean": score["mean"], "faces": score["faces"]})

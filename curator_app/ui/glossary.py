@@ -24,8 +24,8 @@ GLOSSARY = {
         "pupils, or of the face's size where an eye is hidden. Lower is better."
     ),
     "agreement": (
-        "**Agreement** is measured like error, but against a model's labels, so it is no proof of accuracy. "
-        "Lower is closer."
+        "**Distance from the teacher** (agreement) is measured like error, but against a model's labels, so it is no "
+        "proof of accuracy. Lower is better."
     ),
     "failure": "A **failure** is a face with an error above 8% of the pupil distance, or 5% of the face's size.",
     "verdict": "A **verdict** accepts or rejects one version of a face's label.",

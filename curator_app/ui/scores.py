@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import streamlit as st
 
 from curator_app.ui.widgets import plain
-from curator_app.workflows.evaluation.reports import figure
-from curator_app.workflows.evaluation.scoring import Measure, ScoreRow, VerdictRow
-from curator_app.workflows.training.history import WeakestSlice
+from curator_app.wording.scores import figure, measure_and_unit
+from curator_app.workflows.evaluation.scoring import ScoreRow, VerdictRow
 from training.metrics import Change
 
 # A count that leads to its faces: the link shows what follows its #.
@@ -24,21 +23,6 @@ def announce(text: str, change: str | None) -> None:
         st.info(plain(text))
 
 
-def measure_name(row: ScoreRow | VerdictRow) -> str:
-    return "error" if row["measure"] == Measure.ERROR else "agreement"
-
-
-def weak_spot(weakest: WeakestSlice, figures: str) -> str:
-    """A sentence of Markdown, which ends with `figures` if it names a slice."""
-    if not weakest.stands_out:
-        return "No pose, light or dataset stands out among these faces."
-    return f"It is weakest on **{plain(weakest.score['name'])}**{figures}."
-
-
-def _basis(row: ScoreRow | VerdictRow) -> str:
-    return f"{measure_name(row)}, {row['unit']}"
-
-
 def score_table(rows: Sequence[ScoreRow], title: str, links: Sequence[str]) -> None:
     """`links` has the address of each row's faces."""
     any_missed = any(row["missed"] for row in rows)
@@ -49,7 +33,7 @@ def score_table(rows: Sequence[ScoreRow], title: str, links: Sequence[str]) -> N
             "Failures, %": row["failure_rate"],
             **({"Missed": row["missed"]} if any_missed else {}),
             "Faces": f"{link}#{row['faces']:,}",
-            "Measure": _basis(row),
+            "Measure": measure_and_unit(row),
         }
         for row, link in zip(rows, links, strict=True)
     ]
@@ -61,6 +45,7 @@ def score_table(rows: Sequence[ScoreRow], title: str, links: Sequence[str]) -> N
 
 
 def verdict_table(rows: Sequence[VerdictRow], title: str, links: Sequence[str]) -> None:
+    """Like `score_table`, for two models."""
     any_missed = any(any(row["missed"]) for row in rows)
     shown = [
         {
@@ -71,7 +56,7 @@ def verdict_table(rows: Sequence[VerdictRow], title: str, links: Sequence[str]) 
             "Failures, %": " → ".join(figure(rate, 1) for rate in row["failure_rates"]),
             **({"Missed": " → ".join(map(str, row["missed"]))} if any_missed else {}),
             "Faces": f"{link}#{row['faces']:,}",
-            "Measure": _basis(row),
+            "Measure": measure_and_unit(row),
         }
         for row, link in zip(rows, links, strict=True)
     ]

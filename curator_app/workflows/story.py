@@ -10,7 +10,8 @@ from curator_app.workflows.datasets.import_request import ImportRequest
 from curator_app.workflows.datasets.importing import import_dataset
 from curator_app.workflows.demonstration import DARK, DATASETS, DAYLIGHT, HELD_BACK, SAME_PEOPLE
 from curator_app.workflows.evaluation.evaluating import EvaluateRequest, Evaluation, evaluations
-from curator_app.workflows.evaluation.scoring import VerdictRow, verdicts
+from curator_app.workflows.evaluation.paired import PairedResults
+from curator_app.workflows.evaluation.scoring import VerdictRow
 from curator_app.workflows.labels import labelling, ranking
 from curator_app.workflows.labels.reviewing import Reviewer
 from curator_app.workflows.models import registry
@@ -137,7 +138,7 @@ def _example(before: Evaluation, after: Evaluation) -> Example:
     dark = [index for index, row in enumerate(after.scored.rows) if row.domain == LOW_LIGHT]
     gains = np.nan_to_num(before.scored.errors - after.scored.errors)
     index = max(dark, key=gains.__getitem__)
-    points = [one.predicted[index].astype(float).round(1).tolist() for one in (before, after)]
+    points = [one.scored.shape(index).points.astype(float).round(1).tolist() for one in (before, after)]
     return Example(face=after.scored.rows[index].id, before=points[0], after=points[1])
 
 
@@ -161,7 +162,7 @@ def run_sample(workspace: Workspace, request: SampleRequest, progress: Progress 
         model=second["model"],
         faces=second["faces"],
         wrong_label=wrong,
-        domains=verdicts(before.scored, after.scored, [[row.domain] for row in after.scored.rows]),
+        domains=PairedResults(before.scored, after.scored).verdicts([[row.domain] for row in after.scored.rows]),
         example=_example(before, after),
     )
 

@@ -41,8 +41,9 @@ def test_the_demonstration_tells_its_story_and_runs_again_once_deleted(empty, pa
         press(page, "Hide")
         expect(page.get_by_text("The demonstration has ended")).to_have_count(0)
         expect(page.get_by_text("same two people")).to_be_visible()
-        page.get_by_role("link", name="See these faces").click()
-        expect(page.locator(".tile").first).to_be_visible()
+        press(page, "See where it fails")
+        expect(page.get_by_role("dialog").locator("img").first).to_be_visible()
+        page.keyboard.press("Escape")
         for title in (*PAGES, "Overview"):
             go(page, title)
         page.get_by_role("button", name="Evaluate").click()

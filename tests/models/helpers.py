@@ -2,9 +2,9 @@ import csv
 
 import numpy as np
 
+from curator_app.wording.scores import worded_comparison, worded_evaluation
 from curator_app.workflows.datasets.import_request import ImportRequest
 from curator_app.workflows.datasets.importing import import_dataset
-from curator_app.workflows.evaluation.comparing import comparison
 from curator_app.workflows.evaluation.evaluating import EvaluateRequest, evaluations
 from curator_app.workflows.training import students
 from landmarks.files import write_whole
@@ -22,11 +22,11 @@ def train(workspace, name, method="ert", changes=None, **options):
 
 
 def evaluate(workspace, name, **options):
-    return evaluations(workspace, EvaluateRequest([str(name)], **options))[0].to_json()
+    return worded_evaluation(*evaluations(workspace, EvaluateRequest([str(name)], **options)))
 
 
 def compare(workspace, first, second, **options):
-    return comparison(workspace, *evaluations(workspace, EvaluateRequest([str(first), str(second)], **options)))
+    return worded_comparison(*evaluations(workspace, EvaluateRequest([str(first), str(second)], **options)))
 
 
 def add(workspace, path, name, **options):

@@ -26,9 +26,8 @@ def test_a_better_model_is_promoted_and_a_worse_one_is_not(workspace):
     general = [row for row in history.champion_history(workspace) if row["name"] == "general"]
     assert [row["model"] for row in general] == ["first", "worse", "better"]
     assert general[0]["mean"] < general[1]["mean"] > general[2]["mean"]
-    weakest = history.weakest_slice(workspace)
-    assert weakest.score["mean"] >= general[2]["mean"]
-    assert {row.split for row in rows_of(workspace, ids=weakest.faces.ids)} == {"validation"}
+    worst = [face for one in history.champion_slices(workspace) for face in one["worst"]]
+    assert {row.split for row in rows_of(workspace, ids=worst)} == {"validation"}
 
 
 def test_more_points_are_no_reason_to_promote_a_poor_model(workspace):

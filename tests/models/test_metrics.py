@@ -3,7 +3,6 @@ import pytest
 
 from landmarks.schemes import IBUG
 from training import metrics, stability
-from training.predictor import Prediction
 
 
 @pytest.mark.parametrize(
@@ -45,27 +44,22 @@ def test_pairing_sees_a_small_change_among_very_different_faces(change, verdict)
     assert metrics.paired_difference(first, first + change + rng.normal(0, 0.4, 300)).verdict == verdict
 
 
-class Simulated:
-    """Table 13's detector: the truth, shaken by a share of the eye distance."""
-
-    scheme = IBUG
-
-    def __init__(self, percent):
-        self.percent, self.rng = percent, np.random.default_rng(0)
-
-    def predict(self, image, box):
-        return self.rng.uniform(-1, 1, (68, 2)) * self.percent / 100 * 60
-
-    def predictions(self, images, boxes):
-        return [Prediction(self.predict(image, box)) for image, box in zip(images, boxes, strict=True)]
+def test_steadiness_falls_in_proportion_to_the_jitter_as_in_table_13():
+    noise = np.random.default_rng(0).uniform(-1, 1, (5, 12, 68, 2))
+    scores = {percent: stability.steadiness(noise * percent / 100 * 60, np.full(5, 60)) for percent in (0.5, 1, 10)}
+    assert scores[1] == pytest.approx(1 / np.sqrt(2 / 3), rel=0.03)
+    assert [score * percent for percent, score in scores.items()] == pytest.approx([scores[1]] * 3)
 
 
-def test_njs_and_nfds_behave_as_table_13s_simulated_detectors_do():
-    faces = [None] * 5, np.tile([0, 0, 150, 150], (5, 1)), np.full(5, 60)
-    scores = {percent: stability.sensitivity(Simulated(percent), *faces) for percent in (0.5, 1, 2.5, 10)}
-    for percent, score in scores.items():  # both are alike, and fall in proportion to the jitter
-        assert score["njs"] == pytest.approx(score["nfds"], rel=0.03)
-        assert score["njs"] * percent == pytest.approx(scores[1]["njs"], rel=0.03)
+def test_a_set_is_clearly_worse_only_by_a_margin_and_beyond_chance():
+    rng = np.random.default_rng(0)
+    errors = rng.lognormal(1.5, 0.4, 400)
+    assert metrics.clearly_higher(1.6 * errors[:40], errors[40:]) == pytest.approx(1.6, rel=0.15)
+    assert metrics.clearly_higher(np.full(8, np.inf), errors)
+    assert not metrics.clearly_higher(1.1 * errors, errors)
+    assert not metrics.clearly_higher(3 * errors[:19], errors[19:20])
+    by_chance = [metrics.clearly_higher(*np.split(rng.permutation(errors), [10])) for _ in range(500)]
+    assert np.mean([ratio is not None for ratio in by_chance]) < 0.015
 
 
 def test_la_msd_is_measured_from_the_first_frame():

@@ -9,15 +9,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from curator_app.wording.scores import where_it_changed, worded_comparison
 from curator_app.workflows.datasets.schemes import schemes_of
 from curator_app.workflows.evaluation import reports
-from curator_app.workflows.evaluation.comparing import comparison, where_it_changed
 from curator_app.workflows.evaluation.evaluating import EvaluateRequest, evaluations
-from curator_app.workflows.evaluation.scoring import Scored, scored_alike, verdicts
+from curator_app.workflows.evaluation.paired import PairedResults
+from curator_app.workflows.evaluation.scoring import Scored, Shapes, scored_alike
 from curator_app.workflows.labels import labelling
 from curator_app.workflows.labels.reviewing import Reviewer
 from landmarks.geometry import bounding_box, box_size
 from landmarks.images import encode_image
+from landmarks.label import Label
 from landmarks.schemes import IBUG
 from tests import made_up
 from tests.helpers import rows_of
@@ -30,7 +32,7 @@ def test_a_model_of_the_mouth_is_compared_on_the_mouth_in_the_same_unit(workspac
     train(workspace, "mouth", points="48-67")
     whole = evaluate(workspace, "first")
     found = evaluations(workspace, EvaluateRequest(["first", "mouth"]))
-    result = comparison(workspace, *found)
+    result = worded_comparison(*found)
     overall = result["overall"]
     assert (overall["unit"], overall["points"], overall["faces"], result["verdict"]) == (PUPILS, 20, 40, "worse")
     assert overall["first"] == pytest.approx(np.mean(whole["by_point"][48:]), rel=1e-4)
@@ -127,8 +129,8 @@ def test_models_with_the_same_answers_tie_whichever_points_each_has(template, fi
     rows = rows_of(template, splits=["test"])[:6]
     points = np.array([row.points for row in rows]) + np.random.default_rng(seed).normal(0, 2, (6, 68, 2))
     subsets = [sorted(own | {30}) for own in (first, second)]
-    both = scored_alike([(points[:, own], IBUG.subset(own)) for own in subsets], rows, schemes_of(template))
-    (row,) = verdicts(*both, [["all"]] * 6)
+    both = scored_alike([Shapes(points[:, own], IBUG.subset(own)) for own in subsets], rows, schemes_of(template))
+    row = PairedResults(*both).overall
     assert (row["points"], row["unit"]) == (len(first & second | {30}), PUPILS)
     assert row["difference"] == pytest.approx(0, abs=1e-4)
 
@@ -136,7 +138,7 @@ def test_models_with_the_same_answers_tie_whichever_points_each_has(template, fi
 def test_a_scheme_of_profiles_is_scored_by_its_outline(template):
     scheme = schemes_of(template)["menpo39"]
     points = np.random.default_rng(0).uniform(0, 100, (39, 2))
-    row = replace(rows_of(template, splits=["test"])[0], scheme=scheme.name, points=points)
+    row = replace(rows_of(template, splits=["test"])[0], scheme=scheme.name, label=Label.of(points, by_people=True))
     (score,) = Scored.of(points[None] + np.array([3, 4]), scheme, [row], schemes_of(template)).table([["all"]])
     assert (score["name"], score["unit"]) == ("all / eye hidden", OUTLINE)
     assert score["mean"] == pytest.approx(500 / box_size(bounding_box(points)))

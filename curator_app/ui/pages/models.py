@@ -7,14 +7,13 @@ import streamlit as st
 from curator_app.ui import choices, job_panel
 from curator_app.ui.pages.evaluate import run_models
 from curator_app.ui.pages.model_rules import rules_section
-from curator_app.ui.scores import measure_name
 from curator_app.ui.shipping import shipping_section, try_section
 from curator_app.ui.widgets import Visit, explain, plain, refusals, warn_of_missing
 from curator_app.wording.models import deletion_warning
+from curator_app.wording.scores import figure, in_words, measure_name
 from curator_app.workflows.evaluation import evaluating
 from curator_app.workflows.evaluation.evaluating import EvaluateRequest
-from curator_app.workflows.evaluation.reports import figure
-from curator_app.workflows.evaluation.scoring import ScoreRow, in_words
+from curator_app.workflows.evaluation.scoring import ScoreRow
 from curator_app.workflows.models import managing, registry
 from curator_app.workflows.models.kinds import KINDS
 from curator_app.workflows.models.resolved import ResolvedModel
@@ -91,8 +90,8 @@ def _choose(visit: Visit, rows: list[ModelRow]) -> ResolvedModel:
 def _card(visit: Visit, model: ResolvedModel) -> None:
     if KINDS[model.kind].load:
         request = EvaluateRequest([model.name])
-        models, faces = evaluating.resolved(visit.workspace, request)
-        if faces.rows and not evaluating.is_prepared(visit.workspace, models, faces):
+        task = evaluating.task_of(visit.workspace, request)
+        if task.faces.rows and not task.is_prepared():
             run_models(visit, request)
             return
     with st.container(border=True, height=_CARD_HEIGHT):
@@ -100,7 +99,7 @@ def _card(visit: Visit, model: ResolvedModel) -> None:
 
 
 def _score_in_brief(score: ScoreRow | None) -> str | None:
-    return score and f"{measure_name(score)} {figure(score['mean'])}{score['unit']}"
+    return score and f"{measure_name(score['measure'])} {figure(score['mean'])}{score['unit']}"
 
 
 def _all_models(rows: list[ModelRow]) -> None:

@@ -4,11 +4,12 @@ import streamlit as st
 
 from curator_app import jobs
 from curator_app.ui import charts, demonstration, job_panel
-from curator_app.ui.scores import weak_spot
-from curator_app.ui.widgets import Visit, explain, plain
+from curator_app.ui.failures import failures_dialog, weak_spot
+from curator_app.ui.widgets import Visit, explain, plain, tooltip
 from curator_app.workflows.datasets.schemes import working_scheme
 from curator_app.workflows.demonstration import DATASETS, SAME_PEOPLE
-from curator_app.workflows.evaluation.scoring import Measure, in_words
+from curator_app.workflows.evaluation.scoring import Measure
+from curator_app.workflows.evaluation.slices import weakest
 from curator_app.workflows.overview import Step, steps_of
 from curator_app.workflows.story import SampleRequest
 from curator_app.workflows.training import history
@@ -61,24 +62,22 @@ def _champion(visit: Visit, name: str) -> None:
         st.write(f"The champion is **{plain(name)}**. It has no validation faces to be measured on yet.")
         explain("champion", "student", "split")
         return
-    over_time, weakest = st.columns([3, 2], gap="large")
+    over_time, weak = st.columns([3, 2], gap="large")
     with over_time:
-        st.subheader("Is it getting better?")
+        measures = dict.fromkeys("error" if score["measure"] == Measure.ERROR else "agreement" for score in scores)
+        st.subheader("Is it getting better?", help=tooltip("champion", "domain", *measures))
         st.caption(f"Each champion on the validation faces, by domain. The latest is **{plain(name)}**.")
         charts.champions_over_time(scores)
         if visit.datasets.keys() & DATASETS:
             st.caption(SAME_PEOPLE)
-    with weakest:
-        st.subheader("Where does it fail?")
-        if found := history.weakest_slice(visit.workspace):
-            st.write(weak_spot(found, f", where it {in_words(found.score)}"))
-            visit.faces_link("See these faces", found.faces)
-            st.write(found.remedy)
-            visit.link("import", "Import more photos")
-        else:
-            st.write("There are too few validation faces to tell.")
-    measures = dict.fromkeys("error" if score["measure"] == Measure.ERROR else "agreement" for score in scores)
-    explain("champion", "domain", *measures, "failure")
+    if slices := history.champion_slices(visit.workspace):
+        with weak:
+            st.subheader("Where does it fail?")
+            found = weakest(slices)
+            st.write(weak_spot(found))
+            if st.button("See where it fails"):
+                ids = found["worst"] if found else [key for one in slices for key in one["worst"]]
+                failures_dialog(visit, name, ids)
 
 
 def show(visit: Visit) -> None:

@@ -1,17 +1,16 @@
-"""A model's answers on the test faces. They are kept, so that a page shows them at once."""
+"""A model's points on the test faces. They are cached, so that a page shows them at once."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, cast
 
 import numpy as np
 
-from curator_app.workflows.datasets.schemes import schemes_of
 from curator_app.workflows.evaluation import outside
-from curator_app.workflows.evaluation.held_out import TestFaces
-from curator_app.workflows.evaluation.scoring import Scored, predict_rows
+from curator_app.workflows.evaluation.matching import matched
+from curator_app.workflows.evaluation.scoring import Shapes, predict_rows
+from curator_app.workflows.models import registry
 from curator_app.workflows.models.resolved import ResolvedModel
 from db.faces import FaceRow
 from db.store import digest_of
@@ -20,106 +19,99 @@ from landmarks.arrays import Array
 from landmarks.schemes import Scheme
 from landmarks.vocabulary import ModelKind
 from training.model_file import ModelFile, read_model, write_model
-from training.predictor import Predictor, predict_all
-from training.progress import Progress, part, silent
-from training.stability import la_msd, sensitivity, still_video
+from training.predictor import Predictor
+from training.progress import Progress, silent
+from training.student import Student
 
-if TYPE_CHECKING:
-    from training.student import Student
-
-# Samples that keep these measures to a small part of an evaluation's time, even a teacher's.
 _STAGE_FACES = 200
-_SENSITIVITY_FACES = 12
-_BOXES_A_FACE = 4
-_STILL_FACES = 2
-_STILL_FRAMES = 12
-
-
-class Behaviour(TypedDict, total=False):
-    """What needs the model itself, so an outside model has none of it."""
-
-    milliseconds: float
-    njs: float
-    nfds: float
-    la_msd: float
+_TIMED_FACES = 12
 
 
 @dataclass(frozen=True)
 class Answers:
+    """For each of N faces."""
+
     scheme: Scheme
-    points: Array  # (N, L, 2), for each of the faces' `labelled`
-    behaviour: Behaviour = field(default_factory=lambda: Behaviour())
-    staged_faces: Array = field(default_factory=lambda: np.zeros(0, int))  # (M,) indices into `labelled`
-    stages: Array = field(default_factory=lambda: np.zeros(0))  # (stages + 1, M, L, 2), for a student
+    points: Array  # (N, L, 2), NaN for what the model missed
+    staged_faces: Array = field(default_factory=lambda: np.zeros(0, int))  # (M,) indices of a sample
+    stages: Array = field(default_factory=lambda: np.zeros(0))  # (stages + 1, M, L, 2), for a model that has stages
 
 
-def _sample(count: int, most: int) -> slice:
-    return slice(None, None, 1 + count // most)
+def sample_of(count: int, most: int) -> Array:
+    """At most so many indices, spread evenly over a list."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def milliseconds_a_face(model: Predictor, rows: Sequence[FaceRow]) -> float:
     """The median, on a sample of the faces."""
     times = []
-    for row in rows[_sample(len(rows), _SENSITIVITY_FACES)]:
-        image = row.image.pixels()
+    for index in sample_of(len(rows), _TIMED_FACES):
+        image = rows[index].image.pixels()
         began = time.perf_counter()
-        model.predict(image, row.box)
+        model.predict(image, rows[index].box)
         times.append(time.perf_counter() - began)
     return 1000 * float(np.median(times))
 
 
-def _behaviour(workspace: Workspace, model: Predictor, rows: list[FaceRow]) -> Behaviour:
-    rows = rows[_sample(len(rows), _SENSITIVITY_FACES)]
-    # Only the labels' lengths are wanted of this, and in one unit.
-    labels = Scored.of(np.zeros((len(rows), len(model.scheme), 2)), model.scheme, rows, schemes_of(workspace))
-    if not (groups := labels.pooled()):
-        return {}
-    rows = [rows[index] for index in groups[0].members]
-    images = [row.image.pixels() for row in rows]
-    boxes = np.array([row.box for row in rows])
-    steadiness = sensitivity(model, images, boxes, labels.lengths[groups[0].members], _BOXES_A_FACE)
-    jitters = []
-    for smallest in np.argsort([image.size for image in images])[:_STILL_FACES]:
-        frames, shaken = zip(*still_video(images[smallest], boxes[smallest], _STILL_FRAMES), strict=True)
-        jitters.append(la_msd(predict_all(model, frames, shaken)))
-    return {
-        "milliseconds": milliseconds_a_face(model, rows),
-        "njs": steadiness["njs"],
-        "nfds": steadiness["nfds"],
-        "la_msd": float(np.mean(jitters)),
-    }
-
-
-def _stages(student: "Student", rows: list[FaceRow]) -> dict[str, Array]:
-    chosen = np.arange(len(rows))[_sample(len(rows), _STAGE_FACES)]
-    if not student.tags.stages:
-        return {}
-    by_face = [student.points_by_stage(rows[index].image.pixels(), rows[index].box) for index in chosen]
-    return {"staged_faces": chosen, "stages": np.swapaxes(by_face, 0, 1)}
-
-
-def _cache(workspace: Workspace, model: ResolvedModel, faces: TestFaces) -> Path:
-    key = repr(
-        [model.digest, model.info.get("scheme"), [(row.image.digest, row.box.tolist()) for row in faces.labelled]]
-    )
+def cache_path(workspace: Workspace, task: str, model: ResolvedModel, rows: list[FaceRow]) -> Path:
+    """Where a model's answers to one task on exactly these faces are kept."""
+    faces = [(row.image.digest, row.box.tolist()) for row in rows]
+    key = repr([task, model.digest, model.info.get("scheme"), faces])
     return workspace.cache_path(f"{digest_of(key.encode())[:24]}.lcm")
 
 
-def are_kept(workspace: Workspace, model: ResolvedModel, faces: TestFaces) -> bool:
-    return model.kind == ModelKind.OUTSIDE or _cache(workspace, model, faces).exists()
+def cached(path: Path, make: Callable[[], ModelFile]) -> ModelFile:
+    """What is kept at a path, made first if it is not there."""
+    if not path.exists():
+        write_model(path, make())
+    return read_model(path)
 
 
-def answers_of(workspace: Workspace, model: ResolvedModel, faces: TestFaces, progress: Progress = silent) -> Answers:
+def _from_boxes(model: ResolvedModel, rows: list[FaceRow], progress: Progress) -> dict[str, Array]:
+    loaded = model.load()
+    arrays = {"points": predict_rows(loaded, rows, progress)}
+    if isinstance(loaded, Student) and loaded.tags.stages:
+        chosen = sample_of(len(rows), _STAGE_FACES)
+        by_face = [loaded.points_by_stage(rows[index].image.pixels(), rows[index].box) for index in chosen]
+        arrays |= {"staged_faces": chosen, "stages": np.swapaxes(by_face, 0, 1)}
+    return arrays
+
+
+def _from_pictures(model: ResolvedModel, rows: list[FaceRow], progress: Progress) -> dict[str, Array]:
+    from curator_app.workflows.evaluation.predicting import open_pipeline  # slow to import
+
+    pipeline = open_pipeline(model)
+    scheme = model.load().scheme
+    pictures = {row.image_id: row for row in rows}
+    found: dict[int, list[Shapes]] = {}
+    for image_id, row in pictures.items():
+        progress(len(found) / len(pictures), "Finding faces")
+        faces = pipeline.detect(row.image.pixels())
+        found[image_id] = [Shapes(face.points, scheme) for face in faces]
+    return {"points": matched(rows, found, scheme)}
+
+
+def _path(workspace: Workspace, model: ResolvedModel, rows: list[FaceRow], end_to_end: bool) -> Path:
+    task = f"found by {registry.resolve(workspace, 'detector').digest}" if end_to_end else "from boxes"
+    return cache_path(workspace, task, model, rows)
+
+
+def are_cached(workspace: Workspace, model: ResolvedModel, rows: list[FaceRow], end_to_end: bool) -> bool:
+    """Whether `answers_of` would return at once."""
+    return model.kind == ModelKind.OUTSIDE or _path(workspace, model, rows, end_to_end).exists()
+
+
+def answers_of(
+    workspace: Workspace, model: ResolvedModel, rows: list[FaceRow], end_to_end: bool, progress: Progress = silent
+) -> Answers:
+    """From each face's box or, `end_to_end`, from its whole picture, as `predict` would find it there."""
     if model.kind == ModelKind.OUTSIDE:
-        imported = outside.imported_predictions(workspace, model, faces.labelled)
+        imported = outside.imported_predictions(workspace, model, rows)
         return Answers(imported.scheme, imported.points)
-    if not (path := _cache(workspace, model, faces)).exists():
-        loaded = model.load()
-        arrays = {"points": predict_rows(loaded, faces.labelled, part(progress, 0, 0.9))}
-        progress(0.9, "Measuring speed and steadiness")
-        if model.is_student:
-            arrays |= _stages(cast("Student", loaded), faces.labelled)
-        info = {"scheme": loaded.scheme.to_json(), "behaviour": _behaviour(workspace, loaded, faces.rows)}
-        write_model(path, ModelFile("predictions", arrays, info))
-    kept = read_model(path)
-    return Answers(Scheme(**kept.info["scheme"]), behaviour=kept.info["behaviour"], **kept.arrays)
+
+    def run() -> ModelFile:
+        arrays = (_from_pictures if end_to_end else _from_boxes)(model, rows, progress)
+        return ModelFile("predictions", arrays, {"scheme": model.load().scheme.to_json()})
+
+    kept = cached(_path(workspace, model, rows, end_to_end), run)
+    return Answers(Scheme(**kept.info["scheme"]), **kept.arrays)

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from curator_app.workflows.evaluation import evaluating
-from curator_app.workflows.evaluation.held_out import gather
+from curator_app.wording import scores as wording
+from curator_app.workflows.evaluation.evaluating import Task
 from curator_app.workflows.evaluation.recorded import validation_scores
 from curator_app.workflows.evaluation.scoring import ScoreRow
 from curator_app.workflows.models.resolved import ResolvedModel
@@ -13,7 +13,7 @@ from training.progress import Progress, silent
 
 
 def _titled(split: str, rows: list[ScoreRow]) -> list[ScoreRow]:
-    return [{**row, "name": f"{split}: {row['name']}"} for row in rows]
+    return [{**row, "name": f"{split}: {row['name']}"} for row in wording.without_repeats(rows)]
 
 
 class CardScores(NamedTuple):
@@ -25,7 +25,8 @@ def card_scores(workspace: Workspace, model: ResolvedModel, progress: Progress =
     """On today's test faces, less any that it trained on, and on the validation faces of when it was trained."""
     validation = _titled("validation", validation_scores(model.record) if model.record else [])
     try:
-        (tested,) = evaluating.score(workspace, [model], gather(workspace, [model]), progress=progress)
+        (tested,) = Task.of(workspace, [model]).run(progress=progress)
     except CuratorError:
         return CardScores(validation, [])  # no test faces that it can be scored on
-    return CardScores(_titled("test", tested.scored.table(tested.faces.sets)) + validation, tested.notes())
+    rows = _titled("test", tested.scored.table(tested.task.faces.sets))
+    return CardScores(rows + validation, wording.notes(tested.caveats, {model.name: tested.overall}))

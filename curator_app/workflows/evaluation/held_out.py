@@ -1,10 +1,13 @@
 """The test faces on which models can fairly be scored, and a count of the others."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from curator_app.workflows.datasets.duplicates import find_duplicates
+from curator_app.workflows.datasets.schemes import schemes_of
 from curator_app.workflows.evaluation import outside
 from curator_app.workflows.models.recognising import seen_images
 from curator_app.workflows.models.resolved import ResolvedModel
@@ -14,10 +17,16 @@ from db.store import digest_of
 from db.tally import dataset_names
 from db.workspace import Workspace
 from landmarks.errors import CuratorError
+from landmarks.geometry import bounding_box, box_iou, present
+from landmarks.pose import face_box
+from landmarks.schemes import Schemes
 from landmarks.vocabulary import ModelKind, Source, Split, Verdict
 from landmarks.wording import joined
 
 SEEN = "faces that the model trained on before they became test faces"
+_FEW = 20  # visible points; the outline of more is nearly the face's
+_SAME_BOX = 0.7  # IoU
+_SLACK = np.array([-1, -1, 1, 1])  # pixels, so that points in a row have an area
 
 
 @dataclass
@@ -65,11 +74,24 @@ class TestFaces:
             raise CuratorError(f"there are no labelled test faces to score on ({why})")
 
 
+def _with_whole_box(row: FaceRow, schemes: Schemes) -> FaceRow:
+    """A box that is only the outline of a few points gives way to one around the whole face."""
+    points = np.asarray(row.points)
+    visible = present(points).sum()
+    if not row.label or visible == len(points) or visible > _FEW:
+        return row
+    if box_iou(row.box, bounding_box(points) + _SLACK) < _SAME_BOX:
+        return row
+    label = row.label.with_box(face_box(points, schemes[str(row.scheme)]), is_outline=True)
+    return replace(row, label=label, box=np.asarray(label.box))
+
+
 def _labelled(workspace: Workspace, datasets: list[str]) -> TestFaces:
     with workspace.read() as session:
         rows = read_faces(session, workspace.root, FaceFilter(datasets, splits=[Split.TEST]))
         titles = dataset_names(session)
         states = snapshots.bare_test_photos(session, datasets)
+    schemes = schemes_of(workspace)
     ids = {
         "rejected faces": [row.id for row in rows if row.verdict == Verdict.REJECTED],
         "faces with no label": [row.id for row in rows if row.verdict != Verdict.REJECTED and row.points is None],
@@ -78,7 +100,9 @@ def _labelled(workspace: Workspace, datasets: list[str]) -> TestFaces:
         "photos not searched for faces yet": states.get("new", 0),
         "photos with no face found": states.get("no face", 0),
     } | {cause: len(own) for cause, own in ids.items()}
-    labelled = [row for row in rows if row.verdict != Verdict.REJECTED and row.points is not None]
+    labelled = [
+        _with_whole_box(row, schemes) for row in rows if row.verdict != Verdict.REJECTED and row.points is not None
+    ]
     left_out = {cause: count for cause, count in counts.items() if count}
     return TestFaces(labelled, list(range(len(labelled))), titles, left_out, ids)
 

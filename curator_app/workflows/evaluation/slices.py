@@ -1,16 +1,18 @@
 """Where a model fails: its scores by pose, light, dataset and domain."""
 
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
-from curator_app.workflows.evaluation.scoring import Group, Measure, Names, Scored, ScoreRow
-from db.faces import FaceFilter, FaceRow, find_faces
+from curator_app.workflows.datasets.schemes import schemes_of
+from curator_app.workflows.evaluation.scoring import Group, Measure, Names, Scored, ScoreRow, predict_rows
+from curator_app.workflows.models import registry
+from db.faces import FaceFilter, FaceRow, find_faces, read_faces
 from db.tally import dataset_names
 from db.workspace import Workspace
 from landmarks.pose import LEVEL_PITCH
-from training.metrics import FEWEST_TO_COMPARE
+from training.metrics import clearly_higher
 
 _BAND = 15  # degrees
 _PROFILE = 60  # degrees of yaw, beyond which a nod looks like a roll and its angle is mostly noise
@@ -22,6 +24,7 @@ class Slice(TypedDict):
     by: str  # pose, light, dataset or domain
     score: ScoreRow
     worst: list[int]  # its faces' ids, the worst first
+    times_worse: NotRequired[float]  # its median error over that of the other faces, if it is clearly worse
 
 
 def pose_bands(row: FaceRow) -> list[str]:
@@ -38,6 +41,7 @@ def pose_bands(row: FaceRow) -> list[str]:
 
 
 def slice_names(workspace: Workspace, rows: Sequence[FaceRow]) -> dict[str, Names]:
+    """For each way to slice the faces, each face's slices."""
     splits: list[str] = sorted({row.split for row in rows})
     with workspace.read() as session:
         titles = dataset_names(session)
@@ -56,29 +60,36 @@ def slice_names(workspace: Workspace, rows: Sequence[FaceRow]) -> dict[str, Name
 
 def worst_faces(scored: Scored, group: Group) -> list[int]:
     """The ids of a group's faces, the worst first."""
-    return [scored.rows[index].id for index in group.members[np.argsort(-scored.errors[group.members])]]
+    return [scored.rows[index].id for index in scored.worst_first(group)]
+
+
+def scored_faces(workspace: Workspace, name: str, face_ids: list[int]) -> Scored:
+    """A model's results on those of these faces that still have a label, such as a recorded slice's worst."""
+    with workspace.read() as session:
+        rows = read_faces(session, workspace.root, FaceFilter(ids=face_ids, labelled=True))
+    model = registry.resolve(workspace, name).load()
+    return Scored.of(predict_rows(model, rows), model.scheme, rows, schemes_of(workspace))
 
 
 def slices_of(workspace: Workspace, scored: Scored) -> list[Slice]:
+    """Each slice's figures. It is compared with the other faces of the same measure and unit."""
+    pooled = scored.pooled()
     found: list[Slice] = []
     for by, names in slice_names(workspace, scored.rows).items():
         for group in scored.groups(names):
-            found.append({"by": by, "score": scored.score(group), "worst": worst_faces(scored, group)[:_WORST_FACES]})
+            one: Slice = {"by": by, "score": scored.score(group), "worst": worst_faces(scored, group)[:_WORST_FACES]}
+            alike = next(whole.members for whole in pooled if group.members[0] in whole.members)
+            others = np.setdiff1d(alike, group.members)
+            if ratio := clearly_higher(scored.errors[group.members], scored.errors[others]):
+                one["times_worse"] = ratio
+            found.append(one)
     return found
 
 
 def weakest(slices: Sequence[Slice]) -> Slice | None:
-    """The slice whose mean is nearest to, or furthest past, its own unit's failure limit.
+    """The slice that is furthest behind the other faces, if any is clearly so. People's labels count first."""
 
-    A small slice's mean is discounted, since a face or two may have made it. One with a handful of faces, or with only
-    a model's labels, counts only if there is no other.
-    """
+    def weakness(one: Slice) -> tuple[bool, float, bool]:
+        return one["score"]["measure"] == Measure.ERROR, one["times_worse"], one["by"] != "pose"
 
-    def weakness(one: Slice) -> tuple[bool, bool, float, int]:
-        score = one["score"]
-        mean = np.inf if score["mean"] is None else score["mean"]
-        is_error = score["measure"] == Measure.ERROR
-        discounted = mean * (1 - 1 / np.sqrt(score["faces"] + 1))
-        return score["faces"] >= FEWEST_TO_COMPARE, is_error, discounted / score["failure_above"], one["by"] != "pose"
-
-    return max(slices, key=weakness, default=None)
+    return max((one for one in slices if "times_worse" in one), key=weakness, default=None)

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import TypedDict
 
-from curator_app.workflows.datasets.schemes import schemes_of, working_scheme
-from curator_app.workflows.evaluation.comparing import where_it_changed
-from curator_app.workflows.evaluation.scoring import VerdictRow, predict_rows, scored_alike, verdicts
+from curator_app.wording.scores import where_it_changed
+from curator_app.workflows.datasets.schemes import working_scheme
+from curator_app.workflows.evaluation.paired import compare_on
+from curator_app.workflows.evaluation.scoring import VerdictRow
 from curator_app.workflows.models.recognising import seen_images
 from curator_app.workflows.models.resolved import ResolvedModel
 from db.faces import FaceRow
@@ -50,13 +51,12 @@ def _holds_its_own(row: VerdictRow) -> bool:
 
 def _compare(workspace: Workspace, new: ResolvedModel, holder: ResolvedModel, rows: Sequence[FaceRow]) -> Challenge:
     theirs, ours = holder.load(), new.load()
-    predictions = [(predict_rows(model, rows), model.scheme) for model in (theirs, ours)]
-    before, after = scored_alike(predictions, rows, schemes_of(workspace))
-    if not (found := verdicts(before, after, [[row.domain] for row in rows])):
+    paired = compare_on(workspace, theirs, ours, rows)
+    if not (found := paired.verdicts([[row.domain] for row in rows])):
         return uncompared("the held-out faces have none of the points that they share")
     change = Change.overall(row["verdict"] for row in found)
     words = where_it_changed(found) or str(Change.UNCLEAR)
-    shared = f"on the {counted(len(after.scheme), 'point')} that they share"
+    shared = f"on the {counted(len(paired.second.scheme), 'point')} that they share"
     if set(ours.scheme.points) == set(theirs.scheme.points):
         is_better = change == Change.BETTER
     elif _brings_points(workspace, ours.scheme, theirs.scheme):
