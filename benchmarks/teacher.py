@@ -8,7 +8,8 @@ from sklearn.metrics import average_precision_score
 from benchmarks.common import publish
 from benchmarks.labelled_sets import DATA, boxed, scenes
 from labeling import load_teacher
-from labeling.detection import label_photos, load_detector
+from labeling.detection import label_photos
+from labeling.detector import load_detector
 from labeling.quality.evidence import Case
 from labeling.quality.ranker import Ranker
 from labeling.quality.spoil import FAULTS, spoil

@@ -10,6 +10,11 @@ if TYPE_CHECKING:
 WEIGHTS = Path(__file__).parent / "weights"
 
 
+def is_yunet(detector: Path) -> bool:
+    """Whether a detector's file is YuNet's, and not one of ours."""
+    return detector.suffix.lower() == ".onnx"
+
+
 def load_teacher(path: Path | str | None = None) -> "Teacher":
     """A teacher from its file, or the one that ships in the package."""
     from labeling.own_points.adapter import ADAPTER

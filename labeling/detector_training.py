@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from labeling.detector import GRAPH
 from labeling.detector_batches import GTX, DetectorBatches, Target
-from labeling.networks.finder import Finder
+from labeling.networks.finder import Finder, graph_of
 from labeling.networks.resnet import start_from_imagenet
 from labeling.scenes import Scene
 from labeling.teacher_training import cut_sources
@@ -101,4 +102,6 @@ def train_detector(
 
     schedule = Schedule(settings.steps, settings.rate, settings.seed)
     curve = fit_network(loss, batches, validate, schedule, run or Run(), part(progress, 0.01, 1))
-    return ModelFile("detector", stored_weights(loss.network), {"settings": asdict(settings), "curve": curve})
+    arrays = stored_weights(loss.network)
+    arrays[GRAPH] = np.frombuffer(graph_of(arrays), np.uint8)
+    return ModelFile("detector", arrays, {"settings": asdict(settings), "curve": curve})

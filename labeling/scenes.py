@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from labeling.finds import SAME_FACE_IOU, Detector, Find
+from labeling.pipeline.face_landmarks import Detection, Detector, detections_in
 from landmarks.arrays import Array
 from landmarks.detector_boxes import fit_mapping, mapped
 from landmarks.geometry import box_around, box_centre, box_ios, box_iou
@@ -17,6 +17,7 @@ from training.threads import in_threads
 MOST_SCENES = 2500  # they are kept in memory, at up to 1 MB each
 _LONGEST_SIDE = 1024
 _MOST_FALSE_FINDS = 12  # of one photo, so that one busy pattern does not stand for all
+_SAME_FACE_IOU = 0.4
 _CLEAR = 0.2  # IoU, or for a cut of scenery the share of the smaller box, below which a place is no face
 _FEWEST_MATCHES = 10  # to tell how a dataset's boxes differ from ours
 _TRIES = 20
@@ -27,7 +28,7 @@ class Scene:
     image: Array  # grey
     boxes: Array  # (N, 4)
     valid: Array  # (N,) False where a box counts neither as a face nor as none
-    false_finds: Sequence[Find] = ()
+    false_finds: Sequence[Detection] = ()
 
     @classmethod
     def of(cls, image: Array, boxes: Array, valid: Array) -> "Scene":
@@ -57,18 +58,18 @@ class Scene:
 def mine(readers: Sequence[Callable[[], Scene]], detector: Detector, progress: Progress) -> list[Scene]:
     """One dataset's scenes with the detector's false finds in them, and their boxes in the detector's convention."""
 
-    def search(read: Callable[[], Scene]) -> tuple[Scene, list[Find]]:
+    def search(read: Callable[[], Scene]) -> tuple[Scene, Sequence[Detection]]:
         scene = read()
-        return scene, detector.find(scene.image)
+        return scene, detections_in(scene.image, detector)
 
     scenes = []
     theirs = []
     ours = []
-    for scene, finds in in_threads(search, readers):
-        false_finds = [find for find in finds if scene.is_clear(find.box)]
+    for scene, detections in in_threads(search, readers):
+        false_finds = [one for one in detections if scene.is_clear(one.box)]
         scenes.append(replace(scene, false_finds=false_finds[:_MOST_FALSE_FINDS]))
         for box in scene.boxes[scene.valid]:
-            if match := next((find for find in finds if box_iou(box, find.box) > SAME_FACE_IOU), None):
+            if match := next((one for one in detections if box_iou(box, one.box) > _SAME_FACE_IOU), None):
                 theirs.append(box)
                 ours.append(match.box)
         progress(len(scenes) / len(readers), "Searching the scenes for false finds")

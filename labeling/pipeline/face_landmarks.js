@@ -14,7 +14,11 @@ const SMALLEST_FACE = 12;
 const SAME_FACE_IOS = 0.6;
 const HELD = 0.5;
 const MODEL_WEIGHT = 0.3;
-const MIN_EVIDENCE = 1.0;
+const MIN_EVIDENCE = 0.3;
+const SMALL_FACE_EVIDENCE = 1;
+const SURE_LOG_ODDS = 4;
+const PART_REACH = 1.1;
+const PART_SIZE = 0.75;
 const SURE_EVIDENCE = 2.5;
 const HOPELESS_EVIDENCE = -0.5;
 const FITS = 3;
@@ -31,7 +35,7 @@ const mean = (values) => sum(values) / values.length;
 const wrapped = (degrees) => degrees - 360 * Math.round(degrees / 360);
 const logOdds = (chance) => Math.log((chance + 1e-6) / (1 - chance + 1e-6));
 const pairs = (flat) => Array.from({ length: flat.length / 2 }, (_, at) => flat.slice(2 * at, 2 * at + 2));
-const sizeOf = ({ box }) => box[2] - box[0];
+const sizeOf = ({ box }) => Math.sqrt((box[2] - box[0]) * (box[3] - box[1]));
 
 function checked({ data, width, height }) {
   const channels = data?.length / (width * height);
@@ -51,18 +55,40 @@ function rotated({ data, width, height, channels }) {
   return { data: moved, width: height, height: width, channels };
 }
 
-function isAmong(box, faces) {
+function isAmong({ box }, faces) {
   return faces.some((face) => {
     const [across, down] = [0, 1].map((axis) =>
       Math.max(0, Math.min(box[axis + 2], face.box[axis + 2]) - Math.max(box[axis], face.box[axis])),
     );
-    return across * down > SAME_FACE_IOS * Math.min((box[2] - box[0]) * (box[3] - box[1]), sizeOf(face) ** 2);
+    return across * down > SAME_FACE_IOS * Math.min(sizeOf({ box }), sizeOf(face)) ** 2;
   });
 }
 
 function isInView(face, { width, height }) {
   const [x, y] = [0, 1].map((axis) => (face.box[axis] + face.box[axis + 2]) / 2);
   return x >= 0 && x < width && y >= 0 && y < height && sizeOf(face) >= SMALLEST_FACE;
+}
+
+/** Whether a detection has the size and the place of that face's ear, neck or hair. */
+function mayBePart(detection, face) {
+  const [x0, y0, x1, y1] = detection.box.map((side, at) => side - face.box[at]);
+  return sizeOf(detection) < PART_SIZE * sizeOf(face) && Math.hypot(x0 + x1, y0 + y1) / 2 < PART_REACH * sizeOf(face);
+}
+
+/** The faces among the fits: one for each face, the largest and surest first. */
+function verified(fits) {
+  const sure = fits.filter(({ odds, face }) => odds > SURE_LOG_ODDS && sizeOf(face) >= SMALLEST_FACE);
+  const likely = fits.filter(
+    ({ evidence, detection }) =>
+      evidence > (sizeOf(detection) >= DETECTOR_MIN_FACE ? MIN_EVIDENCE : SMALL_FACE_EVIDENCE) &&
+      !sure.some(({ face }) => mayBePart(detection, face)),
+  );
+  const kept = [];
+  for (const fit of [...sure, ...likely].sort((a, b) => b.evidence - a.evidence)) {
+    if (!kept.some(({ face }) => isAmong(fit.face, [face]))) kept.push(fit);
+  }
+  const weight = ({ face, odds }) => sizeOf(face) / (1 + Math.exp(-odds));
+  return kept.sort((a, b) => weight(b) - weight(a)).map(({ face }) => face);
 }
 
 /** Wait for each call to end before the next: a runtime's session takes one picture at a time. */
@@ -188,7 +214,7 @@ export class FaceLandmarks {
     let face = await this.#fit(image, track.measured);
     if (face.confidence < HELD && isInView(face, image)) face = await this.#fit(image, face);
     const others = video.held.map((other) => other.face);
-    if (face.confidence < LOST || isAmong(face.box, others)) return false;
+    if (face.confidence < LOST || isAmong(face, others)) return false;
     await this.#update(video, track, image, face);
     return true;
   }
@@ -205,22 +231,18 @@ export class FaceLandmarks {
   async #search(image, usualMinFace, known, onItsSides) {
     const side = Math.max(image.width, image.height);
     const minFace = Math.max(this.minFace || Math.max(DETECTOR_MIN_FACE, usualMinFace * side), LEAST_MIN_FACE * side);
-    const found = [];
+    const fits = [];
     for (const quarters of onItsSides ? [0, 1, 3, 2] : [0]) {
       const sure = [];
       for (const detection of await this.#detections(image, minFace, quarters)) {
-        if (isAmong(detection.box, [...known, ...sure]) || !isInView(detection, image)) continue;
-        const { evidence, face } = await this.#verified(image, detection);
-        if (evidence > (quarters ? SURE_EVIDENCE : MIN_EVIDENCE)) found.push({ evidence, face });
-        if (evidence > SURE_EVIDENCE && Math.abs(wrapped(face.roll + 90 * quarters)) < 45) sure.push(face);
+        if (isAmong(detection, [...known, ...sure]) || !isInView(detection, image)) continue;
+        const fit = await this.#settled(image, detection);
+        if (fit.evidence > SURE_EVIDENCE) sure.push(fit.face);
+        if (fit.evidence > SURE_EVIDENCE || !quarters) fits.push(fit);
       }
-      if (sure.length) break; // this way is up
+      if (sure.some((face) => Math.abs(wrapped(face.roll + 90 * quarters)) < 45)) break; // this way is up
     }
-    const faces = [];
-    for (const { face } of found.sort((a, b) => b.evidence - a.evidence)) {
-      if (!isAmong(face.box, [...known, ...faces])) faces.push(face);
-    }
-    return faces.sort((a, b) => sizeOf(b) * b.confidence - sizeOf(a) * a.confidence);
+    return verified(fits).filter((face) => !isAmong(face, known));
   }
 
   async #detections(image, minFace, quarters) {
@@ -237,18 +259,20 @@ export class FaceLandmarks {
     });
   }
 
-  async #verified(image, detection) {
-    const fits = [];
+  async #settled(image, detection) {
+    const faces = [];
+    let odds;
     let evidence;
     do {
-      fits.push(await this.#fit(image, fits.at(-1) ?? detection));
-      evidence = logOdds(detection.score) + MODEL_WEIGHT * mean(fits.map((fit) => logOdds(fit.confidence)));
-    } while (fits.length < FITS && isInView(fits.at(-1), image) && evidence > HOPELESS_EVIDENCE);
-    const odds = fits.map((fit) => (fit.confidence + 1e-6) / (1 + ODDS_MARGIN - fit.confidence));
-    const points = fits[0].points.map((point, at) =>
-      point.map((_, axis) => sum(fits.map((fit, k) => odds[k] * fit.points[at][axis])) / sum(odds)),
+      faces.push(await this.#fit(image, faces.at(-1) ?? detection));
+      odds = mean(faces.map((face) => logOdds(face.confidence)));
+      evidence = logOdds(detection.score) + MODEL_WEIGHT * odds;
+    } while (faces.length < FITS && isInView(faces.at(-1), image) && evidence > HOPELESS_EVIDENCE);
+    const weights = faces.map((face) => (face.confidence + 1e-6) / (1 + ODDS_MARGIN - face.confidence));
+    const points = faces[0].points.map((point, at) =>
+      point.map((_, axis) => sum(faces.map((face, k) => weights[k] * face.points[at][axis])) / sum(weights)),
     );
-    const best = fits.reduce((one, other) => (other.confidence > one.confidence ? other : one));
-    return { evidence, face: { ...best, points } };
+    const best = faces.reduce((one, other) => (other.confidence > one.confidence ? other : one));
+    return { detection, face: { ...best, points }, odds, evidence };
   }
 }

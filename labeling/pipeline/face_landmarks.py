@@ -32,7 +32,11 @@ SAME_FACE_IOS = 0.6  # two boxes that share this much of the smaller one are on 
 # Verifying.
 HELD = 0.5  # the confidence above which the points are taken to be on a face
 MODEL_WEIGHT = 0.3  # of the model's log odds, beside the detector's
-MIN_EVIDENCE = 1.0  # the sum of both that makes a face
+MIN_EVIDENCE = 0.3  # the sum of both that makes a face
+SMALL_FACE_EVIDENCE = 1  # the same for a face under DETECTOR_MIN_FACE, as most false detections are
+SURE_LOG_ODDS = 4  # the model's own, above which it needs no word from the detector
+PART_REACH = 1.1  # ears and necks fool the detector, so within so many sizes of a sure face...
+PART_SIZE = 0.75  # ...one that is smaller by this factor needs the model's word
 SURE_EVIDENCE = 2.5  # with no upright face above this, the picture is also searched on its sides and upside down
 HOPELESS_EVIDENCE = -0.5  # a detection that falls under this gets no further fit
 FITS = 3  # of a new face, each from the one before; their mean is more accurate than any one
@@ -80,7 +84,7 @@ class Face:
 
     @property
     def size(self) -> float:
-        return float(self.box[2] - self.box[0])
+        return _size(self.box)
 
 
 class Detection(NamedTuple):
@@ -91,6 +95,19 @@ class Detection(NamedTuple):
 
 # An (H, W, C) picture and the smallest face wanted, in pixels -> what may be faces, the best first.
 Detector = Callable[[Array, float], Sequence[Detection]]
+
+
+class Fit(NamedTuple):
+    """A detection, and what the landmark model made of it."""
+
+    detection: Detection
+    face: Face
+    log_odds: float  # the model's, that there is a face
+
+    @property
+    def evidence(self) -> float:
+        """The detector's and the model's log odds together."""
+        return _log_odds(self.detection.score) + MODEL_WEIGHT * self.log_odds
 
 
 def open_graph(graph: Path | bytes) -> Any:
@@ -120,6 +137,32 @@ class Landmarker(ABC):
     @abstractmethod
     def fit(self, image: Array, box: Array, roll: float) -> Face:
         """The face in a box that is rolled by so many degrees, with the box and the roll to start from next."""
+
+    def fit_again(self, image: Array, start: Face | Detection) -> Face:
+        return self.fit(image, start.box, start.roll if abs(start.roll) > UPRIGHT_WITHIN else 0)
+
+    def fit_detections(self, image: Array, detections: Sequence[Detection]) -> list[Fit]:
+        """A fit for each detection that may be a face, and that is not on a sure one before it."""
+        fits = []
+        sure: list[Face] = []
+        for detection in detections:
+            if _is_in_view(detection.box, image) and not _is_among(detection.box, sure):
+                fits.append(fit := self._settled(image, detection))
+                if fit.evidence > SURE_EVIDENCE:
+                    sure.append(fit.face)
+        return fits
+
+    def _settled(self, image: Array, detection: Detection) -> Fit:
+        """The mean of several fits, each from the one before."""
+        faces: list[Face] = []
+        while len(faces) < FITS:
+            faces.append(self.fit_again(image, faces[-1] if faces else detection))
+            fit = Fit(detection, faces[-1], sum(_log_odds(face.confidence) for face in faces) / len(faces))
+            if fit.evidence <= HOPELESS_EVIDENCE or not _is_in_view(fit.face.box, image):
+                break
+        odds = [(face.confidence + 1e-6) / (1 + ODDS_MARGIN - face.confidence) for face in faces]
+        points = np.average([face.points for face in faces], 0, odds).astype(np.float32)
+        return fit._replace(face=replace(max(faces, key=lambda face: face.confidence), points=points))
 
     def smoothed(self, image: Array, face: Face, strength: float, state: Array) -> tuple[Face, Array]:
         """The steadied face, and the state for the video's next frame."""
@@ -170,18 +213,54 @@ def _log_odds(chance: float) -> float:
     return math.log((chance + 1e-6) / (1 - chance + 1e-6))
 
 
+def _size(box: Array) -> float:
+    x0, y0, x1, y1 = box.tolist()
+    return math.sqrt((x1 - x0) * (y1 - y0))
+
+
 def _is_among(box: Array, faces: Sequence[Face]) -> bool:
     for face in faces:
         shared = (np.minimum(box[2:], face.box[2:]) - np.maximum(box[:2], face.box[:2])).clip(0).prod()
-        if shared > SAME_FACE_IOS * min((box[2:] - box[:2]).prod(), face.size**2):
+        if shared > SAME_FACE_IOS * min(_size(box), face.size) ** 2:
             return True
     return False
 
 
-def _is_in_view(face: Face, image: Array) -> bool:
-    x0, y0, x1, y1 = face.box.tolist()
+def _is_in_view(box: Array, image: Array) -> bool:
+    x0, y0, x1, y1 = box.tolist()
     height, width = image.shape[:2]
-    return bool(0 <= (x0 + x1) / 2 < width and 0 <= (y0 + y1) / 2 < height and face.size >= SMALLEST_FACE)
+    return bool(0 <= (x0 + x1) / 2 < width and 0 <= (y0 + y1) / 2 < height and _size(box) >= SMALLEST_FACE)
+
+
+def _may_be_part(box: Array, face: Face) -> bool:
+    """Whether a box has the size and the place of that face's ear, neck or hair."""
+    x0, y0, x1, y1 = (box - face.box).tolist()
+    return _size(box) < PART_SIZE * face.size and math.hypot(x0 + x1, y0 + y1) / 2 < PART_REACH * face.size
+
+
+def verified(fits: Sequence[Fit]) -> list[int]:
+    """The indices of the fits that are faces: one for each face, the largest and surest first."""
+    sure = [at for at, fit in enumerate(fits) if fit.log_odds > SURE_LOG_ODDS and fit.face.size >= SMALLEST_FACE]
+    likely = [
+        at
+        for at, fit in enumerate(fits)
+        if fit.evidence > (MIN_EVIDENCE if _size(fit.detection.box) >= DETECTOR_MIN_FACE else SMALL_FACE_EVIDENCE)
+        and not any(_may_be_part(fit.detection.box, fits[other].face) for other in sure)
+    ]
+    kept: list[int] = []
+    for at in sorted(sure + likely, key=lambda at: -fits[at].evidence):
+        if not _is_among(fits[at].face.box, [fits[other].face for other in kept]):
+            kept.append(at)
+    return sorted(kept, key=lambda at: -fits[at].face.size / (1 + math.exp(-fits[at].log_odds)))
+
+
+def detections_in(
+    image: Array, detector: Detector, min_face: float | None = None, usual_share: float = PHOTO_MIN_FACE
+) -> Sequence[Detection]:
+    """Of faces from `min_face` pixels up; by default, from the usual share of the picture's longer side."""
+    side = max(image.shape[:2])
+    smallest = min_face or max(DETECTOR_MIN_FACE, usual_share * side)
+    return detector(_checked(image), max(smallest, LEAST_MIN_FACE * side))
 
 
 @dataclass
@@ -257,11 +336,11 @@ class FaceLandmarks:
         return [replace(track.face, id=track.id, time=time) for track in self._held]
 
     def _follow(self, track: _Track, image: Array) -> bool:
-        if not _is_in_view(track.measured, image):
+        if not _is_in_view(track.measured.box, image):
             return False
-        face = self._fit(image, track.measured)
-        if face.confidence < HELD and _is_in_view(face, image):  # after a jerk, one fit gets only part of the way
-            face = self._fit(image, face)
+        face = self.landmarker.fit_again(image, track.measured)
+        if face.confidence < HELD and _is_in_view(face.box, image):  # after a jerk, one fit gets only part of the way
+            face = self.landmarker.fit_again(image, face)
         if face.confidence < LOST or _is_among(face.box, [other.face for other in self._held]):
             return False
         self._update(track, image, face)
@@ -282,53 +361,26 @@ class FaceLandmarks:
         self._last_id += 1
         return self._last_id
 
-    def _search(self, image: Array, usual_min_face: float, known: list[Face], rotated: bool) -> list[Face]:
+    def _search(self, image: Array, usual_share: float, known: list[Face], rotated: bool) -> list[Face]:
         """The faces that are not among the known ones."""
-        side = max(image.shape[:2])
-        min_face = max(self.min_face or max(DETECTOR_MIN_FACE, usual_min_face * side), LEAST_MIN_FACE * side)
-        found: list[tuple[float, Face]] = []
+        fits: list[Fit] = []
         for quarters in (0, 1, 3, 2) if rotated else (0,):
-            sure: list[Face] = []
-            for box, roll, score in self._detections(image, min_face, quarters):
-                if _is_among(box, known + sure):
-                    continue
-                evidence, face = self._verified(image, Face(np.empty((0, 2)), box, roll, 0), score)
-                if evidence > (SURE_EVIDENCE if quarters else MIN_EVIDENCE):
-                    found.append((evidence, face))
-                if evidence > SURE_EVIDENCE and abs(math.remainder(face.roll + 90 * quarters, 360)) < 45:
-                    sure.append(face)
-            if sure:  # this way is up
-                break
-        faces: list[Face] = []
-        for _, face in sorted(found, key=lambda pair: -pair[0]):
-            if not _is_among(face.box, known + faces):
-                faces.append(face)
-        return sorted(faces, key=lambda face: -face.size * face.confidence)
+            detections = self._detections(image, usual_share, quarters)
+            new = self.landmarker.fit_detections(image, [one for one in detections if not _is_among(one.box, known)])
+            sure = [fit for fit in new if fit.evidence > SURE_EVIDENCE]
+            fits += sure if quarters else new
+            if any(abs(math.remainder(fit.face.roll + 90 * quarters, 360)) < 45 for fit in sure):
+                break  # this way is up
+        return [fits[at].face for at in verified(fits) if not _is_among(fits[at].face.box, known)]
 
-    def _detections(self, image: Array, min_face: float, quarters: int) -> list[Detection]:
+    def _detections(self, image: Array, usual_share: float, quarters: int) -> list[Detection]:
         """What the detector finds in the picture rotated counter-clockwise, put back onto the picture."""
-        view = np.ascontiguousarray(np.rot90(image, quarters))
+        view = np.rot90(image, quarters)
         detections = []
-        for box, roll, score in self.detector(view, min_face):
+        for box, roll, score in detections_in(view, self.detector, self.min_face, usual_share):
             height, width = view.shape[:2]
             for _ in range(quarters):
                 box = np.array([height - 1 - box[3], box[0], height - 1 - box[1], box[2]])
                 height, width = width, height
             detections.append(Detection(box, math.remainder(roll - 90 * quarters, 360), score))
         return detections
-
-    def _verified(self, image: Array, start: Face, score: float) -> tuple[float, Face]:
-        """How sure the detector and the model together are of a detection, and its face from several fits."""
-        fits: list[Face] = []
-        evidence = -math.inf
-        while len(fits) < FITS and _is_in_view(start, image) and (not fits or evidence > HOPELESS_EVIDENCE):
-            fits.append(start := self._fit(image, start))
-            evidence = _log_odds(score) + MODEL_WEIGHT * sum(_log_odds(fit.confidence) for fit in fits) / len(fits)
-        if not fits:
-            return evidence, start
-        odds = [(fit.confidence + 1e-6) / (1 + ODDS_MARGIN - fit.confidence) for fit in fits]
-        points = np.average([fit.points for fit in fits], 0, odds).astype(np.float32)
-        return evidence, replace(max(fits, key=lambda fit: fit.confidence), points=points)
-
-    def _fit(self, image: Array, start: Face) -> Face:
-        return self.landmarker.fit(image, start.box, start.roll if abs(start.roll) > UPRIGHT_WITHIN else 0)

@@ -1,13 +1,12 @@
 """Our own models and detectors, as the parts that `FaceLandmarks` runs."""
 
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from labeling.finds import YuNet, detector_file, is_yunet
-from labeling.pipeline.detector_graph import detector_graph
-from labeling.pipeline.face_landmarks import Detection, Detector, Face, FaceLandmarks, Landmarker, OnnxDetector
+from labeling.detector import load_detector
+from labeling.pipeline.face_landmarks import Face, FaceLandmarks, Landmarker
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
 from landmarks.geometry import as_complex, box_around, box_centre, box_size, invert, similarity, transform
@@ -73,26 +72,6 @@ def landmarker_of(model: Predictor) -> Landmarker:
     return GuidedLandmarker(model)
 
 
-class _YuNetDetector:
-    def __init__(self, path: Path) -> None:
-        self._network = YuNet(path)
-
-    def __call__(self, image: Array, min_face: float) -> list[Detection]:
-        pixels = image[..., 0] if image.shape[2] == 1 else image[..., :3]
-        return [Detection(find.box, find.roll, find.score) for find in self._network.find(pixels)]
-
-
-@lru_cache(2)
-def _own_detector(path: Path, modified: int) -> OnnxDetector:
-    return OnnxDetector(detector_graph(path))
-
-
-def detector_of(path: Path | None) -> Detector:
-    """The shipped one by default. An `.onnx` file, or a folder with one, is YuNet."""
-    file = detector_file(path)
-    return _YuNetDetector(file) if is_yunet(file) else _own_detector(file, file.stat().st_mtime_ns)
-
-
 def pipeline_of(
     landmarker: Landmarker,
     detector: Path | None = None,
@@ -104,7 +83,7 @@ def pipeline_of(
         landmarker.fit(np.zeros((32, 32, 3), np.uint8), np.array([4, 4, 28, 28]), roll)
     try:
         return FaceLandmarks(
-            min_face=min_face, smoothing=smoothing, focal=focal, detector=detector_of(detector), landmarker=landmarker
+            min_face=min_face, smoothing=smoothing, focal=focal, detector=load_detector(detector), landmarker=landmarker
         )
     except ValueError as error:
         raise CuratorError(str(error)) from error

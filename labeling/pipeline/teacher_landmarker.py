@@ -1,15 +1,27 @@
-"""A teacher as the pipeline's landmarker. Unlike its neighbours, this module imports torch."""
+"""A teacher as the pipeline's landmark model. Unlike its neighbours, this module imports torch."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import expit
 
-from labeling.pipeline.face_landmarks import Face, Landmarker
+from labeling.detection import in_own_scheme, label_detections
+from labeling.pipeline.face_landmarks import Detection, Face, Fit, Landmarker
 from labeling.pipeline.plugging import guide
-from labeling.teacher import Teacher
+from labeling.teacher import Teacher, TeacherPrediction
 from landmarks.arrays import Array
 from training.export.onnx_signals import signals_graph
 from training.export.onnx_smoother import smoother_graph
 from training.networks.running import keep_freed_memory
+
+
+def _grey_or_rgb(image: Array) -> Array:
+    return image[..., 0] if image.shape[2] == 1 else image[..., :3]
+
+
+def _as_face(label: TeacherPrediction, confidence: float) -> Face:
+    box, roll = guide().student.box_and_roll(label.ibug.points)
+    return Face(label.points.astype(np.float32), box, roll, confidence, hidden=label.hidden)
 
 
 class TeacherLandmarker(Landmarker):
@@ -19,10 +31,19 @@ class TeacherLandmarker(Landmarker):
         keep_freed_memory()
 
     def fit(self, image: Array, box: Array, roll: float) -> Face:
-        pixels = image[..., 0] if image.shape[2] == 1 else image[..., :3]
+        pixels = _grey_or_rgb(image)
         verifier = self.teacher.verifier
         rough = verifier.look([verifier.cut(pixels, verifier.frame_of_box(box, roll))], stages=1)
         (label,) = self.teacher.in_scheme([pixels], self.teacher.refine([pixels], rough.points, best=False))
         face_logit = label.face_logit if verifier is self.teacher else rough.face_logit[0]
-        own_box, own_roll = guide().student.box_and_roll(label.ibug.points)
-        return Face(label.points.astype(np.float32), own_box, own_roll, float(expit(face_logit)), hidden=label.hidden)
+        return _as_face(label, float(expit(face_logit)))
+
+    def fit_detections(self, image: Array, detections: Sequence[Detection]) -> list[Fit]:
+        """As `label --best` does, and with the same confidence: the chance that the points are right."""
+        pixels = _grey_or_rgb(image)
+        verifier = self.teacher.verifier
+        (found,) = label_detections([pixels], [detections], verifier, best=verifier is self.teacher)
+        labels = in_own_scheme(pixels, [label for _, label in found], self.teacher, best=True)
+        return [
+            fit._replace(face=_as_face(label, label.confidence)) for (fit, _), label in zip(found, labels, strict=True)
+        ]

@@ -38,7 +38,8 @@ def test_every_kind_of_model_predicts_and_tracks(empty, tmp_path, small_students
     made_up.write_face(photo := tmp_path / "face.png", 1, labelled=False)
     ((_, (found,)),) = predict(empty, name, [str(photo)])
     assert miss(found["points"], truth) < 8
-    assert found["pose"]["yaw"] is not None
+    assert (found["pose"]["yaw"] is None) == (model == "eyes")
+    assert (found["eye_openness"] is None) == (model == "pose3d")
 
     video = write_video(tmp_path / "clip.avi", [scene((1, 0)), scene((1, 4)), scene((1, 8)), scene()])
     result = track(empty, TrackRequest(name, str(video), [str(out := tmp_path / "out.json")]))

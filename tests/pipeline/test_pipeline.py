@@ -9,12 +9,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit
 
 from labeling import load_pipeline
-from labeling.pipeline.face_landmarks import SEARCH_EVERY, Face, FaceLandmarks, OnnxStudent
-from labeling.pipeline.plugging import StudentLandmarker, detector_of
+from labeling.detector import detector_file, network_graph
+from labeling.pipeline.face_landmarks import SEARCH_EVERY, Face, FaceLandmarks, OnnxStudent, open_graph
+from labeling.pipeline.plugging import StudentLandmarker
 from landmarks.errors import CuratorError
-from landmarks.geometry import box_iou, transform
+from landmarks.geometry import transform
 from landmarks.images import read_image, to_grey
 from tests import made_up
 from tests.pipeline import acting
@@ -22,6 +24,7 @@ from tests.pipeline.conftest import miss, scene
 from training import load_student
 from training.cascade.model import CascadeStudent
 from training.export import export_student
+from training.model_file import read_model
 from training.stability import jitter
 
 FACE = made_up.face(1)
@@ -82,17 +85,20 @@ def test_it_imports_no_torch():
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
 
 
-def test_the_detectors_graph_finds_what_its_network_does():
-    from labeling.detection import load_detector
+def test_the_detectors_graph_is_its_network():
+    import torch
 
-    photo = scene((1, 0), (2, 280))
-    sure = [find for find in load_detector().find(photo) if find.score > 0.8]
-    ours = detector_of(None)(photo, 24)
-    assert len(sure) == 2
-    for find in sure:
-        box, roll, score = max(ours, key=lambda candidate: box_iou(candidate[0], find.box))
-        assert box_iou(box, find.box) > 0.85  # a size between two levels may go to either
-        assert (roll, score) == (pytest.approx(find.roll, abs=4), pytest.approx(find.score, abs=0.08))
+    from labeling.networks.finder import Finder, local_contrast
+    from training.networks.fitting import load_weights
+
+    network = Finder().eval()
+    load_weights(network, read_model(detector_file(None)).arrays)
+    grey = cv2.resize(to_grey(scene((1, 0), (2, 280))), (173, 91), interpolation=cv2.INTER_AREA)
+    expected = network(torch.from_numpy(local_contrast(grey))[None, None])[0, 0].sigmoid().detach().numpy()
+    graph = open_graph(network_graph(detector_file(None)))
+    (maps,) = graph.run(None, {"log_grey": np.log(grey[None, None] + np.float32(6))})
+    assert expected.max() > 0.9
+    assert np.abs(expit(maps[0, 0]) - expected).max() < 0.05  # the two treat the picture's edge differently
 
 
 @pytest.mark.parametrize("starts", [1, 3])

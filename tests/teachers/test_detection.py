@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 import torch
 
-from labeling.detection import label_photos, load_detector
-from labeling.finds import Find
+from labeling.detection import label_photos
+from labeling.detector import load_detector
+from labeling.pipeline.face_landmarks import Detection
 from landmarks.geometry import bounding_box, box_around, box_centre, box_iou, box_size, similarity, transform
 from landmarks.images import read_image
 from tests import made_up
@@ -18,11 +19,9 @@ from training.networks.running import side_by_side
 SAMPLES = importlib.resources.files("skimage") / "data"
 
 
-class Told:
+def told(*detections):
     """A detector that finds what it is told to."""
-
-    def __init__(self, *finds):
-        self.find = lambda image: list(finds)
+    return lambda image, min_face: detections
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +58,7 @@ def test_a_doubtful_find_at_a_faces_neck_is_dropped_and_one_elsewhere_is_kept(te
     outline = bounding_box(face.points)
     neck = box_around(np.array([box_centre(outline)[0], outline[3] + 15]), np.full(2, 40))
     counts = [
-        len(label_photos([image], Told(Find(outline, 0, 0.99), Find(other, 0, 0.995)), teacher)[0])
+        len(label_photos([image], told(Detection(outline, 0, 0.99), Detection(other, 0, 0.995)), teacher)[0])
         for other in (neck, np.add(neck, [190, 0, 190, 0]))
     ]
     assert counts == [1, 2]
@@ -78,8 +77,8 @@ def test_blank_pictures_have_no_face(find, shape):
 def test_a_sure_find_that_the_teacher_cannot_label_is_kept_in_its_box_and_unsure(teacher):
     box = np.array([60.0, 60, 140, 140])
     image = read_image(SAMPLES / "brick.png")[:200, :200]
-    assert label_photos([image], Told(Find(box, 0, 0.8)), teacher) == [[]]
-    ((label,),) = label_photos([image], Told(Find(box, 0, 0.995)), teacher)
+    assert label_photos([image], told(Detection(box, 0, 0.8)), teacher) == [[]]
+    ((label,),) = label_photos([image], told(Detection(box, 0, 0.995)), teacher)
     assert label.confidence == 0 and box_iou(label.box, box) > 0.8
 
 

@@ -10,10 +10,10 @@ from curator_app.workflows.labels.labelling import LabelRequest, label
 from curator_app.workflows.models import registry
 from curator_app.workflows.training.networks import DetectorRequest, TeacherRequest, train_detector, train_teacher
 from labeling import WEIGHTS, detector_training, teacher_training
-from labeling.detector import OwnDetector
+from labeling.detector import load_detector
 from labeling.detector_batches import Target, real_cut
-from labeling.finds import Find
 from labeling.networks.dan_loss import Conventions, DanLoss
+from labeling.pipeline.face_landmarks import Detection, detections_in
 from labeling.scenes import Scene, mine
 from labeling.teacher_training import TeacherData, TeacherSettings, reference_dataset, sight_weights
 from landmarks.detector_boxes import STRIDE
@@ -99,12 +99,11 @@ def test_a_datasets_habit_goes_into_its_offset_and_the_references_does_not(two_l
 def test_mining_keeps_false_finds_and_brings_boxes_to_the_detectors_convention():
     image, boxes = scene(0)
 
-    class Fooled:
-        def find(self, image):
-            return [Find(box, 0, 0.9) for box in (*boxes, np.array([180.0, 0, 220, 40]))]
+    def fooled(image, min_face):
+        return [Detection(box, 0, 0.9) for box in (*boxes, np.array([180.0, 0, 220, 40]))]
 
     with_foreheads = Scene.of(image, boxes - [0, 15, 0, 0], np.ones(2, bool))
-    mined = mine([lambda: with_foreheads] * 5, Fooled(), silent)[0]
+    mined = mine([lambda: with_foreheads] * 5, fooled, silent)[0]
     assert [find.box[0] for find in mined.false_finds] == [180]
     assert box_iou(mined.boxes, boxes).min() > 0.9
 
@@ -131,9 +130,10 @@ def test_a_detector_that_finds_nothing_learns_to_find_faces(tmp_path):
 
     def found(file):
         write_model(tmp_path / "own.lcm", file)
-        return np.reshape([find.box for find in OwnDetector(tmp_path / "own.lcm").find(image)], (-1, 4))
+        return np.reshape([find.box for find in detections_in(image, load_detector(tmp_path / "own.lcm"))], (-1, 4))
 
     start = read_model(WEIGHTS / "detector.lcm")
+    del start.arrays["graph"]  # as in an earlier release's file
     start.arrays["head.2.weight"] = np.zeros_like(start.arrays["head.2.weight"])
     start.arrays["head.2.bias"] = np.array([-3, 0, 0, 0, 0, 0], np.float32)
     assert len(found(start)) == 0
@@ -157,7 +157,7 @@ def test_fine_tuned_networks_learn_from_scenes_say_so_and_label(few_faces, tmp_p
     assert list(few_faces.folder("checkpoints").iterdir()) == []
 
     image, boxes = scene(3)
-    finds = OwnDetector(registry.resolve(few_faces, "finder").path).find(image)
+    finds = detections_in(image, load_detector(registry.resolve(few_faces, "finder").path))
     assert all(box_iou(np.array([find.box for find in finds]), box).max() > 0.5 for box in boxes)
     assert label(few_faces, LabelRequest(teacher="tuned", detector="finder"))["faces"] == 4
     assert {row.made_by for row in rows_of(few_faces, "scenes")} == {"tuned"}

@@ -1,7 +1,6 @@
 """Labelling's pieces of work. They hold no session, so they can run on any worker."""
 
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,7 +11,8 @@ from db.faces import FaceRow
 from db.labels import NewLabel
 from db.store import StoredImage
 from labeling.completion import complete, is_partial
-from labeling.detection import label_photos, load_detector
+from labeling.detection import label_photos
+from labeling.detector import load_detector
 from labeling.tags import measure
 from labeling.teacher import Teacher, TeacherPrediction
 from landmarks.arrays import Array
@@ -21,8 +21,6 @@ from landmarks.label import Label
 from landmarks.schemes import IBUG, Scheme, Schemes
 from landmarks.vocabulary import Source
 from training.networks.running import keep_freed_memory
-
-_detector = lru_cache(1)(load_detector)
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ class Labeller:
 
     def search(self, images: list[Array]) -> list[list[TeacherLabel]]:
         """The faces that are found in each picture."""
-        found = label_photos(images, _detector(self.detector, self.min_face), self.teacher, self.best)
+        found = label_photos(images, load_detector(self.detector), self.teacher, self.best, self.min_face)
         return [[self.stored(image, face) for face in faces] for image, faces in zip(images, found, strict=True)]
 
     def label(self, images: list[Array], rows: list[FaceRow]) -> list[TeacherLabel]:

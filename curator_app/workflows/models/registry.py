@@ -11,7 +11,7 @@ from curator_app.workflows.models.resolved import ResolvedModel
 from db import models
 from db.tables.models import Model, ModelState
 from db.workspace import Workspace
-from labeling.finds import is_yunet
+from labeling import is_yunet
 from landmarks.errors import CuratorError
 from landmarks.files import expanded
 from landmarks.vocabulary import ModelKind

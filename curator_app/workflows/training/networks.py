@@ -141,7 +141,7 @@ def _train(
     progress: Progress,
 ) -> NetworkResult:
     """`train` gets the snapshot, the validation faces, the scenes, how to run, and its share of the progress."""
-    from labeling.detection import load_detector
+    from labeling.detector import load_detector
     from training.networks.fitting import Run
 
     photos = _scene_photos(workspace, sorted(set(request.scenes or [])))
