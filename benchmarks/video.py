@@ -11,7 +11,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -151,7 +150,7 @@ def repeated(stretch: Path, path: Path, frames: int) -> Path:
         while written < frames:
             with av.open(str(stretch)) as source:
                 stream = stream or out.add_stream_from_template(source.streams.video[0])
-                shift = int(Fraction(written, 25) / Fraction(*source.streams.video[0].time_base.as_integer_ratio()))
+                shift = round(written / 25 / float(source.streams.video[0].time_base))
                 for packet in (packet for packet in source.demux() if packet.size):
                     packet.pts += shift
                     packet.dts += shift

@@ -59,7 +59,6 @@ class _Pool:
 
     def __init__(self, places: int) -> None:
         self.entries: list[_Entry] = []
-        self.offered = 0
         self._places = places
         self._table = _Table(np.zeros((1, TRAITS), np.float32))
         self._radius = 1.0
@@ -79,7 +78,6 @@ class _Pool:
         self.entries[place : place + 1] = [entry]
 
     def offer(self, sighting: Sighting, keep: Callable[[], KeptFrame]) -> None:
-        self.offered += 1
         if (place := self._place_for(sighting)) is not None:
             self._put(place, _Entry(sighting, keep()))
         if len(self.entries) >= self._places:
@@ -197,8 +195,7 @@ class FrameChooser:
             scenes.keep(frame)
         left = self._budget - len(taken)
         scenes_taken = sum(entry.frame in taken for entry in self._scenes.entries)
-        few = scenes.pick(min(left, round(_SCENE_SHARE * self._budget) - scenes_taken))
+        scenes_wanted = max(int(_SCENE_SHARE * self._budget), min(1, self._budget // 5))
+        few = scenes.pick(min(left, scenes_wanted - scenes_taken))
         chosen = faces.pick(left - len(few)) | few
-        is_faceless = self._faces.offered < _SCENE_SHARE * self._scenes.offered
-        wanted = left - len(chosen) if is_faceless else min(left - len(chosen), int(not few and not scenes_taken))
-        return chosen | scenes.pick(wanted)
+        return chosen | scenes.pick(left - len(chosen) if self._watcher.is_faceless else 0)

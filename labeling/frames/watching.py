@@ -13,7 +13,7 @@ import numpy as np
 
 from labeling.frames import traits
 from labeling.frames.traits import Reason, Sighting, thumbnail
-from labeling.pipeline.face_landmarks import VIDEO_MIN_FACE, Detection, Face, FaceLandmarks
+from labeling.pipeline.face_landmarks import DETECTOR_MIN_FACE, VIDEO_MIN_FACE, Detection, Face, FaceLandmarks
 from landmarks.arrays import Array
 from landmarks.geometry import box_iou
 from landmarks.video import Frame
@@ -21,6 +21,7 @@ from landmarks.video import Frame
 # Work, in about milliseconds on a 720p frame.
 _ALLOWANCE = 12_000  # what may be saved up, so that short or eventful stretches are seen in full
 _EARNED_A_FRAME = 0.25
+_EARNED_A_VIDEO = 200  # so that none of many short clips goes unseen
 _LOOK = 0.7
 _SEARCH = 9  # for faces of the pipeline's usual size; it grows as they shrink
 KEEPING = 5  # a frame as a JPEG
@@ -33,6 +34,7 @@ _DETECTED = 0.7  # the score above which the detector alone is believed
 _SURE = 0.7  # the student's confidence
 _JUMP = 0.06  # of the face's size, while its pixels change by less than `_STILL` of their contrast
 _STILL = 0.25
+_HARDLY_ANY = 0.01
 
 
 class _Watched:
@@ -70,10 +72,18 @@ class Watcher:
         pipeline.detector = self._detect
         self.allowance: float = _ALLOWANCE
         self._detections: Sequence[Detection] | None = None
-        self._smallest = math.inf  # of the faces found so far, in shares of the longer side
+        self._frames = 0
+        self._frames_with_a_face = 0
         self.start_video()
 
+    @property
+    def is_faceless(self) -> bool:
+        """Whether the student has held a face in hardly any frame, as where it cannot see this camera's faces."""
+        return self._frames_with_a_face < _HARDLY_ANY * self._frames
+
     def start_video(self) -> None:
+        self.allowance = max(self.allowance, _EARNED_A_VIDEO)
+        self._smallest = math.inf  # of the faces found so far, in shares of the longer side
         self._watched: list[_Watched] = []
         self._searched: _Watched | None = None
         self._searched_at = -math.inf
@@ -82,9 +92,9 @@ class Watcher:
     def _detect(self, image: Array, min_face: float) -> Sequence[Detection]:
         """The pipeline's detector, with its work counted and its first, upright answer kept."""
         side = max(image.shape[:2])
-        is_thorough = self._vain_looks.bit_count() <= 1 and self._vain_looks not in (1, 2)
+        is_thorough = self._vain_looks == 0 or (self._vain_looks >= 4 and math.log2(self._vain_looks).is_integer())
         wanted = _SMALL_FACE if is_thorough and self._smallest == math.inf else 0.7 * self._smallest
-        min_face = min(min_face, max(24, side * max(wanted, _SMALL_FACE)))
+        min_face = min(min_face, max(DETECTOR_MIN_FACE, side * max(wanted, _SMALL_FACE)))
         self.allowance -= _SEARCH * (VIDEO_MIN_FACE * side / min_face) ** 2
         detections = self._detector(image, min_face)
         if self._detections is None:
@@ -123,6 +133,9 @@ class Watcher:
 
     def watch(self, frame: Frame) -> list[Sighting]:
         """What a video's next frame shows, or nothing if it is passed over."""
+        had_face = any(watched.face for watched in self._watched)
+        self._frames += 1
+        self._frames_with_a_face += had_face
         self.allowance = min(_ALLOWANCE, self.allowance + _EARNED_A_FRAME)
         if self.allowance < 0 or not frame.is_intact:
             return []
@@ -137,7 +150,6 @@ class Watcher:
         faces, missed = self._track(image)
         seen = [self._see(face, frame) for face in faces]
         sightings = [sighting for sighting, _ in seen] + [traits.of_box(image, box) for box in missed]
-        had_face = any(watched.face for watched in self._watched)
         self._watched = [watched for _, watched in seen] or [_Watched(frame.grey)]
         return sightings or [traits.of_scene(image, Reason.LOST if had_face else Reason.NO_FACE)]
 

@@ -9,6 +9,7 @@ import sys
 from copy import copy
 
 import numpy as np
+import psutil
 import pytest
 
 from curator_app import jobs
@@ -19,7 +20,7 @@ from curator_app.workflows.labels import labelling
 from curator_app.workflows.training.students import StudentRequest
 from db.workspace import Workspace
 from landmarks.errors import CuratorError
-from tests.helpers import TINY, TINY_OPTIONS, curator, error_of, free_port, in_process, refusal, rows_of, until
+from tests.helpers import TINY, TINY_OPTIONS, error_of, free_port, in_process, refusal, rows_of, until
 from training import load_student
 from training.cascade import settings
 
@@ -58,7 +59,7 @@ def test_the_loop_from_the_command_line(small_300w, dark_photos, held_out, tmp_p
     in_process(
         root, "train", "lbf", "--name", "worse", "--stages", "1", "--trees", "4", "--views", "99", "--samples", "400"
     )
-    assert "mine is better" in curator(root, "compare", "worse", "mine", "--fail-if-worse")["answer"]
+    assert "mine is better" in in_process(root, "compare", "worse", "mine", "--fail-if-worse")["answer"]
     assert "worse is worse" in refusal(root, "compare", "mine", "worse", "--fail-if-worse")
     reports = [option for name in ("a.html", "a.csv") for option in ("--report", tmp_path / name)]
     assert {row["verdict"] for row in in_process(root, "compare", "worse", "mine", *reports)["sets"]} == {"better"}
@@ -107,7 +108,9 @@ def test_a_job_can_be_cancelled_and_a_dead_one_is_run_again(workspace):
     jobs.cancel(workspace, job := running())
     assert until(lambda: jobs.get(workspace, job).ended_at and jobs.get(workspace, job).state) == "cancelled"
     job = running()
-    subprocess.run(["pkill", "-KILL", "-f", f"{workspace.root} jobs work {job}"], check=True)
+    children = (child for child in psutil.Process().children() if child.status() != psutil.STATUS_ZOMBIE)
+    (worker,) = (child for child in children if f"{workspace.root} jobs work {job}" in " ".join(child.cmdline()))
+    worker.kill()
     assert until(lambda: jobs.get(workspace, job).ended_at and jobs.get(workspace, job).state) == "failed"
     assert "Stage 1 of 20" in jobs.log_path(workspace, job).read_text()
     assert in_process(workspace.root, "jobs", "rerun", job)["model"] == "slow"

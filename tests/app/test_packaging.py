@@ -18,39 +18,33 @@ PACKAGES = ("curator_app", "db", "labeling", "landmarks", "training")
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
-    """The working tree, committed in a repository of its own."""
+    """A copy of the working tree, in which a build can leave its files."""
     folder = tmp_path_factory.mktemp("repository")
     for name in PACKAGES:
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copyfile(ROOT / name, folder / name)
-    for arguments in ("init -q", "add .", "-c user.name=test -c user.email=test@example.invalid commit -qm test"):
-        subprocess.run(["git", *arguments.split()], cwd=folder, check=True)
     return folder
+
+
+def install(source, repository, python):
+    """Either way a wheel is built. uv is the quicker at it."""
+    if source == "wheel":
+        uv = [sys.executable, "-m", "uv", "pip", "install", "--system-certs"]
+        return subprocess.run([*uv, "--quiet", "--no-deps", "--python", python, repository], check=True)
+    for arguments in ("init -q", "add .", "-c user.name=test -c user.email=test@example.invalid commit -qm test"):
+        subprocess.run(["git", *arguments.split()], cwd=repository, check=True)
+    pip = [sys.executable, "-m", "pip", "--quiet", "--python", python, "install", "--no-deps", "--no-compile"]
+    return subprocess.run([*pip, "--ignore-installed", f"git+{repository.as_uri()}"], check=True)
 
 
 @pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_an_installed_copy(template, repository, tmp_path, source):
-    pip, environment, project = [sys.executable, "-m", "pip", "--quiet"], tmp_path / "environment", tmp_path / "project"
+    environment, project = tmp_path / "environment", tmp_path / "project"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
     # The dependencies are this environment's; a plain path does not bring its editable install along.
     (next(environment.glob("lib/*/site-packages")) / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    if source == "wheel":
-        subprocess.run([*pip, "wheel", "--no-deps", "-w", tmp_path, repository], check=True)
-    wanted = next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+{repository.as_uri()}"
-    subprocess.run(
-        [
-            *pip,
-            "--python",
-            environment / "bin/python",
-            "install",
-            "--no-deps",
-            "--no-compile",
-            "--ignore-installed",
-            wanted,
-        ],
-        check=True,
-    )
+    install(source, repository, environment / "bin/python")
     # numba's cache goes by the source's contents, so the installed copy need not compile the kernels again.
     installed = next(environment.glob("lib/*/site-packages"))
     for kernel in ROOT.glob("training/**/__pycache__/*.nb[ic]"):

@@ -109,6 +109,7 @@ def test_importing_twice_adds_nothing_and_a_larger_budget_adds_the_rest(empty, l
         imported(empty, clip, frames=count)["images"] for clip, count in ((long_clip, 8), (renamed, 8), (long_clip, 12))
     ]
     assert added == [8, 0, 4]
+    assert all(photo.subject.startswith("long.mp4") for photo in photos(empty))
 
 
 def test_one_clip_is_held_out_by_stretches_of_time(empty, long_clip):

@@ -45,6 +45,7 @@ def chosen_photos(
             name=frame_name(frame.video, frame.number),
             path=frame.path,
             faces=[],
+            subject_is_stated=frame not in taken,  # a stored frame keeps its own, though the file was renamed
             is_video=False,
             frame=FrameOrigin(frame.video, frame.time, str(reasons[frame])),
         )
