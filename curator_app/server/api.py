@@ -50,6 +50,9 @@ def _perform(reviewer: Reviewer, action: messages.Action) -> Done:
         case messages.Keep():
             ((face, seen),) = action.seen.items()
             return reviewer.keep_current(face, seen, action.token)
+        case messages.Convert():
+            ((face, seen),) = action.seen.items()
+            return reviewer.convert(face, seen, action.token)
         case messages.Add():
             return reviewer.add_face(action.photo, action.box, action.token)
         case messages.Skip():

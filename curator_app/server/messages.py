@@ -45,6 +45,10 @@ class Keep(_Action, tag="keep"):
     seen: Annotated[Seen, Meta(min_length=1, max_length=1)]
 
 
+class Convert(_Action, tag="convert"):
+    seen: Annotated[Seen, Meta(min_length=1, max_length=1)]
+
+
 class Add(_Action, tag="add"):
     photo: Id
     box: Box
@@ -62,7 +66,7 @@ class Redo(_Action, tag="redo"):
     pass
 
 
-Action = Judge | Edit | Restore | Keep | Add | Skip | Undo | Redo
+Action = Judge | Edit | Restore | Keep | Convert | Add | Skip | Undo | Redo
 
 
 class Faces(Struct):

@@ -5,17 +5,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from curator_app.workflows.datasets.schemes import use_scheme
 from curator_app.workflows.labels import face_views
 from curator_app.workflows.labels.editing import Edit, edited
 from curator_app.workflows.labels.reviewing import Reviewer
+from curator_app.workflows.labels.scheme_making import save_scheme
 from db.labels import NewLabel
 from db.tables.faces import Face
 from landmarks.errors import CuratorError
 from landmarks.label import Label, indices_of, mask_of
+from landmarks.scheme_edits import without_points
 from landmarks.schemes import IBUG
 from landmarks.vocabulary import Source
 from tests import made_up
 from tests.helpers import current, rows_of
+from tests.schemes import gazing
 
 BOX = [10, 10, 150, 150]
 SOME_POINTS = st.sets(st.integers(0, 67), max_size=6)
@@ -79,3 +83,27 @@ def test_moving_only_the_box_leaves_the_points_the_teachers(workspace):
     assert current(workspace, face).label == face.label
     stories = [event["story"] for event in face_views.history(workspace, face.id)]
     assert stories == ["Labelled by the model 'teacher'", "ann moved the box", "ann undid a change to the label"]
+
+
+def test_a_label_corrected_before_a_change_of_scheme_can_be_given_the_new_points(workspace):
+    me = Reviewer(workspace, "ann")
+    face = rows_of(workspace, "dark")[0]
+    me.edit(face.id, None, face.points + mask_of([8], 68)[:, None], face.box)
+    corrected = current(workspace, face)
+    with pytest.raises(CuratorError, match="already"):
+        me.convert(face.id)
+    use_scheme(workspace, save_scheme(workspace, without_points(gazing.SCHEME, [0]), "gaze").name)
+    assert face_views.describe(workspace, [face.id])["schemes"]["300w"]["converts_to"] == "gaze"
+
+    me.convert(face.id)
+    label = current(workspace, face).label
+    assert np.array_equal(label.points[:67], corrected.points[1:])
+    assert (indices_of(label.hidden), indices_of(label.by_people)) == ([67, 68], [7])
+    (view,) = face_views.describe(workspace, [face.id])["faces"]
+    assert view["pinned"] == [7]
+    assert np.linalg.norm(view["ghosts"][67] - corrected.points[36:42].mean(0)) < 5
+    me.edit(face.id, None, view["ghosts"], face.box)
+    assert indices_of(current(workspace, face).by_people) == [7, 67, 68]
+    me.undo()
+    me.undo()
+    assert (current(workspace, face).scheme, current(workspace, face).label) == ("300w", corrected.label)

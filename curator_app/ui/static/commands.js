@@ -66,7 +66,13 @@ export const USE_MINE = {
 };
 
 export const COMMANDS = [
-  { keys: ["a", "Enter"], label: "Accept", place: "verdicts", movesOn: true, run: (editor) => editor.judge("accepted") },
+  {
+    keys: ["a", "Enter"],
+    label: "Accept",
+    place: "verdicts",
+    movesOn: true,
+    run: (editor) => editor.judge("accepted"),
+  },
   REJECT,
   SKIP,
   { keys: ["b"], label: "Back", place: "moves", always: true, run: ({ lineup }) => lineup.moveTo(lineup.index - 1) },
@@ -86,6 +92,7 @@ export const COMMANDS = [
     run: ({ tools }) => tools.toggleAssist(),
     on: ({ tools }) => tools.assisted,
   },
+  { keys: ["o"], label: "Give it the working scheme's points", place: "convert", run: (editor) => editor.convert() },
   { keys: ["g"], label: "Select the whole feature", place: "edits", run: ({ tools }) => tools.selectFeature() },
   { keys: ["h"], label: "Out of sight, or in sight", place: "edits", run: ({ tools }) => tools.toggleHidden() },
   { keys: ["c"], label: "Covered, or not", place: "edits", run: ({ tools }) => tools.toggleCovered() },

@@ -14,7 +14,8 @@ import { Viewport } from "./viewport.js";
 import { isUnscored, reversalOf, sentence } from "./wording.js";
 
 const POLL_MS = 1500;
-const DECIDED_BY_SERVER = ["undo", "redo", "add", "restore", "keep"]; // only their answer says which face to show, and how
+// Only their answer says which face to show, and how.
+const DECIDED_BY_SERVER = ["undo", "redo", "add", "restore", "keep", "convert"];
 
 class Editor {
   overlays = new Set();
@@ -245,7 +246,9 @@ class Editor {
   // Bring up a face that the server has changed.
   #reveal(answer) {
     if (!answer.faces.length || this.dragging) return;
+    const { scheme } = this.face ?? {};
     this.lineup.show(answer);
+    if (this.face?.scheme !== scheme) this.tools.selection = new Set();
     this.tools.forgetFit();
     this.#awaitPaint();
     this.fetchDetails();
@@ -280,6 +283,17 @@ class Editor {
 
   restore(label) {
     if (this.ready) this.send({ type: "restore", seen: versionsOf([this.face]), label });
+  }
+
+  // The working scheme's name, if the label on screen lacks some of its points.
+  get convertsTo() {
+    return this.face?.source && this.scheme.converts_to;
+  }
+
+  convert() {
+    if (!this.convertsTo) return;
+    this.send({ type: "convert", seen: versionsOf([this.face]) });
+    this.notify("Drag each new ring onto its point. Undo brings the old scheme back.");
   }
 
   toggleBoxDrawing() {

@@ -6,8 +6,7 @@ import { element, singleClick } from "./page.js";
 import { findingOf, frameOf, originOf, outlookOf, sentence, standsOut, verdictOf } from "./wording.js";
 
 const LABEL_MARKS = ["label", "suspect", "pinned", "hidden", "covered"];
-const CONFLICT =
-  "A late edit of this face is in its history. Restore it, or give this label a verdict.";
+const CONFLICT = "A late edit of this face is in its history. Restore it, or give this label a verdict.";
 const LATE = "Your edit is kept in the history, and this is the newer label.";
 
 export class Panel {
@@ -53,6 +52,7 @@ export class Panel {
     this.#text("saved", tools.refitting || face?.busy ? "Editing…" : outbox.status);
     this.#text("progress", this.#progress());
     this.#text("chosen", face?.points && this.#chosen());
+    this.$("convert").hidden = !this.editor.convertsTo;
     this.#describe(face);
     this.#showLegend();
     this.$("refusal").hidden = !refusal;

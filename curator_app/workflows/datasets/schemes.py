@@ -34,7 +34,16 @@ def working_scheme(workspace: Workspace, datasets: list[str] | None = None) -> S
     return schemes[own[0] if own and name not in own else name]
 
 
+def chosen_scheme(workspace: Workspace, schemes: Schemes) -> Scheme | None:
+    """The working scheme, if someone has chosen one. Unlike `working_scheme`, this reads no labels."""
+    name = workspace.setting(_WORKING)
+    if name not in schemes:
+        return None
+    return schemes[name]
+
+
 def use_scheme(workspace: Workspace, name: str) -> Scheme:
+    """Make it the working scheme."""
     scheme = schemes_of(workspace)[name]
     workspace.set_setting(_WORKING, scheme.name)
     return scheme

@@ -5,7 +5,7 @@ from typing import NotRequired, TypedDict
 
 import numpy as np
 
-from curator_app.workflows.datasets.schemes import schemes_of, working_scheme
+from curator_app.workflows.datasets.schemes import chosen_scheme, schemes_of, working_scheme
 from curator_app.workflows.labels.editing import Points, as_array
 from curator_app.workflows.labels.history import Event, Listed, action_story, events_of, listed, what_changed
 from curator_app.workflows.labels.learning import assisted_fit
@@ -25,7 +25,7 @@ from landmarks.files import write_whole
 from landmarks.geometry import align, box_centre, box_size, present
 from landmarks.images import encode_image, warp
 from landmarks.label import Label, indices_of
-from landmarks.pose import model_points
+from landmarks.places import usual_places
 from landmarks.schemes import Scheme
 from landmarks.vocabulary import Source, Split, Verdict
 
@@ -33,7 +33,6 @@ _THUMBNAIL = 256
 _LARGEST = 4096
 _WORTH_CACHING = 1e6  # pixels; a smaller picture is read as quickly as its thumbnail
 _HELD = 12  # faces that a reviewer holds ahead
-_MEAN_FACE_WIDTH = 2.3  # in the 3D mean face's units
 
 
 class Frame(TypedDict):
@@ -84,6 +83,7 @@ class Drawing(TypedDict):
     lines: list[list[int]]
     parts: dict[str, list[int]]
     mirror: list[int] | None
+    converts_to: str | None  # the working scheme, if it has some of these points and others too
 
 
 class Views(TypedDict):
@@ -97,11 +97,11 @@ class Views(TypedDict):
 
 def _ghosts(known: Array, scheme: Scheme, box: Array) -> Array:
     """Somewhere to show hidden points: where a model put them, or else where the mean face has them."""
-    mean = model_points(scheme)[:, :2] * [1, -1]
+    mean = usual_places(scheme)
     if (present(mean) & present(known)).sum() >= 2:
         guess = align(mean, known)
     else:
-        guess = mean * np.ptp(box[::2]) / _MEAN_FACE_WIDTH + box_centre(box)
+        guess = mean * box_size(box) + box_centre(box)
     # Points that the mean face lacks stand in a ring, so that each can be picked up.
     angles = np.linspace(0, 2 * np.pi, len(scheme), endpoint=False)
     ring = box_centre(box) + box_size(box) / 3 * np.column_stack([np.cos(angles), np.sin(angles)])
@@ -150,13 +150,15 @@ def _face_view(face: Face, scheme: Scheme, pinned: list[int], verdict: VerdictEv
     )
 
 
-def _drawing(scheme: Scheme) -> Drawing:
+def _drawing(scheme: Scheme, chosen: Scheme | None) -> Drawing:
     mirror = None if scheme.mirror is None else scheme.mirror.tolist()
-    return Drawing(names=scheme.points, lines=runs_of(scheme), parts=scheme.parts, mirror=mirror)
+    target = chosen.name if chosen and 0 < scheme.shared_with(chosen) < len(chosen) else None
+    return Drawing(names=scheme.points, lines=runs_of(scheme), parts=scheme.parts, mirror=mirror, converts_to=target)
 
 
 def _views(workspace: Workspace, session: Session, faces: Sequence[Face]) -> Views:
     known = schemes_of(workspace)
+    chosen = chosen_scheme(workspace, known)
     used = {name: known[name] if name else working_scheme(workspace) for name in {face.scheme for face in faces}}
     pins = reviews.pins_of(session, [face.annotation for face in faces if face.annotation])
     verdicts = gallery.verdicts_of(session, faces)
@@ -165,7 +167,7 @@ def _views(workspace: Workspace, session: Session, faces: Sequence[Face]) -> Vie
             _face_view(face, used[face.scheme], pins.get(face.annotation_id or 0, []), verdicts.get(face.id))
             for face in faces
         ],
-        schemes={scheme.name: _drawing(scheme) for scheme in used.values()},
+        schemes={scheme.name: _drawing(scheme, chosen) for scheme in used.values()},
         context=THUMBNAIL_CONTEXT,
     )
 

@@ -59,7 +59,9 @@ def listed(points: Array) -> Listed:
 
 def _edit_story(label: Annotation, parent: Annotation | None) -> str:
     after = label.label.points
-    if not parent or parent.scheme != label.scheme:
+    if parent and parent.scheme != label.scheme:
+        return f"converted it to the scheme {label.scheme}"
+    if not parent:
         return f"placed {counted(int(present(after).sum()), 'point')}"
     before = parent.label.points
     changed = (np.nan_to_num(after, nan=np.inf) != np.nan_to_num(before, nan=np.inf)).any(1)

@@ -9,7 +9,7 @@ import numpy as np
 from curator_app.workflows.admin.accounts import User
 from curator_app.workflows.datasets.schemes import schemes_of, working_scheme
 from curator_app.workflows.labels import history
-from curator_app.workflows.labels.editing import Edit, Points, edited
+from curator_app.workflows.labels.editing import Edit, Points, converted, edited
 from db import changes, gallery, queues, reviews, undo
 from db.changes import Version
 from db.faces import FaceFilter
@@ -165,6 +165,23 @@ class Reviewer:
             label, pins = edited(base, pins, edit, scheme, self.name)
             store = reviews.save_late_edit if changes.is_late(session, face, version) else reviews.save_edit
             store(session, change, face, label, pins, version.label)
+
+        return self._act(ChangeKind.EDIT, token, work)
+
+    def convert(self, face_id: int, seen: Seen = None, token: str | None = None) -> Done:
+        """Put the seen label into the working scheme, so that the points which it lacks can be placed."""
+
+        def work(session: Session, change: Change) -> None:
+            face = reviews.get_face(session, face_id)
+            version = _version(face, seen)
+            _check_not_late(session, face, version)
+            base = reviews.get_label(session, version.label, of=face) if version.label else None
+            target = working_scheme(self.workspace)
+            if not base or base.scheme == target.name:
+                raise CuratorError(f"this face is in the scheme {target.name} already")
+            pins = reviews.pins_of(session, [base])[base.id]
+            label, pins = converted(base, pins, schemes_of(self.workspace)[base.scheme], target, self.name)
+            reviews.save_edit(session, change, face, label, pins, base.id)
 
         return self._act(ChangeKind.EDIT, token, work)
 
