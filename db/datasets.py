@@ -1,6 +1,6 @@
 """Looking into datasets, correcting them, and deleting from them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from db.engine import UNSYNCED
 from db.faces import FaceFilter, batches
 from db.leaks import mark_leaks
 from db.store import StoredImage
-from db.tables.faces import Annotation, Dataset, Face, Image, Photo
+from db.tables.faces import Dataset, Face, Image, Photo
 from db.tables.models import Model, SnapshotFace
 from landmarks.errors import CuratorError
 from landmarks.vocabulary import Split
@@ -35,6 +35,8 @@ class Details:
     own_subjects: bool
     held_back: int  # faces
     photo_ids: list[int]  # a few, to show
+    bare_photos: dict[Split, int]  # those with no face, by split
+    bare_domains: list[str]  # theirs
 
 
 def details(session: Session, pictures: int) -> dict[str, Details]:
@@ -42,7 +44,11 @@ def details(session: Session, pictures: int) -> dict[str, Details]:
     for dataset in session.scalars(select(Dataset).order_by(Dataset.name)).all():
         held_back = session.scalar(select(func.count()).where(Face.dataset_id == dataset.id, Face.leaks)) or 0
         shown = session.scalars(select(Photo.id).where(Photo.dataset_id == dataset.id).limit(pictures))
-        found[dataset.name] = Details(dataset.terms, dataset.own_subjects, held_back, list(shown))
+        bare = select(Photo.split, Photo.domain, func.count()).group_by(Photo.split, Photo.domain)
+        groups = session.execute(bare.where(Photo.dataset_id == dataset.id, Photo.state.in_(["new", "no face"]))).all()
+        by_split = {split: sum(count for own, _, count in groups if own == split) for split in Split}
+        domains = sorted({domain for _, domain, _ in groups})
+        found[dataset.name] = Details(dataset.terms, dataset.own_subjects, held_back, list(shown), by_split, domains)
     return found
 
 
@@ -151,12 +157,6 @@ class Doomed:
 
     def digests(self) -> list[str]:
         return list(self._session.scalars(select(Image.digest).where(Image.id.in_(self._images))))
-
-    def boxes(self) -> Iterator[tuple[str, list[float]]]:
-        """Every box that one of the faces has had, with its picture's digest."""
-        query = select(Image.digest, Face.box, Annotation.box).select_from(Face).join(Image).outerjoin(Annotation)
-        for digest, *boxes in self._session.execute(query.where(Face.id.in_(self._faces))):
-            yield from ((digest, box) for box in boxes if box)
 
     def delete(self) -> None:
         """Faces that were held back for these photos' sake are let go."""

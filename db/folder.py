@@ -4,17 +4,18 @@ Those all lie under `.curator`, which nothing else writes to. That is how we kno
 a workspace that shares its folder with somebody's project.
 """
 
+import json
 import re
 import shutil
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from landmarks.errors import CuratorError
-from landmarks.files import expanded
+from landmarks.files import expanded, write_whole
 
 DATABASE = "curator.sqlite"
 URL_FILE = "database.url"
@@ -22,6 +23,7 @@ ID_FILE = "workspace.id"  # ties the folder to a database that lies elsewhere
 OWN = ".curator"
 _LEFT_BY_THE_SYSTEM = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 _SHOWS_FACES = "faces-"
+_DATASETS_FILE = ".datasets.json"
 _HOUR = 3600
 # In seconds. An upload may wait overnight for its import, and a download for the end of a holiday.
 _KEPT_FOR = {"tmp": _HOUR, "uploads": 24 * _HOUR, "downloads": 30 * 24 * _HOUR}
@@ -95,15 +97,21 @@ class WorkspaceFolder:
     def downloads(self) -> Path:
         return self.root / OWN / "downloads"
 
-    def download_path(self, name: str, shows_faces: bool = False) -> Path:
-        """A new path for a file that a browser will fetch. One that shows stored pictures goes when any is deleted."""
-        folder = f"{_SHOWS_FACES if shows_faces else ''}{uuid.uuid4().hex}"
+    def download_path(self, name: str, datasets: Collection[int] = ()) -> Path:
+        """A new path for a file that a browser will fetch. `datasets` has the ids of those whose faces it holds."""
+        folder = uuid.uuid4().hex
+        if datasets:
+            folder = f"{_SHOWS_FACES}{folder}"
+            write_whole(self.downloads / folder / _DATASETS_FILE, json.dumps(list(datasets)).encode())
         return self.downloads / folder / (re.sub(r"[^\w.-]+", "_", name).lstrip(".") or "download")
 
-    def forget_pictures(self) -> None:
-        """Remove the thumbnails and downloads that may show a picture which has been deleted."""
-        for path in (self.cache_path("thumbnails"), *self.downloads.glob(f"{_SHOWS_FACES}*")):
-            _remove(path)
+    def forget_pictures(self, datasets: Collection[int]) -> None:
+        """Remove the thumbnails, and the downloads that may hold a face which was deleted from these datasets."""
+        _remove(self.cache_path("thumbnails"))
+        for folder in list(self.downloads.glob(f"{_SHOWS_FACES}*")):
+            listed = folder / _DATASETS_FILE
+            if not listed.exists() or set(json.loads(listed.read_bytes())) & set(datasets):
+                _remove(folder)
 
     def sweep(self) -> int:
         """Remove old scratch folders, uploads and downloads, and count them. No job may be running."""

@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 
 from db.changes import add_entry, update_rows
 from db.copies import Member, families, families_of, members
+from db.demonstration import DEMONSTRATION_IDS
 from db.faces import batches
 from db.leaks import less_held_out, mark_leaks, most_held_out
 from db.tables.faces import Face, Photo, Placed
@@ -77,7 +78,8 @@ def _validation_wanted(total: int, held_out: int, fewest: int) -> float:
 
 def draw_validation(session: Session, domain: str, sizes: Counter[str]) -> list[str]:
     """Which of a domain's new training subjects, with so many photos each, are set aside for validation."""
-    query = select(Photo.split, func.count()).where(Photo.domain == domain).group_by(Photo.split)
+    is_relevant = (Photo.domain == domain) & Photo.dataset_id.not_in(DEMONSTRATION_IDS)
+    query = select(Photo.split, func.count()).where(is_relevant).group_by(Photo.split)
     counts = Counter(dict(session.execute(query).all()))
     total = counts[Split.TRAIN] + counts[Split.VALIDATION] + sizes.total()
     return choose_subjects(sizes, _validation_wanted(total, counts[Split.VALIDATION], _FEWEST_PHOTOS), total / 3)

@@ -39,12 +39,15 @@ def _story_lines(result: "SampleResult") -> dict[str, list[str]]:
     }
 
 
-@command("sample", brief=_story_lines)
-def sample() -> Any:
+@command("sample", brief=lambda result: result.get("removed") or _story_lines(result))
+def sample(
+    remove: Annotated[bool, Option("--remove", help="Delete its datasets and students instead.")] = False,
+) -> Any:
     """Run the whole loop on a demonstration made from two public-domain portraits."""
+    from curator_app.workflows.models import demonstration
     from curator_app.workflows.story import SampleRequest
 
-    return run_job(SampleRequest())
+    return {"removed": demonstration.remove(workspace())} if remove else run_job(SampleRequest())
 
 
 job_commands = group("jobs", "List, cancel and run jobs again.")

@@ -6,8 +6,9 @@ import streamlit as st
 
 from curator_app import jobs
 from curator_app.ui import job_panel
-from curator_app.ui.widgets import Visit, explain, plain
+from curator_app.ui.widgets import Visit, plain, tooltip
 from curator_app.workflows.demonstration import DATASETS
+from curator_app.workflows.models.demonstration import Parts, remove
 from curator_app.workflows.story import (
     LOW_LIGHT,
     SampleRequest,
@@ -16,13 +17,14 @@ from curator_app.workflows.story import (
     pictures_of,
 )
 from db.faces import FaceFilter
+from landmarks.wording import joined
 
-_HIDDEN = "hidden demonstration"  # the setting that holds its job's number
 _PICTURE = 200  # px
 _TITLES = {"before": "1 It fails in the dark", "wrong": "2 A wrong label is found", "after": "3 Retraining helps"}
 
 
 def offer(visit: Visit) -> None:
+    """For a workspace with no datasets."""
     st.subheader("Or see a demonstration")
     st.write("In about a minute, a small model fails in the dark, learns from newly labelled photos, and improves.")
     if st.button("Run the demonstration", type="primary"):
@@ -39,26 +41,45 @@ def _try_it(visit: Visit, name: str) -> None:
     try_section(visit, registry.resolve(visit.workspace, "student"))
 
 
-def story(visit: Visit) -> bool:
-    """Tell it, unless it has been hidden or its datasets are gone. Returns whether it was told."""
-    job = next(iter(jobs.recent(visit.workspace, "sample", limit=1)), None)
+def _removal_button(visit: Visit, parts: Parts) -> None:
+    what = joined([*parts["datasets"], *parts["models"]])
+    if st.button("Remove the demonstration", help=plain(f"This deletes {what}.")):
+        with st.spinner("Removing…"):
+            remove(visit.workspace)
+        st.rerun()
+
+
+def offer_removal(visit: Visit, parts: Parts) -> None:
+    """Beside the user's own datasets, if anything of it is left."""
+    if parts["datasets"] or parts["models"]:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown("The demonstration is still here. It stays out of your training and scores.", width="stretch")
+            _removal_button(visit, parts)
+
+
+def story(visit: Visit, parts: Parts) -> None:
+    """For a workspace that holds nothing else. One that was stopped or partly deleted can be run again."""
+    job = next(iter(jobs.recent(visit.workspace, SampleRequest.job, limit=1)), None)
     if not job or not job.result or not set(DATASETS) <= visit.datasets.keys():
-        return False
-    if visit.workspace.setting(_HIDDEN) == str(job.id):
-        return False
+        with st.container(horizontal=True):
+            if st.button("Run the demonstration again"):
+                job_panel.start(visit, SampleRequest())
+            _removal_button(visit, parts)
+        return
     result = cast(SampleResult, job.result)
     sentences = in_sentences(result)
     pictures = pictures_of(visit.workspace, result, _PICTURE)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(f"**The demonstration has ended.** {plain(sentences['outcome'])}", width="stretch")
+        outcome = f"**The demonstration has ended.** {plain(sentences['outcome'])}"
+        st.markdown(outcome, width="stretch", help=tooltip("student", "teacher", "agreement"))
         if trying := "try" in st.query_params:
             st.button("Back to the story", on_click=st.query_params.clear)
         else:
             st.button("Try your own photo", type="primary", on_click=st.query_params.update, args=({"try": "1"},))
-        st.button("Hide", on_click=visit.workspace.set_setting, args=(_HIDDEN, str(job.id)))
+        _removal_button(visit, parts)
     if trying:
         _try_it(visit, result["model"])
-        return True
+        return
     columns = st.columns(len(_TITLES), border=True)
     for column, (step, title) in zip(columns, _TITLES.items(), strict=True):
         column.markdown(f"**{title}**")
@@ -73,5 +94,3 @@ def story(visit: Visit) -> bool:
     with columns[2]:
         visit.link("evaluate", "Compare the two", model=result["model"], against=result["before"])
     st.caption(f"The pictures are brightened, and show the face that gained most. {sentences['limits']}")
-    explain("student", "teacher", "agreement")
-    return True

@@ -14,6 +14,7 @@ from curator_app.workflows.datasets.schemes import schemes_of
 from curator_app.workflows.models import registry
 from db.faces import FaceFilter
 from db.tables.faces import TAGS
+from db.tally import dataset_ids
 from labeling.formats import FORMATS, WRITABLE
 from landmarks.vocabulary import Source, Split, Verdict
 from landmarks.wording import counted
@@ -21,6 +22,9 @@ from landmarks.wording import counted
 
 def _offer(result: dict[str, Any]) -> None:
     out, title = Path(result["out"]), FORMATS[result["format"]].title
+    if not out.exists():
+        st.info("The last export is no longer there. A download is removed when some of its faces are deleted.")
+        return
     words = f"Exported {counted(result['faces'], 'face')} in {counted(result['images'], 'photo')} as {title}."
     if held_back := result.get("held_back"):
         words += f" Left out {counted(held_back, 'face')} whose subject or picture is also in a more held-out split."
@@ -30,7 +34,7 @@ def _offer(result: dict[str, Any]) -> None:
         st.warning(f"{shares} a subject or a picture with a more held-out split. To train elsewhere, choose Splits.")
     if out.is_file():
         download_link(plain(out.name), out, out.name)
-    elif out.exists():
+    else:
         st.code(str(out), None)
 
 
@@ -56,6 +60,12 @@ def _chosen(visit: Visit, datasets: list[str]) -> FaceFilter:
     return FaceFilter(**where, snapshot=trained[model] if model else None)
 
 
+def _download(visit: Visit, format: str, datasets: list[str]) -> str:
+    with visit.workspace.read() as session:
+        ids = dataset_ids(session, datasets or list(visit.datasets))
+    return str(visit.workspace.download_path(f"faces-{format}.zip", ids))
+
+
 def export_form(visit: Visit, datasets: list[str]) -> None:
     """For these datasets, or all if there are none."""
     left, middle, right = st.columns(3)
@@ -75,6 +85,6 @@ def export_form(visit: Visit, datasets: list[str]) -> None:
     exports = jobs.recent(visit.workspace, ExportRequest.job)
     own = [job for job in exports if job.parameters.get("where", {}).get("datasets") == datasets]
     if st.button("Export", type="primary", key=f"export-start-{datasets}", disabled=job_panel.any_active(own)):
-        out = folder or str(visit.workspace.download_path(f"faces-{format}.zip", shows_faces=True))
+        out = folder or _download(visit, format, datasets)
         job_panel.start(visit, ExportRequest(format, out, where, scheme=scheme))
     job_panel.show_newest(visit, own, done=_offer)

@@ -1,14 +1,12 @@
 """The state of a workspace at a glance. It imports no algorithm, so it answers quickly."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from db import models
 from db.jobs import active_jobs
 from db.tally import KeptTally, tally
 from db.workspace import Workspace
-from landmarks.wording import counted
 
 if TYPE_CHECKING:
     from curator_app.jobs import JobSummary
@@ -23,6 +21,7 @@ class Status(TypedDict):
 
 
 def status(workspace: Workspace, kept: KeptTally | None = None) -> Status:
+    """Each dataset's counts, the models, the champion and the active jobs. A server passes its `kept` tally."""
     with workspace.read() as session:
         champion = models.champion(session)
         state = Status(
@@ -38,49 +37,3 @@ def status(workspace: Workspace, kept: KeptTally | None = None) -> Status:
 
         state["jobs"] = [jobs.to_json(job) for job in jobs.active(workspace)]
     return state
-
-
-@dataclass(frozen=True)
-class Step:
-    """One step of the loop, named by its page."""
-
-    page: str
-    state: str
-    is_done: bool
-    advice: str
-
-
-def steps_of(state: Status) -> list[Step]:
-    def total(*counts: str) -> int:
-        return sum(dataset[what] for dataset in state["datasets"].values() for what in counts)
-
-    waiting = total("not_searched", "unlabelled")
-    judged = total("accepted", "rejected")
-    champion = state["champion"]
-    return [
-        Step("import", counted(total("images"), "photo"), bool(total("images")), "Import a dataset or your photos."),
-        Step(
-            "label",
-            f"{waiting:,} waiting" if waiting else counted(total("labelled"), "face"),
-            bool(total("images")) and not waiting,
-            f"{counted(waiting, 'photo or box has', 'photos or boxes have')} no points. Let the teacher label them.",
-        ),
-        Step(
-            "review",
-            f"{judged:,} of {total('faces'):,} judged",
-            bool(total("labelled")) and (bool(judged + total("edited")) or not total("teacher")),
-            "Look over the least trusted labels, and fix or reject the wrong ones.",
-        ),
-        Step(
-            "train",
-            "has a champion" if champion else "no champion yet",
-            bool(champion),
-            "Train a student to be the champion.",
-        ),
-        Step(
-            "evaluate",
-            counted(total("test"), "test face"),
-            False,  # the loop goes round again from here
-            "See where the champion fails, then add or fix faces like those.",
-        ),
-    ]

@@ -15,6 +15,7 @@ from curator_app.workflows.evaluation.scoring import VerdictRow
 from curator_app.workflows.labels import labelling, ranking
 from curator_app.workflows.labels.reviewing import Reviewer
 from curator_app.workflows.models import registry
+from curator_app.workflows.models.demonstration import reserve_dataset
 from curator_app.workflows.pictures import drawn
 from curator_app.workflows.request import Request
 from curator_app.workflows.training import students
@@ -89,6 +90,7 @@ def _import_and_label(workspace: Workspace, sets: list[_Photos], progress: Progr
     from curator_app.workflows.demonstration.portraits import made_up_face
 
     for photos in sets:
+        reserve_dataset(workspace, photos.dataset)
         stem = f"{photos.domain.replace(' ', '-')}-{photos.split or 'photo'}"
         rng = np.random.default_rng(list(stem.encode()))
         with workspace.scratch() as folder:

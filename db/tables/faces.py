@@ -31,6 +31,7 @@ class Dataset(Dated):
     terms: Mapped[str] = mapped_column(default="", server_default="")
     # Its subjects are other people than those of the same names in other datasets.
     own_subjects: Mapped[bool] = mapped_column(default=False, server_default=false())
+    is_demonstration: Mapped[bool] = mapped_column(default=False, server_default=false())
 
 
 class Image(Row):

@@ -1,27 +1,21 @@
 """The demonstration, and what every page shares, in a browser."""
 
 import shutil
-from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
 
 from curator_app import jobs
-from curator_app.workflows import story
-from curator_app.workflows.datasets import erasing
 from curator_app.workflows.datasets.import_request import ImportRequest
-from curator_app.workflows.demonstration import DATASETS
 from curator_app.workflows.evaluation.evaluating import EvaluateRequest, evaluations
 from curator_app.workflows.labels import labelling
 from curator_app.workflows.models import registry
 from tests import made_up
-from tests.browser.actions import Editor, button, go, jobs_held, press, sees, view
-from tests.helpers import SMALLEST, rows_of, running_app, until
-
-PAGES = ("Import", "Label", "Review", "Train", "Models", "Datasets", "Teachers", "Points", "Track", "Experiments")
+from tests.browser.actions import Editor, press, sees
+from tests.helpers import rows_of, running_app
 
 
-def test_the_demonstration_tells_its_story_and_runs_again_once_deleted(empty, page, tmp_path, monkeypatch):
+def test_the_demonstration_tells_its_story_and_is_removed(empty, page, tmp_path):
     with running_app(empty.root) as url:
         page.goto(url)
         page.get_by_role("button", name="Run the demonstration").dblclick()
@@ -38,69 +32,14 @@ def test_the_demonstration_tells_its_story_and_runs_again_once_deleted(empty, pa
         page.locator("input[type=file]").set_input_files(tmp_path / "mine.jpg")
         expect(page.get_by_text("1 face").first).to_be_visible()
         press(page, "Back to the story")
-        press(page, "Hide")
-        expect(page.get_by_text("The demonstration has ended")).to_have_count(0)
-        expect(page.get_by_text("same two people")).to_be_visible()
+        expect(page.get_by_text("same two people").first).to_be_visible()
         press(page, "See where it fails")
         expect(page.get_by_role("dialog").locator("img").first).to_be_visible()
         page.keyboard.press("Escape")
-        for title in (*PAGES, "Overview"):
-            go(page, title)
-        page.get_by_role("button", name="Evaluate").click()
-        expect(page.get_by_text("same two people")).to_be_visible()
-        until(lambda: not jobs.active(empty), 300)
-        go(page, "Overview")
-        with jobs_held(empty) as requests:
-            press(page, "Run the demonstration again")
-            assert requests(1) == [story.SampleRequest()]
-            press(page, "Cancel")
-            sees(page, "The demonstration was cancelled")
-    assert evaluations(empty, EvaluateRequest(["champion"]))[0].to_json()["error"] is None
-
-    for name in DATASETS:
-        erasing.erase(empty, name)
-    monkeypatch.setattr(story, "_SMALL", SMALLEST)
-    for photos in ("_FIRST", "_LATER"):
-        monkeypatch.setattr(story, photos, [replace(some, count=6) for some in getattr(story, photos)])
-    assert story.run_sample(empty, story.SampleRequest())["model"] == "demonstration-ert-2"
-
-
-def test_an_empty_workspace_says_what_is_missing_and_leads_to_importing(empty, visit, page):
-    visit(empty)
-    press(page, "Import a dataset or photos")
-    expect(page.get_by_role("heading", level=1)).to_have_text("Import")
-    for title in ("Label", "Review", "Train", "Evaluate", "Datasets", "Experiments"):
-        go(page, title)
-        sees(page, "There are no faces here yet")
-    page.get_by_role("link", name="Import a dataset or photos").click()
-    sees(page, "Give a path or upload files")
-    go(page, "Models")
-    sees(page, "There is no champion yet")
-    expect(button(page, "Export")).to_be_enabled()
-    go(page, "Track")
-    expect(button(page, "Track")).to_be_disabled()
-    go(page, "Teachers")
-    expect(page.get_by_text("labelled by the built-in teacher")).to_be_in_viewport()
-    for tab, name in {"Teacher": "Train the network", "Detector": "Train a detector", "pose3d": "Train pose3d"}.items():
-        view(page, tab)
-        expect(button(page, name)).to_be_disabled()
-
-
-def test_a_job_is_cancelled_and_run_again_and_shows_its_log(workspace, visit, page, tiny_presets):
-    with jobs_held(workspace) as requests:
-        visit(workspace, "train")
-        press(page, "Train")
-        requests(1)
-        press(page, "Cancel")
-        sees(page, "Training ert-1 was cancelled")
-    press(page, "Run again")
-    sees(page, "Evaluate it on the test faces")
-
-    jobs.submit(workspace, ImportRequest("nowhere", "a"))
-    until(lambda: not jobs.active(workspace))
-    go(page, "Overview")
-    page.get_by_role("button", name="Log").click()
-    expect(page.get_by_test_id("stCode")).to_contain_text("there is no file or folder")
+        assert evaluations(empty, EvaluateRequest(["champion"]))[0].to_json()["error"] is None
+        press(page, "Remove the demonstration")
+        sees(page, "Or see a demonstration")
+    assert (rows_of(empty), registry.list_models(empty)) == ([], [])
 
 
 def test_users_text_stays_text(workspace, dark_photos, tmp_path, visit, page):

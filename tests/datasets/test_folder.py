@@ -55,10 +55,11 @@ def test_a_workspace_is_made_only_in_a_new_or_empty_folder(tmp_path):
 def test_a_released_workspace_that_is_a_project_folder_keeps_the_projects_files(tmp_path):
     shutil.unpack_archive(ROOT / "tests/released/workspace-0001-model-1.zip", root := tmp_path / "project")
     own = fill_project(root)
-    workspace = Workspace(root)
-    face = rows_of(workspace)[0]
+    face = rows_of(Workspace(shutil.copytree(root, tmp_path / "copy")))[0]
     name = digest_of(f"{face.image.digest}{face.box.tolist()}".encode())[:24]
     write_whole(thumbnail := root / "cache/thumbnails" / name[:2] / name, b"as the released app kept it")
+    workspace = Workspace(root)
+    face = rows_of(workspace)[0]
 
     assert bring(workspace, root / "uploads/batch1", "a")["faces"] == 2
     assert upkeep.check(workspace, silent)["ok"]
@@ -73,12 +74,12 @@ def test_a_released_workspace_that_is_a_project_folder_keeps_the_projects_files(
 def test_a_delete_spares_uploads_and_other_downloads_but_not_exports_of_faces(empty, tmp_path):
     bring(empty, made_up.write_folder(tmp_path / "in", [1, 2]))
     waiting = made_up.write_folder(empty.new_upload(), [3])
-    tracked = empty.download_path("tracked.webm")
-    showing = [empty.download_path("faces.zip", shows_faces=True), empty.cache_path("thumbnails", "one")]
-    for path in (tracked, *showing):
+    spared = [empty.download_path("tracked.webm"), empty.download_path("other faces.zip", [2])]
+    showing = [empty.download_path("faces.zip", [1, 2]), empty.cache_path("thumbnails", "one")]
+    for path in (*spared, *showing):
         write_whole(path, b"pixels")
     erasing.erase(empty, "d", "p1.jpg")
-    assert [path.exists() for path in (tracked, *showing)] == [True, False, False]
+    assert [path.exists() for path in (*spared, *showing)] == [True, True, False, False]
     assert bring(empty, waiting)["faces"] == 1
     assert not waiting.exists()
 

@@ -42,6 +42,14 @@ def test_a_model_is_promoted_renamed_and_deleted(two, open_page):
     assert names(two) == [registry.champion(two).name] == ["mine"]
 
 
+def test_a_page_that_is_out_of_date_cannot_delete_the_model_that_now_has_the_name(two, open_page):
+    page = open_page(two, "models?model=other")
+    managing.rename_model(two, "other", "kept")
+    managing.rename_model(two, "mine", "other")
+    page.press("Delete for good")
+    assert names(two) == ["kept", "other"]
+
+
 def test_a_download_is_of_the_model_and_not_of_its_name(two, open_page, tmp_path, monkeypatch):
     from curator_app.workflows.shipping import shipping
 

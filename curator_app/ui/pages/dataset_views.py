@@ -9,7 +9,7 @@ import streamlit as st
 
 from curator_app.ui import charts
 from curator_app.ui.undo import UNDONE, undo_button
-from curator_app.ui.widgets import Visit, explain, plain
+from curator_app.ui.widgets import Visit, plain, tooltip
 from curator_app.workflows.datasets import copy_actions, correcting, duplicates, poses, undoing
 from curator_app.workflows.datasets.duplicates import Copy
 from db.faces import FaceFilter
@@ -57,10 +57,8 @@ def head_poses(visit: Visit, datasets: list[str]) -> None:
     if not (cells := poses.pose_map(visit.workspace, FaceFilter(datasets))):
         st.info("No face here has the points from which its head's pose is worked out.")
         return
-    st.caption(
-        f"Faces by head pose, in cells of {POSE_CELL}°. Empty cells are poses that a model will not have seen. "
-        "Drag over a region to choose its faces."
-    )
+    meaning = f"Each cell is {POSE_CELL}° wide. Empty cells are poses that a model will not have seen."
+    st.markdown("Faces by head pose. Drag over a region to choose its faces.", help=meaning)
     above = st.container(height=_LINK_HEIGHT, border=False)
     if region := charts.pose_map(cells, POSE_CELL):
         where = FaceFilter(datasets, yaw=region.get("yaw", []), pitch=region.get("pitch", []))
@@ -72,7 +70,7 @@ def _group(visit: Visit, group: list[Copy]) -> None:
     first = group[0]
     crosses = len({copy.split for copy in group}) > 1
     side = f"across splits. Only those in {first.split} are used." if crosses else f"all in {first.split}."
-    st.write(f"**{counted(len(group), 'copy', 'copies')}**, {side}")
+    st.markdown(f"**{counted(len(group), 'copy', 'copies')}**, {side}", help=tooltip("copy"))
     with st.container(horizontal=True, gap="small"):
         for copy in group[: _SHOWN_OF_A_GROUP - 1] + group[_SHOWN_OF_A_GROUP - 1 :][-1:]:
             with st.container(width=150, gap=None):
@@ -92,7 +90,6 @@ def _group(visit: Visit, group: list[Copy]) -> None:
 
 
 def copies(visit: Visit, dataset: str | None) -> None:
-    explain("copy")
     limit = st.session_state.get("copy-groups", _GROUPS_AT_FIRST)
     groups = duplicates.list_groups(visit.workspace, dataset, limit + 1)
     if not groups:
@@ -106,14 +103,11 @@ def copies(visit: Visit, dataset: str | None) -> None:
 
 def history(visit: Visit, dataset: str | None) -> None:
     changes = undoing.list_changes(visit.workspace, dataset)
-    st.caption("Imports and moves, the newest first. Each dataset's are undone in that order.")
     if not changes:
         st.info("There is nothing to undo.")
-    waiting: set[str] = set()
     for change in changes:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             when = time.strftime("%F %R", time.localtime(change["made_at"]))
             st.markdown(plain(f"{when}: {change['title']}"), width="stretch")
-            if waiting.isdisjoint(change["datasets"]):
+            if not change["waits_for"]:
                 undo_button(visit, change["change"])
-        waiting.update(change["datasets"])

@@ -7,7 +7,7 @@ import streamlit as st
 from curator_app.ui import choices
 from curator_app.ui.export_form import export_form
 from curator_app.ui.pages import dataset_actions, dataset_views
-from curator_app.ui.widgets import Visit, explain, plain, warn_of_missing
+from curator_app.ui.widgets import Visit, plain, tooltip, warn_of_missing
 from curator_app.workflows.datasets import correcting
 from curator_app.workflows.datasets.correcting import Details
 from db.faces import FaceFilter
@@ -15,6 +15,10 @@ from landmarks.vocabulary import Source, Split, Verdict
 from landmarks.wording import counted, joined
 
 _SOURCES = {Source.IMPORTED: "imported", Source.TEACHER: "labelled by a model", Source.EDITED: "edited here"}
+_HELD_BACK = (
+    "A face is **held back** from training when its subject or a copy of its picture is used for validation or test, "
+    "and from validation when it is used for test."
+)
 
 
 def _holds(visit: Visit, datasets: list[str]) -> str:
@@ -34,23 +38,17 @@ def _counts(visit: Visit, name: str, details: Details, in_full: bool) -> None:
         links.append((counts[Verdict.REJECTED], "rejected", FaceFilter([name], verdicts=[Verdict.REJECTED])))
     if shown := [link for link in links if link[0]]:
         with st.container(horizontal=True, vertical_alignment="center", gap="small"):
-            st.caption("Faces:", width="content")
+            st.caption("Faces:", width="content", help=f"{tooltip('split')}\n\n{_HELD_BACK}")
             for count, words, where in shown:
                 visit.faces_link(f":primary[{count:,} {words}]", where)
+    if bare := [f"{count:,} {split}" for split, count in details.bare_photos.items() if count]:
+        st.caption(f"Photos without faces: {joined(bare)}", help=tooltip("split"))
 
 
 def _facts(visit: Visit, name: str, details: Details) -> None:
-    domains = visit.datasets[name]["domains"]
+    domains = sorted({*visit.datasets[name]["domains"], *details.bare_domains})
     domain = f"{'Domain' if len(domains) == 1 else 'Domains'}: {joined(domains)}. " if domains else ""
-    st.caption(plain(f"{domain}Terms: {details.terms or 'not stated'}"))
-
-
-def _explain_held_back(count: int) -> None:
-    if count:
-        st.caption(
-            "A face is **held back** from training when its subject or a copy of its picture is used for validation "
-            "or test, and from validation when it is used for test. That keeps scores honest."
-        )
+    st.caption(plain(f"{domain}Terms: {details.terms or 'not stated'}"), help=tooltip("domain"))
 
 
 def _list(visit: Visit, known: dict[str, Details]) -> None:
@@ -64,8 +62,6 @@ def _list(visit: Visit, known: dict[str, Details]) -> None:
                 _facts(visit, name, details)
             with photos:
                 dataset_views.photos(visit, details.photo_ids)
-    explain("split", "domain")
-    _explain_held_back(sum(details.held_back for details in known.values()))
 
 
 def _show_all(visit: Visit, known: dict[str, Details]) -> None:
@@ -98,7 +94,6 @@ def _show_one(visit: Visit, name: str, details: Details) -> None:
             visit.link("label", "Let the teacher label them")
     with photos:
         dataset_views.photos(visit, details.photo_ids)
-    _explain_held_back(details.held_back)
     views: dict[str, Callable[[], None]] = {
         "Split": lambda: dataset_actions.split(visit, name),
         "Poses": lambda: dataset_views.head_poses(visit, [name]),

@@ -8,7 +8,7 @@ from curator_app.ui import choices, job_panel
 from curator_app.ui.pages.evaluate import run_models
 from curator_app.ui.pages.model_rules import rules_section
 from curator_app.ui.shipping import shipping_section, try_section
-from curator_app.ui.widgets import Visit, explain, plain, refusals, warn_of_missing
+from curator_app.ui.widgets import Visit, plain, refusals, tooltip, warn_of_missing
 from curator_app.wording.models import deletion_warning
 from curator_app.wording.scores import figure, in_words, measure_name
 from curator_app.workflows.evaluation import evaluating
@@ -23,6 +23,7 @@ from landmarks.vocabulary import ModelKind
 
 _BUTTON_HEIGHT = 40
 _CARD_HEIGHT = 520
+_OWN_FACES = "Each model was scored on the validation faces of its day. The Evaluate page gives two the same faces."
 _HEADING = re.compile(r"(^```.*?^```)|^#+ ", re.MULTILINE | re.DOTALL)  # outside code; the card's go below the page's
 
 
@@ -53,23 +54,23 @@ def _manage(visit: Visit, model: ResolvedModel) -> None:
             visit.link("evaluate", "Evaluate it", model=model.name)
     if not model.record:
         return
-    # The keys name the model, so that a second click, or one on a page that is out of date, cannot land on another.
+    # The keys hold the model's id, so that a second click, or one on an old page, cannot land on another.
     may_promote = model.is_student and model.name != visit.state["champion"]
-    if may_promote and st.button("Make it the champion", key=f"promote-{model.name}"):
+    if may_promote and st.button("Make it the champion", key=f"promote-{model.id}"):
         registry.promote(visit.workspace, model.name, f"by {visit.name}")
         _done(f"{model.name} is now the champion.", model.name)
     with (
-        st.popover("Rename", key=f"rename-{model.name}"),
-        st.form(f"rename-form-{model.name}", border=False),
+        st.popover("Rename", key=f"rename-{model.id}"),
+        st.form(f"rename-form-{model.id}", border=False),
         refusals(),
     ):
         name = st.text_input("New name", model.name).strip()
         if st.form_submit_button("Save the name"):
             managing.rename_model(visit.workspace, model.name, name)
             _done(f"{model.name} is now called {name}.", name)
-    with st.popover("Delete", key=f"delete-{model.name}"), refusals():
+    with st.popover("Delete", key=f"delete-{model.id}"), refusals():
         st.markdown(plain(deletion_warning(managing.plan_deletion(visit.workspace, model.name))))
-        if st.button("Delete for good", type="primary", key=f"delete-for-good-{model.name}"):
+        if st.button("Delete for good", type="primary", key=f"delete-for-good-{model.id}"):
             managing.delete_model(visit.workspace, model.name)
             _done(f"Deleted {model.name}.", None)
 
@@ -81,7 +82,9 @@ def _choose(visit: Visit, rows: list[ModelRow]) -> ResolvedModel:
         warn_of_missing("model", asked)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         with st.container(width=320):
-            name = choices.one_of("Model", "model", titles, visit.state["champion"] or "student")
+            name = choices.one_of(
+                "Model", "model", titles, visit.state["champion"] or "student", tooltip("champion", "student")
+            )
         model = registry.resolve(visit.workspace, name)
         _manage(visit, model)
     return model
@@ -103,7 +106,7 @@ def _score_in_brief(score: ScoreRow | None) -> str | None:
 
 
 def _all_models(rows: list[ModelRow]) -> None:
-    st.subheader("All models")
+    st.subheader("All models", help=f"{tooltip('error')}\n\n{_OWN_FACES}")
     shown = [
         {
             "Model": f"{row['model']} (champion)" if row["champion"] else row["model"],
@@ -119,10 +122,6 @@ def _all_models(rows: list[ModelRow]) -> None:
     ]
     decimals = {"ms a face": st.column_config.NumberColumn(format="%.2f")}
     st.dataframe(shown, hide_index=True, placeholder="", column_config=decimals)
-    st.caption(
-        "Lower is better. Each model was scored on the validation faces of its day, so compare two on the Evaluate "
-        "page, which gives them the same faces."
-    )
 
 
 def show(visit: Visit) -> None:
@@ -139,7 +138,6 @@ def show(visit: Visit) -> None:
         views = {"Ship": shipping_section, "Card": _card} | ({"Try": try_section} if KINDS[model.kind].load else {})
         with refusals():
             views[choices.view_of(list(views))](visit, model)
-    explain("champion", "student", "error")
     if rows:
         _all_models(rows)
     rules_section(visit)

@@ -5,16 +5,17 @@ import streamlit as st
 from curator_app import jobs
 from curator_app.ui import charts, demonstration, job_panel
 from curator_app.ui.failures import failures_dialog, weak_spot
-from curator_app.ui.widgets import Visit, explain, plain, tooltip
+from curator_app.ui.steps import Step, steps_of
+from curator_app.ui.widgets import Visit, plain, tooltip
 from curator_app.workflows.datasets.schemes import working_scheme
-from curator_app.workflows.demonstration import DATASETS, SAME_PEOPLE
+from curator_app.workflows.demonstration import SAME_PEOPLE
 from curator_app.workflows.evaluation.scoring import Measure
 from curator_app.workflows.evaluation.slices import weakest
-from curator_app.workflows.overview import Step, steps_of
+from curator_app.workflows.models import registry
+from curator_app.workflows.models.demonstration import Parts, is_demonstration_model, present
 from curator_app.workflows.story import SampleRequest
 from curator_app.workflows.training import history
 from db.faces import FaceFilter
-from db.tables.jobs import JobState
 from landmarks.vocabulary import Verdict
 from landmarks.wording import counted
 
@@ -43,7 +44,7 @@ def _for_reviewers(visit: Visit) -> None:
 
 def _next_step(visit: Visit, step: Step) -> None:
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
-        st.markdown(f"**Next:** {step.advice}", width="stretch")
+        st.markdown(f"**Next:** {step.advice}", width="stretch", help=tooltip("teacher", "student", "champion"))
         visit.button_to(step.page, step.page.capitalize(), primary=True)
 
 
@@ -56,11 +57,11 @@ def _loop(visit: Visit, steps: list[Step], following: Step) -> None:
                 st.caption(step.state)
 
 
-def _champion(visit: Visit, name: str) -> None:
+def _champion(visit: Visit, name: str, is_demonstration: bool) -> None:
     scores = history.champion_history(visit.workspace)
     if not scores:
-        st.write(f"The champion is **{plain(name)}**. It has no validation faces to be measured on yet.")
-        explain("champion", "student", "split")
+        sentence = f"The champion is **{plain(name)}**. It has no score on the validation faces that are here."
+        st.markdown(sentence, help=tooltip("champion", "student", "split"))
         return
     over_time, weak = st.columns([3, 2], gap="large")
     with over_time:
@@ -68,7 +69,7 @@ def _champion(visit: Visit, name: str) -> None:
         st.subheader("Is it getting better?", help=tooltip("champion", "domain", *measures))
         st.caption(f"Each champion on the validation faces, by domain. The latest is **{plain(name)}**.")
         charts.champions_over_time(scores)
-        if visit.datasets.keys() & DATASETS:
+        if is_demonstration:
             st.caption(SAME_PEOPLE)
     if slices := history.champion_slices(visit.workspace):
         with weak:
@@ -80,33 +81,38 @@ def _champion(visit: Visit, name: str) -> None:
                 failures_dialog(visit, name, ids)
 
 
+def _progress(visit: Visit, hidden: Parts) -> None:
+    """Where the work stands, without the demonstration's parts that are `hidden`."""
+    datasets = [counts for name, counts in visit.datasets.items() if name not in hidden["datasets"]]
+    champion = registry.champion(visit.workspace)
+    if champion and champion.name in hidden["models"]:
+        champion = None
+    steps = steps_of(datasets, bool(champion))
+    following = next(step for step in steps if not step.is_done)
+    _next_step(visit, following)
+    _loop(visit, steps, following)
+    if champion:
+        _champion(visit, champion.name, is_demonstration_model(champion))
+    scheme = working_scheme(visit.workspace)
+    st.caption(f"This workspace works in the scheme **{plain(scheme.name)}**, of {counted(len(scheme), 'point')}.")
+
+
 def show(visit: Visit) -> None:
     st.title("Landmark Curator")
     if not visit.is_admin:
         _for_reviewers(visit)
         return
-    latest = jobs.recent(visit.workspace, limit=1)
-    ended_badly = [job for job in latest if job.state in (JobState.FAILED, JobState.CANCELLED)]
-    running = jobs.active(visit.workspace)
-    for job in running + ended_badly:
+    batch = job_panel.latest_batch(jobs.recent(visit.workspace))
+    for job in batch:
         job_panel.show_job(visit, job)
-    if any(job.kind == "sample" for job in running):
-        explain("student", "teacher")
+    if any(job.kind == SampleRequest.job and job.state in jobs.ACTIVE for job in batch):
         return
-    if not visit.datasets:
-        _welcome(visit)
-        return
-    if demonstration.story(visit):
-        st.header("Your workspace")
-    elif visit.datasets.keys() <= set(DATASETS) and st.button("Run the demonstration again"):
-        job_panel.start(visit, SampleRequest())
-    steps = steps_of(visit.state)
-    following = next(step for step in steps if not step.is_done)
-    _next_step(visit, following)
-    _loop(visit, steps, following)
-    if champion := visit.state["champion"]:
-        _champion(visit, champion)
+    sample = present(visit.workspace)
+    if visit.datasets.keys() - sample["datasets"]:
+        demonstration.offer_removal(visit, sample)
+        _progress(visit, hidden=sample)
+    elif visit.datasets:
+        demonstration.story(visit, sample)
+        _progress(visit, hidden=Parts(datasets=[], models=[]))
     else:
-        explain("teacher", "student", "champion")
-    scheme = working_scheme(visit.workspace)
-    st.caption(f"This workspace works in the scheme **{plain(scheme.name)}**, of {counted(len(scheme), 'point')}.")
+        _welcome(visit)

@@ -1,10 +1,11 @@
 """Deleting faces for good."""
 
+from collections.abc import Collection
 from typing import TypedDict
 
 from curator_app.workflows.datasets.fingerprints import remember_training_pictures
 from db import datasets
-from db.store import digest_of, stored_path
+from db.store import stored_path
 from db.tally import dataset_ids
 from db.upkeep import FrozenCopy
 from db.workspace import Workspace
@@ -36,24 +37,16 @@ def describe(erased: Erased, dataset: str) -> list[str]:
     return sentences
 
 
-def remove_unused_pictures(workspace: Workspace) -> None:
+def remove_unused_pictures(workspace: Workspace, deleted_from: Collection[int]) -> None:
     """Rows go after their files, so that a delete that is stopped half-way leaves no pixels that nothing names."""
     with workspace.write() as session:
         unused = datasets.unused_images(session)
         for digest in unused.values():
             stored_path(workspace.root, digest).unlink(missing_ok=True)
         datasets.delete_images(session, unused)
-    workspace.forget_pictures()
+    workspace.forget_pictures(deleted_from)
     with workspace.read() as session:
         datasets.empty_write_ahead_log(session)
-
-
-def _remove_early_thumbnails(workspace: Workspace, doomed: datasets.Doomed) -> None:
-    """Format 0001 kept them in `cache`, which may be the user's. A name made from a face shows that a file is ours."""
-    if (folder := workspace.root / "cache" / "thumbnails").is_dir():
-        for digest, box in doomed.boxes():
-            name = digest_of(f"{digest}{box}".encode())[:24]
-            (folder / name[:2] / name).unlink(missing_ok=True)
 
 
 def erase(workspace: Workspace, dataset: str, image: str | None = None) -> Erased:
@@ -65,7 +58,6 @@ def erase(workspace: Workspace, dataset: str, image: str | None = None) -> Erase
         doomed = datasets.Doomed(session, dataset_id, image)
         for path in workspace.old_databases():
             FrozenCopy(path).erase(dataset_id, doomed.digests())
-        _remove_early_thumbnails(workspace, doomed)
         doomed.delete()
-    remove_unused_pictures(workspace)
+    remove_unused_pictures(workspace, [dataset_id])
     return report

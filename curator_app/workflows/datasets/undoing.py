@@ -73,9 +73,10 @@ def undo(workspace: Workspace, change_id: int | None = None) -> UndoResult:
             raise CuratorError("there is no import or split to undo")
         if not change:
             raise CuratorError(f"there is no change {change_id} to undo; it may have been undone already")
+        changed_datasets = list(change.dataset_ids)
         undone = undo_change(session, change)
     if undone.photos_removed:
-        remove_unused_pictures(workspace)
+        remove_unused_pictures(workspace, changed_datasets)
     if change.kind == ChangeKind.COPIES:
         find_duplicates(workspace)
     return UndoResult(

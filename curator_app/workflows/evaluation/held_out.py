@@ -12,6 +12,7 @@ from curator_app.workflows.evaluation import outside
 from curator_app.workflows.models.recognising import seen_images
 from curator_app.workflows.models.resolved import ResolvedModel
 from db import snapshots
+from db.demonstration import usual_datasets
 from db.faces import FaceFilter, FaceRow, read_faces
 from db.store import digest_of
 from db.tally import dataset_names
@@ -120,7 +121,9 @@ def _known_to(workspace: Workspace, faces: TestFaces, model: ResolvedModel) -> T
 def gather(workspace: Workspace, models: Sequence[ResolvedModel], datasets: list[str] | None = None) -> TestFaces:
     """The same faces for all these models: a face that one of them trained on is left out for each."""
     find_duplicates(workspace)
-    faces = _labelled(workspace, datasets or [])
+    with workspace.read() as session:
+        datasets = datasets or usual_datasets(session)
+    faces = _labelled(workspace, datasets)
     seen = seen_images(workspace, faces.rows, *models)
     faces = faces.leave_out(SEEN, lambda row: row.image_id in seen)
     for model in models:

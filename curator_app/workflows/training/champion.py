@@ -10,9 +10,11 @@ from curator_app.workflows.evaluation.answers import milliseconds_a_face
 from curator_app.workflows.evaluation.scoring import Scored, ScoreRow, VerdictRow, predict_rows
 from curator_app.workflows.evaluation.slices import Slice, slices_of
 from curator_app.workflows.models import registry
+from curator_app.workflows.models.demonstration import is_demonstration_model
 from curator_app.workflows.models.snapshots import validation_rows
 from curator_app.workflows.training.challenge import Challenge, challenge, uncompared, unseen
 from db import models
+from db.demonstration import demonstration_datasets, is_demonstration, usual_datasets
 from db.snapshots import SnapshotRule
 from db.tables.models import Model
 from db.workspace import Workspace
@@ -35,25 +37,42 @@ class Judgement(TypedDict):
     promoted: bool
     verdict: str
     against_shipped: Challenge | None  # only for the first student, which has no champion to be measured by
+    is_demonstration: bool
+
+
+def _holder(workspace: Workspace, new: Model, from_demonstration: bool) -> Model | None:
+    """The champion, unless it is the demonstration's and the new student is the user's own."""
+    holder = registry.champion(workspace)
+    if not holder or holder.id == new.id or (is_demonstration_model(holder) and not from_demonstration):
+        return None
+    return holder
+
+
+def _first_student(against_shipped: Challenge) -> Challenge:
+    is_worse = against_shipped["change"] and against_shipped["change"].loses
+    warning = f", but against the shipped one: {against_shipped['verdict']}" if is_worse else ""
+    return uncompared(f"the first student{warning}", is_better=True)
 
 
 def judge(workspace: Workspace, record: Model, rule: SnapshotRule) -> Judgement:
     """Score a student on every domain's validation faces, and promote it if it has earned that."""
     new = registry.of_record(workspace, record)
     student = new.load()
-    rows = unseen(workspace, validation_rows(workspace, replace(rule, datasets=[])), new)
+    with workspace.read() as session:
+        from_demonstration = is_demonstration(session, rule.datasets)
+        datasets = demonstration_datasets(session) if from_demonstration else usual_datasets(session)
+    rows = unseen(workspace, validation_rows(workspace, replace(rule, datasets=datasets)), new)
     scored = Scored.of(predict_rows(student, rows), student.scheme, rows, schemes_of(workspace))
     with FileLock(workspace.folder("jobs") / "champion.lock"):  # so that it is the champion that it was compared with
-        holder = registry.champion(workspace)
+        holder = _holder(workspace, record, from_demonstration)
         against_shipped = None
-        if holder and holder.id != record.id:
-            outcome = challenge(workspace, new, registry.of_record(workspace, holder), rows)
-        else:
-            holder = None
+        if not holder:
             against_shipped = challenge(workspace, new, registry.resolve(workspace, _SHIPPED_STUDENT), rows)
-            is_worse = against_shipped["change"] and against_shipped["change"].loses
-            warning = f", but against the shipped one: {against_shipped['verdict']}" if is_worse else ""
-            outcome = uncompared(f"the first student{warning}", is_better=True)
+            outcome = _first_student(against_shipped)
+        elif from_demonstration and not is_demonstration_model(holder):
+            outcome = uncompared("it learnt only from the demonstration's faces")
+        else:
+            outcome = challenge(workspace, new, registry.of_record(workspace, holder), rows)
         judgement = Judgement(
             validation=scored.table([[row.domain] for row in rows]),
             slices=slices_of(workspace, scored),
@@ -66,6 +85,7 @@ def judge(workspace: Workspace, record: Model, rule: SnapshotRule) -> Judgement:
             promoted=outcome["is_better"],
             verdict=outcome["verdict"],
             against_shipped=against_shipped,
+            is_demonstration=from_demonstration,
         )
         record.report = record.report | judgement
         with workspace.write() as session:

@@ -7,10 +7,12 @@ from curator_app.workflows.evaluation.recorded import validation_scores
 from curator_app.workflows.evaluation.scoring import Measure, ScoreRow
 from curator_app.workflows.evaluation.slices import Slice
 from curator_app.workflows.models import registry
+from curator_app.workflows.models.demonstration import is_demonstration_model
 from curator_app.workflows.models.kinds import KINDS, library_named
 from db import models
+from db.faces import FaceFilter, find_faces
 from db.tables.models import Model
-from db.workspace import Workspace
+from db.workspace import Session, Workspace
 from landmarks.vocabulary import ModelKind
 
 
@@ -21,13 +23,28 @@ class ChampionScore(ScoreRow):
     promoted_at: float
 
 
+def _slices(session: Session, model: Model) -> list[Slice]:
+    """As recorded at its training, less the faces that have been deleted since, and the slices with none left."""
+    recorded: list[Slice] = model.report.get("slices", [])
+    listed = [face_id for one in recorded for face_id in one["worst"]]
+    existing = set(find_faces(session, FaceFilter(ids=listed))) if listed else set()
+    return [
+        {**one, "worst": [face_id for face_id in one["worst"] if face_id in existing]}
+        for one in recorded
+        if not one["worst"] or not existing.isdisjoint(one["worst"])
+    ]
+
+
 def champion_history(workspace: Workspace) -> list[ChampionScore]:
-    """Each champion's validation scores, oldest first."""
+    """Each champion's validation scores by domain, oldest first: either the demonstration's or the user's."""
     with workspace.read() as session:
+        promotions = models.promotions(session)
         return [
-            {**score, "model": promotion.model.name, "promoted_at": promotion.created_at}
-            for promotion in models.promotions(session)
-            for score in validation_scores(promotion.model)
+            {**one["score"], "model": promotion.model.name, "promoted_at": promotion.created_at}
+            for promotion in promotions
+            if is_demonstration_model(promotion.model) == is_demonstration_model(promotions[-1].model)
+            for one in _slices(session, promotion.model)
+            if one["by"] == "domain"
         ]
 
 
@@ -35,7 +52,7 @@ def champion_slices(workspace: Workspace) -> list[Slice]:
     """The champion's scores by pose, light, dataset and domain, on the validation faces of when it was trained."""
     with workspace.read() as session:
         champion = models.champion(session)
-    return list(champion.report.get("slices", [])) if champion else []
+        return _slices(session, champion) if champion else []
 
 
 class ModelRow(TypedDict):
