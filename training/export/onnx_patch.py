@@ -1,7 +1,8 @@
 """`cascade.patch` in ONNX operators: the cut, its tone and its planes.
 
 A cascade turns a difference of one grey level into another path, so every rounding is the kernels' own. Whole numbers
-are held in float32, which is exact for them and which ONNX Runtime computes fastest.
+are held in float32, which is exact for them. There is no float64, which WebGPU builds lack, so positions are counted
+from a pixel near the face and levels from one near their mean.
 """
 
 from dataclasses import dataclass
@@ -10,23 +11,24 @@ import numpy as np
 from onnx import GraphProto
 
 from training.cascade.patch import COARSE_STEP
-from training.export.onnx_graph import END, Graph, Tensor, concat, integers
+from training.export.onnx_graph import END, Graph, Tensor, concat, floats, integers
 
 _SIXTEENTHS = 16
 _LUMA = np.array([[77, 150, 29]], np.float32) / 256
 
 
 def _in_sixteenths(positions: Tensor) -> Tensor:
-    return ((positions * _SIXTEENTHS).op("Floor") / _SIXTEENTHS).cast(np.float32)
+    return (positions * _SIXTEENTHS).op("Floor") / _SIXTEENTHS
 
 
-def _taps(along: Tensor, across: Tensor | None, step: Tensor, limit: Tensor) -> tuple[Tensor, Tensor]:
+def _taps(start: Tensor, along: Tensor, across: Tensor | None, step: Tensor, limit: Tensor) -> tuple[Tensor, Tensor]:
     """One picture axis: the two taps (2, ...) at each position, and their weights, which are 0 outside the picture."""
     graph = along.graph
     is_fine = graph.tensor(step) < COARSE_STEP
     half = 0.5 / _SIXTEENTHS
-    spaced = graph.tensor(step) * np.array([-0.25, 0.25]) + 0.5
-    positions = _in_sixteenths(along + is_fine.where(graph.tensor(np.array([half, 1 + half])), spaced).reshape(2, 1, 1))
+    spaced = graph.tensor(step) * [-0.25, 0.25] + 0.5
+    positions = _in_sixteenths(along + is_fine.where(graph.tensor([half, 1 + half]), spaced).reshape(2, 1, 1))
+    positions = positions + start
     if across:
         positions = positions + _in_sixteenths(across + half)
     taps = positions.op("Floor")
@@ -48,25 +50,38 @@ def _sum_of_two(taps: Tensor, axis: int) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Place:
-    """Where a patch is cut, in float64."""
+class Crop:
+    """A rolled box."""
 
-    centre: Tensor
-    step: Tensor  # picture pixels to a patch pixel
-    cosine: Tensor  # of the roll
+    corner: Tensor  # (2,) a whole pixel near it
+    centre: Tensor  # (2,) from that pixel
+    sides: Tensor  # (2,)
+    side: Tensor  # (1,) of the square of the same area
+    cosine: Tensor  # (1,) of the roll
     sine: Tensor
+
+    @classmethod
+    def of(cls, box: Tensor, degrees: Tensor) -> "Crop":
+        low, high = box.split(2)
+        corner = low.op("Floor")
+        sides = high - low
+        angle = degrees * (np.pi / 180)
+        centre = low - corner + sides / 2
+        return cls(corner, centre, sides, sides.reduce("Prod").op("Sqrt"), angle.op("Cos"), angle.op("Sin"))
 
 
 class _Cutter:
     """Writes one way of cutting into a graph of its own."""
 
-    def __init__(self, name: str, image: Tensor, place: Place, size: int) -> None:
+    def __init__(self, name: str, image: Tensor, crop: Crop, size: int, face_share: float) -> None:
         self.graph = Graph(name, image.graph)
         self.size = size
         self.image = self.graph.tensor(image)
-        self.step, self.cosine, self.sine = map(self.graph.tensor, (place.step, place.cosine, place.sine))
-        self.x, self.y = self.graph.tensor(place.centre).split(2)
-        self.offsets = self.step * (np.arange(size) - (size - 1) / 2)
+        self.step = self.graph.tensor(crop.side) / (face_share * size)  # picture pixels to a patch pixel
+        self.cosine, self.sine = map(self.graph.tensor, (crop.cosine, crop.sine))
+        self.left, self.top = self.graph.tensor(crop.corner).split(2)
+        self.x, self.y = self.graph.tensor(crop.centre).split(2)
+        self.offsets = self.step * floats(np.arange(size) - (size - 1) / 2)
         self.height, self.width = self.image.shape(0, 2).cast(np.float32).split(2)
         self.channels = self.image.shape(2, 3).cast(np.int32)
         # A grey picture's one channel is read three times.
@@ -79,8 +94,12 @@ class _Cutter:
     def rolled(self) -> GraphProto:
         size = self.size
         of_column, of_row = self.offsets.reshape(1, size), self.offsets.reshape(size, 1)
-        columns, column_weights = _taps(self.x + self.cosine * of_column, self.sine * of_row, self.step, self.width)
-        rows, row_weights = _taps(self.y + self.cosine * of_row, self.sine * of_column * -1, self.step, self.height)
+        columns, column_weights = _taps(
+            self.left, self.x + self.cosine * of_column, self.sine * of_row, self.step, self.width
+        )
+        rows, row_weights = _taps(
+            self.top, self.y + self.cosine * of_row, self.sine * of_column * -1, self.step, self.height
+        )
         row_starts = rows * (self.width.cast(np.int32) * self.channels)
         starts = row_starts.reshape(2, 1, -1) + (columns * self.channels).reshape(1, 2, -1)
         colours = self.image.reshape(-1).op("GatherElements", (starts.reshape(1, -1) + self.colour_offsets).reshape(-1))
@@ -90,8 +109,8 @@ class _Cutter:
     def upright(self) -> GraphProto:
         """The same with no roll, several times as fast: whole rows are copied, and then whole columns."""
         size = self.size
-        columns, column_weights = _taps(self.x + self.offsets, None, self.step, self.width)
-        rows, row_weights = _taps(self.y + self.offsets, None, self.step, self.height)
+        columns, column_weights = _taps(self.left, self.x + self.offsets, None, self.step, self.width)
+        rows, row_weights = _taps(self.top, self.y + self.offsets, None, self.step, self.height)
         corners = [concat([rows.reduce(kind), columns.reduce(kind)]).reshape(2) for kind in ("Min", "Max")]
         top, left = corners[0].split(2)
         region = self.image.op("Slice", corners[0], corners[1] + 1)
@@ -101,13 +120,13 @@ class _Cutter:
         return self._finished(_sum_of_two(lines * row_weights.reshape(-1), 2).reshape(size, size).transposed())
 
 
-def cut(image: Tensor, place: Place, size: int) -> Tensor:
-    """(S, S) grey levels, times 256."""
-    return place.sine.equals(0).op(
+def cut(image: Tensor, crop: Crop, size: int, face_share: float) -> Tensor:
+    """(S, S) grey levels, times 256. The box takes `face_share` of the side."""
+    return crop.sine.equals(0).op(
         "If",
         dtype=np.float32,
-        then_branch=_Cutter("upright", image, place, size).upright(),
-        else_branch=_Cutter("rolled", image, place, size).rolled(),
+        then_branch=_Cutter("upright", image, crop, size, face_share).upright(),
+        else_branch=_Cutter("rolled", image, crop, size, face_share).rolled(),
     )
 
 
@@ -115,11 +134,13 @@ def tone(levels: Tensor, size: int, normalise: bool) -> Tensor:
     if not normalise:
         return ((levels + 128) / 256).op("Floor")
     margin = size * 9 // 32
-    middle = levels.slice(margin, size - margin).slice(margin, size - margin, axis=1).cast(np.float64)
-    mean = middle.reduce("Mean")
-    deviation = ((middle * middle).reduce("Mean") - mean * mean).op("Max", 0).op("Sqrt")
-    knee = (deviation * 2.5 + 128).cast(np.float32)
-    centred = levels - mean.cast(np.float32)
+    middle = levels.slice(margin, size - margin).slice(margin, size - margin, axis=1)
+    rough = middle.reduce("Mean").op("Round")
+    rest = middle - rough
+    shift = rest.reduce("Mean")
+    deviation = ((rest * rest).reduce("Mean") - shift * shift).op("Max", 0).op("Sqrt")
+    knee = deviation * 2.5 + 128
+    centred = levels - (rough + shift)
     return (centred * 127 / (centred.op("Abs") + knee) + 128).op("Floor")
 
 
