@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labeling.finds import Find
+from labeling.pipeline.face_landmarks import Detection
 from labeling.scenes import Scene
 from landmarks.arrays import Array
 from landmarks.geometry import as_complex, box_centre, box_size, similarity
@@ -51,7 +51,7 @@ class TeacherBatches:
     def __post_init__(self) -> None:
         self._false_finds = [(scene, find) for scene in self.scenes for find in scene.false_finds]
 
-    def _around(self, scene: Scene, find: Find, rng: np.random.Generator) -> Array:
+    def _around(self, scene: Scene, find: Detection, rng: np.random.Generator) -> Array:
         """A false find as the teacher is shown it, give or take a little."""
         factor = (
             self.face / box_size(find.box) * np.exp(rng.normal(0, 0.12) + 1j * rng.normal(np.radians(find.roll), 0.2))

@@ -26,24 +26,38 @@ class Estimate:
     maps: Tensor | None = None  # (B, 3, L, cells): a heatmap with offsets, from trunks that have one
 
 
+def _times(first: Tensor, second: Tensor) -> Tensor:
+    """The product of complex numbers that are held as (..., 2), since ONNX has no complex type."""
+    (a, b), (c, d) = first.unbind(-1), second.unbind(-1)
+    return torch.stack([a * c - b * d, a * d + b * c], -1)
+
+
+def _conjugate(numbers: Tensor) -> Tensor:
+    return torch.stack([numbers[..., 0], -numbers[..., 1]], -1)
+
+
+def _over(first: Tensor, second: Tensor) -> Tensor:
+    return _times(first, _conjugate(second) / second.square().sum(-1, keepdim=True))
+
+
 @dataclass
 class StageResult:
     estimate: Estimate
-    factor: Tensor  # (B, 1) complex; the stage's pixel = factor * the canvas's pixel + shift
+    factor: Tensor  # (B, 1, 2) complex; the stage's pixel = factor * the canvas's pixel + shift
     shift: Tensor
     face_logit: Tensor  # (B,)
 
     def to_stage(self, points: Tensor) -> Tensor:
-        return torch.view_as_real(torch.view_as_complex(points.contiguous()) * self.factor + self.shift)
+        return _times(points, self.factor) + self.shift
 
     @property
     def points(self) -> Tensor:
         """On the canvas."""
-        return torch.view_as_real((torch.view_as_complex(self.estimate.points.contiguous()) - self.shift) / self.factor)
+        return _over(self.estimate.points - self.shift, self.factor)
 
     @property
     def spread(self) -> Tensor:
-        return self.estimate.log_spread.exp() / self.factor.abs()
+        return self.estimate.log_spread.exp() / self.factor.norm(dim=-1)
 
 
 class Trunk(nn.Module):
@@ -74,9 +88,9 @@ def hidden_head(inputs: int, outputs: int) -> nn.Linear:
 
 
 def pixel_grid(size: int, like: Tensor) -> Tensor:
-    """(size, size) complex pixel positions."""
+    """(size, size, 2) pixel positions, x and y."""
     steps = torch.arange(size, dtype=torch.float32, device=like.device)
-    return torch.complex(steps[None].expand(size, size), steps[:, None].expand(size, size))
+    return torch.stack([steps[None].expand(size, size), steps[:, None].expand(size, size)], -1)
 
 
 def heatmap(points: Tensor, size: int, radius: int = 8) -> Tensor:
@@ -97,20 +111,20 @@ class _Stage(nn.Module):
 
     def forward(self, canvas: Tensor, shape: Tensor, canonical: Tensor, features: Tensor | None) -> StageResult:
         trunk = self.trunk
-        current = torch.view_as_complex(shape.contiguous())
-        target = torch.view_as_complex(canonical.contiguous())
-        centred = current - current.mean(1, keepdim=True)
-        factor = (centred.conj() * (target - target.mean())).sum(1, keepdim=True)
-        factor = factor / centred.abs().square().sum(1, keepdim=True).clamp_min(1e-6)
+        centre = shape.mean(1, keepdim=True)
+        centred = shape - centre
+        factor = _times(_conjugate(centred), canonical - canonical.mean(0)).sum(1, keepdim=True)
+        factor = factor / centred.square().sum((1, 2), keepdim=True).clamp_min(1e-6)
         # A collapsed shape has no similarity; the stage then looks at the canvas as it is.
         usual = trunk.face / trunk.canvas_face
-        factor = torch.where((factor.abs() > usual / 5) & (factor.abs() < usual * 5), factor, usual)
-        shift = target.mean() - factor * current.mean(1, keepdim=True)
+        scale = factor.norm(dim=-1, keepdim=True)
+        factor = torch.where((scale > usual / 5) & (scale < usual * 5), factor, factor.new_tensor([usual, 0]))
+        shift = canonical.mean(0) - _times(centre, factor)
 
-        origins = (pixel_grid(trunk.size, canvas) - shift[..., None]) / factor[..., None]
-        grid = torch.view_as_real(origins) * (2 / (trunk.canvas - 1)) - 1
+        origins = _over(pixel_grid(trunk.size, canvas) - shift[:, None], factor[:, None])
+        grid = origins * (2 / (trunk.canvas - 1)) - 1
         aligned = functional.grid_sample(canvas, grid, padding_mode="border", align_corners=True)
-        moved = torch.view_as_real(current * factor + shift)
+        moved = _times(shape, factor) + shift
 
         hints = None
         if self.feature_image is not None:

@@ -32,7 +32,7 @@ class _Attention(nn.Module):
 
 def cell_centres(size: int, like: Tensor) -> Tensor:
     """(2, cells) positions of a heatmap's cells in the input's pixels."""
-    return torch.view_as_real(pixel_grid(size // STRIDE, like)).flatten(0, 1).T * STRIDE
+    return pixel_grid(size // STRIDE, like).flatten(0, 1).T * STRIDE
 
 
 def heatmap_points(maps: Tensor, size: int) -> tuple[Tensor, Tensor]:

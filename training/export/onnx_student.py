@@ -77,6 +77,16 @@ def landmark_graph(locate: Locate, mean: Array, outline: Array) -> bytes:
     )
 
 
+def _with_every_input(network: bytes) -> bytes:
+    """ONNX Runtime's mobile checker takes a Resize's omitted region for an input of unknown shape."""
+    model = onnx.load_from_string(network)
+    for node in model.graph.node:
+        if node.op_type == "Resize" and not node.input[1]:
+            node.input[1] = f"{node.output[0]}_region"
+            model.graph.initializer.append(onnx.numpy_helper.from_array(floats([]), node.input[1]))
+    return bytes(model.SerializeToString())
+
+
 def write_graphs(folder: Path, scheme: Scheme, graphs: dict[str, bytes]) -> list[Path]:
     """These graphs by their file names, the smoother, and what the points are called and how they are joined."""
     layout = json.dumps({"names": scheme.points, "lines": scheme.lines}).encode()
@@ -91,7 +101,7 @@ def write(student: CascadeStudent | CnnStudent, folder: Path) -> list[Path]:
     locate: Locate
     if isinstance(student, CnnStudent):
         locate = partial(run_network, student.graph, PATCH, FACE_SHARE, True)
-        plain = {"student_plain.onnx": student.graph}
+        plain = {"student_plain.onnx": _with_every_input(student.graph)}
     else:
         locate = partial(run_cascade, student)
         plain = {}
