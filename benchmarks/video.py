@@ -100,9 +100,8 @@ def evenly_spaced(lengths: dict[Path, int], count: int) -> list[Array]:
 
 
 def teaching(folder: Path) -> None:
-    from training.cascade.tuning import fine_tune
-
     from training.cascade.settings import TuningSettings
+    from training.cascade.tuning import fine_tune
 
     start, rows = load_student(), []
     for camera in CAMERAS:

@@ -20,7 +20,7 @@ GOES_IN = {
     "imported": "imported labels",
     "edited": "labels that a person edited",
     "accepted": "teacher labels that a person accepted",
-    "confident": "unreviewed teacher labels above the confidence threshold",
+    "confident": "unreviewed teacher labels, weighted by their confidence",
     "outside": "unreviewed labels imported from another model",
 }
 STAYS_OUT = {
@@ -30,7 +30,7 @@ STAYS_OUT = {
     "unlabelled": "no points yet",
     "leak": "the same picture or subject as a test or validation face, or a copy",
     "scheme": "too few points in common with the scheme being trained",
-    "unsure": "unreviewed teacher labels below the confidence threshold",
+    "unsure": "unreviewed teacher labels with too low a confidence",
 }
 
 
@@ -112,6 +112,12 @@ def faces_with_fate(session: Session, rule: SnapshotRule, fate: str, limit: int)
 def faces_taken(session: Session, root: Path, rule: SnapshotRule) -> list[FaceRow]:
     """What a snapshot would hold now."""
     return read_faces(session, root, FaceFilter(rule.datasets), rule.fate().in_(GOES_IN))
+
+
+def schemes_taken(session: Session, rule: SnapshotRule) -> list[str]:
+    """The schemes of the labels that a snapshot would hold now."""
+    query = select(Face.scheme).where(*FaceFilter(rule.datasets).conditions(session), rule.fate().in_(GOES_IN))
+    return [str(name) for name in session.scalars(query.distinct())]
 
 
 def validation_faces(session: Session, root: Path, rule: SnapshotRule, by_people: bool) -> list[FaceRow]:

@@ -14,6 +14,11 @@ from training.faces import Faces
 MIN_FACES = 5
 
 
+def check_point_count(count: int) -> None:
+    if not 2 <= count <= MOST_POINTS:
+        raise CuratorError(f"a student learns from 2 to {MOST_POINTS} points, not {count}")
+
+
 @dataclass(frozen=True)
 class Learnable:
     faces: Faces  # without the points that none of them shows
@@ -30,8 +35,7 @@ class Learnable:
             faces = replace(faces, points=faces.points[:, labelled], scheme=faces.scheme.subset(labelled))
             points = [labelled.index(point) for point in points or []]
         points = points or list(range(len(faces.scheme)))
-        if not 2 <= len(points) <= MOST_POINTS:
-            raise CuratorError(f"a student learns from 2 to {MOST_POINTS} points, not {len(points)}")
+        check_point_count(len(points))
         usable = np.flatnonzero(present(faces.points).sum(1) >= min(3, len(faces.scheme)))
         if len(usable) < MIN_FACES:
             raise CuratorError(f"training needs at least {MIN_FACES} labelled faces, and there are {len(usable)}")

@@ -13,6 +13,7 @@ from curator_app.cli import (
     reviewing,
     running,
     schemes,
+    students,
     teachers,
     upkeep,
 )
@@ -30,6 +31,7 @@ __all__ = [
     "run",
     "running",
     "schemes",
+    "students",
     "teachers",
     "upkeep",
 ]

@@ -63,7 +63,7 @@ def group(name: str, help: str) -> typer.Typer:
     return commands
 
 
-training = group("train", "Train a student (ert, lbf), a teacher, a detector or pose3d.")
+training = group("train", "Train a student (ert, lbf, cnn), a teacher, a detector or pose3d.")
 
 
 @functools.cache

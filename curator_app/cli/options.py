@@ -52,5 +52,5 @@ ImageNet = Annotated[bool, Option(help="Start from ImageNet's ResNet-18, downloa
 
 Confidence = Annotated[
     float | None,
-    Option(help="Take unreviewed teacher labels above this. The teacher's calibrated threshold, if left out."),
+    Option(help="Take unreviewed teacher labels from this confidence on (0.5), each weighted by its own."),
 ]

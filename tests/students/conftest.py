@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -7,8 +9,11 @@ from landmarks.pose import rotation_matrix
 from landmarks.schemes import IBUG
 from tests import made_up
 from tests.students.helpers import drawn, made_up_faces, tiny
+from training import load_student
 from training.cascade.trainer import train_student
 from training.faces import Faces
+
+KINDS = ["lbf-native", "ert-native", "cnn-native", "ert-dlib", "lbf-dlib", "ert-opencv", "lbf-opencv"]
 
 
 @pytest.fixture(scope="session")
@@ -22,19 +27,35 @@ def unseen():
 
 
 @pytest.fixture(scope="session")
-def native(faces):
-    return train_student(faces, tiny("lbf"))
+def students(faces):
+    @cache
+    def trained(kind):
+        method, target = kind.split("-")
+        if method == "cnn":
+            return load_student("student-cnn")
+        sizes = {} if kind == "lbf-native" else {"views": 600, "samples": 6000}
+        return train_student(faces, tiny(method, target=target, **sizes))
+
+    return trained
+
+
+@pytest.fixture(scope="session")
+def native(students):
+    return students("lbf-native")
 
 
 @pytest.fixture(
     scope="session",
-    params=["lbf-native", "ert-native", "ert-dlib", "lbf-dlib", "ert-opencv", "lbf-opencv"],
+    params=KINDS,
 )
-def student(request, faces):
-    if request.param == "lbf-native":
-        return request.getfixturevalue("native")
-    method, target = request.param.split("-")
-    return train_student(faces, tiny(method, target=target, views=600, samples=6000))
+def student(request, students):
+    """Each kind in turn, for the checks that all must pass."""
+    return students(request.param)
+
+
+@pytest.fixture(scope="session", params=[kind for kind in KINDS if kind != "cnn-native"])
+def cascade(request, students):
+    return students(request.param)
 
 
 @pytest.fixture(scope="session")

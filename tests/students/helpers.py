@@ -33,8 +33,8 @@ def miss(found, truth):
     return 100 * np.linalg.norm(found - truth, axis=-1).mean() / box_size(bounding_box(truth)).mean()
 
 
-def error(student, faces, stages=None):
-    found = np.array([student.predict(faces.image(index), box, stages) for index, box in enumerate(faces.boxes)])
+def error(student, faces, **options):
+    found = np.array([student.predict(faces.image(index), box, **options) for index, box in enumerate(faces.boxes)])
     distances = np.linalg.norm(found - faces.scheme.convert(faces.points, student.scheme), axis=-1)
     return 100 * (distances.mean(1) / box_size(faces.boxes)).mean()
 

@@ -19,7 +19,8 @@ from training.library_models import DlibModel, OpenCvModel
 GREY, RGB, BGR, RGBA, BGRA = range(5)
 
 
-def test_the_export_agrees_in_the_stock_library(student, unseen, tmp_path):
+def test_the_export_agrees_in_the_stock_library(cascade, unseen, tmp_path):
+    student = cascade
     target = student.settings.target
     if target == "native":
         with pytest.raises(CuratorError, match="--target dlib"):

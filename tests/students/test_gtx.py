@@ -62,7 +62,7 @@ def test_faces_with_shut_eyes_are_drawn_more_often(faces):
     points = faces.points.copy()
     points[0, UPPER_LIDS] = points[0, LOWER_LIDS]
     weights = face_weights(replace(faces, points=points), Gtx(balance=False))
-    assert weights[0] == pytest.approx(3 * np.median(weights))
+    assert weights[0] == pytest.approx(4 * np.median(weights))
 
 
 def test_a_blink_moves_the_upper_lids_and_their_pixels_alone(one_face):

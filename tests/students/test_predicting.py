@@ -1,4 +1,7 @@
+"""The checks that every kind of student must pass, and then those of a cascade's own."""
+
 import os
+import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,18 +12,34 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from landmarks.errors import CuratorError
-from landmarks.geometry import box_sides
+from landmarks.geometry import box_sides, from_box_units
 from landmarks.images import to_grey
 from tests.students.helpers import error, miss, rolled
 from training import load_student
 from training.cascade.patch import cut, cut_rolled
+from training.export import FORMATS
 from training.model_file import read_model, write_model
 
 
 def test_it_learns(student, unseen):
     points = student.predict(unseen.image(0), unseen.boxes[0])
     assert (points.shape, points.dtype) == ((68, 2), np.float32)
-    assert error(student, unseen) < 0.6 * error(student, unseen, stages=0)
+    assert error(student, unseen) < 0.6 * miss(from_box_units(student.mean, unseen.boxes), unseen.points)
+
+
+def test_its_tags_are_true(student, one_face):
+    image, box, _ = one_face
+    tags, found = student.tags, student.fit(image, box)
+    assert (found.confidence is not None, found.hidden is not None) == (tags.confidence, tags.hidden_points)
+    by_stage = student.points_by_stage(image, box)
+    assert by_stage.shape == (tags.stages + 1, 68, 2)
+    assert np.array_equal(by_stage[-1], found.points)
+    assert {name for name, format in FORMATS.items() if not format.refusal(student)} == set(tags.exports)
+
+
+def test_it_can_be_sent_to_another_process(student, one_face):
+    image, box, _ = one_face
+    assert np.array_equal(pickle.loads(pickle.dumps(student)).predict(image, box), student.predict(image, box))
 
 
 def test_a_saved_student_predicts_the_same(student, one_face, tmp_path):
@@ -29,7 +48,7 @@ def test_a_saved_student_predicts_the_same(student, one_face, tmp_path):
     ours, loaded = student.fit(image, box), load_student(tmp_path / "model").fit(image, box)
     assert np.array_equal(ours.points, loaded.points)
     assert ours.confidence == loaded.confidence
-    assert (ours.confidence is None) == (student.settings.target != "native")
+    assert load_student(tmp_path / "model").kind == student.kind
 
 
 @pytest.mark.parametrize("roll", [0, 20])
@@ -59,9 +78,9 @@ def test_odd_boxes_give_finite_points(student):
         (None, (0, 0, 8, 8), "uint8"),
     ],
 )
-def test_bad_arguments_are_refused(native, image, box, cause):
+def test_bad_arguments_are_refused(student, image, box, cause):
     with pytest.raises(CuratorError, match=cause):
-        native.predict(image, box)
+        student.predict(image, box)
 
 
 def test_a_bad_roll_and_bad_last_points_are_refused(native, one_face):

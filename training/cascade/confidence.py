@@ -16,7 +16,7 @@ from training.cascade.native import run_stages
 from training.cascade.patch import FACE_SHARE
 from training.cascade.routes import branch_of, unflat
 from training.cascade.samples import as_patch, cut_source, in_workers
-from training.cascade.settings import StudentSettings
+from training.cascade.settings import MOST_VIEWS_A_FACE, StudentSettings
 from training.faces import Faces
 from training.gtx.backgrounds import background
 from training.gtx.light import photograph
@@ -28,6 +28,7 @@ from training.threads import in_threads
 
 LOST = 0.1  # the mean error, in face sizes, beyond which a face is lost
 _VIEWS_SHARE = 0.25  # of the student's own views, for each branch
+_MOST_VIEWS = 36_000  # of those that count
 _STARTS = 3  # on each view; each ends at other leaves
 _SOURCES_A_RUN = 8
 # The views of each source: its box's spread in face sizes and its roll's in degrees, or None for no face at all.
@@ -96,10 +97,13 @@ def _descend(branches: Array, rows: Array, held: Array, order: Array, rate: floa
 
 
 def learn_confidence(student: CascadeStudent, faces: Faces, points: list[int], progress: Progress) -> Array:
-    """(branches, leaves) log odds. `points` are the student's, as indices in the faces' scheme."""
+    """(branches, leaves) log odds. `points` are the student's, as indices in the faces' scheme.
+
+    The descent goes on from the student's own log odds, if it has any.
+    """
     settings = student.settings
     rng = np.random.default_rng([settings.seed, 9])
-    views = min(settings.views, 100 * len(faces)) * _VIEWS_SHARE * student.branches
+    views = min(settings.views, MOST_VIEWS_A_FACE * len(faces), _MOST_VIEWS) * _VIEWS_SHARE * student.branches
     count = int(np.ceil(views / len(_TRIALS) / _SOURCES_A_RUN))
     chosen = rng.choice(len(faces), (count, _SOURCES_A_RUN), p=face_weights(faces, settings.gtx))
 
@@ -113,6 +117,7 @@ def learn_confidence(student: CascadeStudent, faces: Faces, points: list[int], p
         progress(len(outcomes) / count, "Learning the confidence")
     branches, rows, held = map(np.concatenate, zip(*outcomes, strict=True))
     weights = np.zeros((student.branches, student.arrays["leaves"].shape[1]), np.float32)
+    weights += student.arrays.get("confidence", 0)
     order = np.concatenate([rng.permutation(len(held)) for _ in range(_EPOCHS)])
     _descend(branches, rows, held, order, _RATE, weights)
     return weights

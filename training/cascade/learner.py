@@ -7,11 +7,12 @@ import numpy as np
 from landmarks.arrays import Array
 from landmarks.geometry import fit_similarity
 from training.cascade import passes
+from training.cascade.eyes import Eyes
 from training.cascade.patch import PLANES
-from training.cascade.regression import fit_leaves, principal_axes, quantise
+from training.cascade.regression import dequantise, fit_leaves, principal_axes, quantise
 from training.cascade.routes import flat, unflat
 from training.cascade.samples import Samples
-from training.cascade.settings import METHODS, TARGETS, StudentSettings
+from training.cascade.settings import TARGETS, StudentSettings
 from training.cascade.simd import WIDTH, spacious
 from training.cascade.trees import Grower, by_tree
 from training.threads import in_slices
@@ -23,6 +24,8 @@ _FEWEST_VIEWS_OF_OUTLIER = 3  # one or two may just be dark or covered
 _FEWEST_PIXELS = 512  # in a stage's pool, however few the points
 _MOST_FEATURES = 1 << 16  # that a test can index
 _FEWEST_VIEWS_TO_COMPARE = 1000  # fewer, and the noise is larger than a difference between ways of labelling
+_FEWEST_STEPS = 60_000  # of descent: a small set is gone through several times
+_MOST_EPOCHS = 6
 _RUN = 32  # views that a thread takes at a time
 
 
@@ -80,7 +83,7 @@ class Learner:
     def _observe(self, offsets: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         """The pixels, steps and lengths on which tests are chosen: one sample from each of a run of views."""
         views, per_view = len(self.samples.patches), self.samples.per_view
-        wanted = self.settings.tree_samples * (1 if METHODS[self.settings.method].boosted else 3)
+        wanted = self.settings.tree_samples * (1 if self.settings.is_boosted else 3)
         every = per_view if 2 * views >= wanted else 1  # a small set gives all its samples
         count = min(views, wanted if every > 1 else -(-wanted // per_view))
         first = int(rng.integers(views - count + 1))
@@ -93,24 +96,38 @@ class Learner:
         pixels, steps, lengths = map(np.concatenate, zip(*in_slices(observe, count, _RUN), strict=True))
         return pixels, steps, lengths
 
-    def _choose_tests(self, stage: int, offsets: Array, rng: np.random.Generator) -> tuple[Array, Array, Array, float]:
-        """The tests, the first values of their leaves, the steps' main directions, and their typical length."""
+    def _choose_tests(self, stage: int, offsets: Array, rng: np.random.Generator) -> Stage:
+        """The tests, with the first values of their leaves, and the steps' main directions as the basis."""
         settings = self.settings
         pixels, steps, lengths = self._observe(offsets, rng)
-        typical = float(np.median(lengths)) + 1e-9
-        steps *= _robust_weights(lengths, typical, stage)[:, None]
-        basis = principal_axes(steps, settings.components)
-        grower = Grower(pixels, self.points, settings, stage)
-        if METHODS[settings.method].boosted:
-            return *grower.boosted(steps @ basis.T, basis), basis, typical
+        steps *= _robust_weights(lengths, stage)[:, None]
+        eyes = Eyes.at(stage, self.samples.scheme, settings)
+        basis = principal_axes(steps, settings.components, eyes.axes)
+        grower = Grower(pixels, self.points, settings, stage, eyes)
+        if settings.is_boosted:
+            return Stage(offsets, *grower.boosted(steps @ basis.T, basis), basis)
         leaves = np.zeros((grower.trees << settings.depth, len(basis)), np.float32)
-        return grower.forests(steps), leaves, basis, typical
+        return Stage(offsets, grower.forests(steps), leaves, basis)
 
     def learn_stage(self, stage: int) -> Stage:
-        samples, settings = self.samples, self.settings
+        """A new stage."""
+        settings = self.settings
         rng = np.random.default_rng([settings.seed, stage, 2 + self.branch])
         offsets = self._offsets(stage, rng)
-        tests, first_leaves, axes, typical = self._choose_tests(stage, offsets, rng)
+        first = self._choose_tests(stage, offsets, rng)
+        epochs = max(settings.epochs, min(_MOST_EPOCHS, _FEWEST_STEPS // len(self.samples.shapes)))
+        return self._fit(stage, first, epochs, settings.rate, rng)
+
+    def tune_stage(self, stage: int, old: Stage, rate: float) -> Stage:
+        """A stage with the same trees, whose leaves have descended further on these samples."""
+        rng = np.random.default_rng([self.settings.seed, stage, 5 + self.branch])
+        leaves, axes = dequantise(old.leaves, old.basis[:, : 2 * self.points])
+        return self._fit(stage, old._replace(leaves=leaves, basis=axes), 1, rate, rng)
+
+    def _fit(self, stage: int, first: Stage, epochs: int, rate: float, rng: np.random.Generator) -> Stage:
+        """Descend from the first values of the leaves, whose basis is orthonormal, and move the samples on."""
+        samples, settings = self.samples, self.settings
+        offsets, tests, first_leaves, axes = first
         found = np.empty((len(samples.shapes), settings.tree_count(self.points)), np.uint8)
         targets = np.empty((len(found), len(axes)), np.float32)
 
@@ -123,8 +140,8 @@ class Learner:
             targets[own] = steps @ axes.T
 
         in_slices(describe, len(samples.patches), _RUN)
-        weights = _robust_weights(self.lengths, typical, stage) * self.kept.repeat(samples.per_view)
-        fitted = fit_leaves(found, targets, weights, first_leaves, settings.epochs, settings.rate, rng)
+        weights = _robust_weights(self.lengths, stage) * self.kept.repeat(samples.per_view)
+        fitted = fit_leaves(found, targets, weights, first_leaves, epochs, rate, rng)
         leaves, basis = quantise(fitted, axes, settings.weights)
 
         def move(own: slice) -> None:
@@ -166,9 +183,10 @@ class Learner:
         self.kept = ~(missed & (np.bincount(face) >= _FEWEST_VIEWS_OF_OUTLIER))[face]
 
 
-def _robust_weights(lengths: Array, typical: float, stage: int) -> Array:
+def _robust_weights(lengths: Array, stage: int) -> Array:
     """A sample that is far off counts for less than its step, since the error is a distance and not its square.
 
     If the early stages did not fetch it, it is a lost face or a bad label, and counts for less still.
     """
+    typical = float(np.median(lengths)) + 1e-9
     return (2 * typical / (lengths + typical)) ** (1 if stage < EARLY_STAGES else 2)

@@ -51,7 +51,7 @@ class CascadeStudent(Student):
         super().__init__(scheme, info, mean, arrays.get("outline", bounding_box(mean)))
         self.settings = settings
         self.arrays = arrays | {"offsets": spacious(arrays["offsets"]), "leaves": aligned(arrays["leaves"])}
-        means = arrays.get("branch_means", mean[None])
+        self.branch_means = means = arrays.get("branch_means", mean[None])
         weights = arrays.get("routes", np.zeros((1, mean.size + 1), np.float32))
         self.branches = len(means)
         self.trunk = settings.trunk if self.branches > 1 else 0

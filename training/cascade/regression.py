@@ -7,13 +7,14 @@ from training.cascade.simd import LINE, aligned, load_line, padded, splat_line, 
 from training.kernels import kernel
 from training.threads import in_threads
 
-_FEWEST_STEPS = 60_000  # a small set is gone through several times
 _FAMILY_BITS = 2  # four neighbouring leaves share a part of their value, which steadies those that few samples reach
 
 
-def principal_axes(steps: Array, components: int) -> Array:
-    """The (K, 2L) main directions of the steps, padded with zeros to whole vectors."""
-    axes = np.linalg.eigh((steps.T @ steps).astype(float))[1].T[::-1][:components]
+def principal_axes(steps: Array, components: int, given: Array) -> Array:
+    """(K, 2L): the orthonormal axes that are `given`, then the steps' main other directions, padded with zeros."""
+    rest = steps - steps @ given.T @ given
+    found = np.linalg.eigh((rest.T @ rest).astype(float))[1].T[::-1][: steps.shape[1] - len(given)]
+    axes = np.concatenate([given, found - found @ given.T @ given])[:components]
     return np.pad(axes, ((0, padded(len(axes)) - len(axes)), (0, 0))).astype(np.float32)
 
 
@@ -46,7 +47,6 @@ def fit_leaves(
 
     `start` is (rows, K), as is the result. Each 16 components are a problem of their own, and get a thread.
     """
-    epochs = max(epochs, min(6, _FEWEST_STEPS // len(found)))
     order = np.concatenate([rng.permutation(len(found)) for _ in range(epochs)])
     rates = (np.minimum(rate * weights[order], 0.5) * np.linspace(1, 0, len(order)) / found.shape[1]).astype(np.float32)
 
@@ -69,3 +69,10 @@ def quantise(leaves: Array, basis: Array, dtype: str) -> tuple[Array, Array]:
     return aligned(leaves.astype(dtype)), np.pad(
         basis * scales[:, None], ((0, 0), (0, padded(length) - length))
     ).astype(np.float32)
+
+
+def dequantise(leaves: Array, basis: Array) -> tuple[Array, Array]:
+    """Undo `quantise`: float leaves, on axes of length 1."""
+    scales = np.linalg.norm(basis.astype(float), axis=1)
+    axes = basis / np.where(scales > 0, scales, 1)[:, None]
+    return (leaves * scales).astype(np.float32), axes.astype(np.float32)

@@ -40,6 +40,11 @@ def upright(shapes: Array, mean: Array) -> Array:
     return as_points(numbers / np.where(np.abs(factors) > 1e-9, factors, 1)[:, None])
 
 
+def routes_of(shapes: Array, mean: Array, weights: Array) -> Array:
+    """The route that each of (N, L, 2) shapes takes, by a student's mean shape and its (R, 2L + 1) weights."""
+    return np.asarray((flat(upright(shapes, mean)) @ weights[:, :-1].T + weights[:, -1]).argmax(1))
+
+
 def branch_of(route: Array) -> Array:
     """Route 0 is the frontal branch. Each further branch has two routes, of which the second is in the mirror."""
     return np.asarray((route + 1) // 2)
@@ -114,5 +119,4 @@ class Split:
 
     def routes(self, shapes: Array) -> Array:
         """The route of each of (N, L, 2) shapes."""
-        weights = self.weights
-        return np.asarray((flat(upright(shapes, self.mean)) @ weights[:, :-1].T + weights[:, -1]).argmax(1))
+        return routes_of(shapes, self.mean, self.weights)

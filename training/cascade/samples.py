@@ -9,9 +9,10 @@ import numpy as np
 
 from landmarks.arrays import Array
 from landmarks.geometry import box_centre, box_sides, to_box_units
+from landmarks.schemes import Scheme
 from training.cascade.patch import FACE_SHARE, tone
 from training.cascade.routes import flat, mirror_shapes
-from training.cascade.settings import StudentSettings
+from training.cascade.settings import MOST_SAMPLES_A_FACE, MOST_VIEWS_A_FACE, StudentSettings
 from training.faces import Faces
 from training.gtx.boxes import initial_state
 from training.gtx.views import Source
@@ -21,9 +22,6 @@ from training.threads import in_processes, in_slices, in_threads
 
 T = TypeVar("T")
 R = TypeVar("R")
-# More of the same few faces teach nothing.
-_MOST_VIEWS_A_FACE = 100
-_MOST_SAMPLES_A_FACE = 400
 _SIDE_BRANCH_SHARE = 0.4  # of the frontal branch's views; it sees all its heads from one side, so it needs fewer
 _MANY_VIEWS = 6000  # enough to pay for starting processes; two threads augment no faster than one
 _RUN = 64  # views that a worker makes at a time
@@ -41,6 +39,7 @@ class Samples:
     frames: Array  # (N, 4)
     shapes: Array  # (N, 2L), where the cascade has got to
     mean: Array  # (L, 2), in box units
+    scheme: Scheme
 
     @property
     def per_view(self) -> int:
@@ -50,7 +49,7 @@ class Samples:
         """A copy of the views that are True, with their samples."""
         own = views.repeat(self.per_view)
         per_view = (self.patches[views], self.truth[views], self.face[views], self.mirrored[views])
-        return Samples(*per_view, self.frames[own], self.shapes[own], self.mean)
+        return Samples(*per_view, self.frames[own], self.shapes[own], self.mean, self.scheme)
 
     def flip(self, views: Array, mirror: Array, size: int) -> None:
         """Put the views that are True in the mirror, as a mirrored route sees them."""
@@ -78,7 +77,7 @@ def _view_counts(faces: Faces, branches: Array, settings: StudentSettings) -> tu
         if settings.gtx.teacher and not faces.by_teacher[own].all():
             # The teacher's faces come on top, so that people's labels keep all their samples.
             times /= 1 - min(shares[faces.by_teacher[own]].sum(), 0.5)
-        more = np.maximum(shares * min(times * settings.views, _MOST_VIEWS_A_FACE * len(own)) - 1, 0)
+        more = np.maximum(shares * min(times * settings.views, MOST_VIEWS_A_FACE * len(own)) - 1, 0)
         counts[own] += np.diff(np.rint(np.cumsum(more)), prepend=0).astype(int)
         total += times
     return counts, total
@@ -145,14 +144,22 @@ def _render(
 
 
 def make_samples(
-    faces: Faces, branches: Array, points: list[int], settings: StudentSettings, progress: Progress
+    faces: Faces,
+    branches: Array,
+    points: list[int],
+    settings: StudentSettings,
+    progress: Progress,
+    mean: Array | None = None,
 ) -> Samples:
-    """`branches` is each face's branch, and `points` the indices, in the faces' scheme, of the points to learn."""
+    """`branches` is each face's branch, and `points` the indices, in the faces' scheme, of the points to learn.
+
+    The initial shapes vary about `mean`, which is by default the views' own.
+    """
     counts, times = _view_counts(faces, branches, settings)
     patches, truth, boxes, face, mirrored = _render(faces, counts, points, settings, progress)
     seen = to_box_units(truth, boxes)
-    mean = seen.mean(0)
-    per_view = max(2, round(min(times * settings.samples, len(faces) * _MOST_SAMPLES_A_FACE) / len(patches)))
+    mean = seen.mean(0) if mean is None else mean
+    per_view = max(2, round(min(times * settings.samples, len(faces) * MOST_SAMPLES_A_FACE) / len(patches)))
     count = per_view * len(patches)
     frames = np.empty((count, 4), np.float32)
     shapes = np.empty((count, 2 * len(points)), np.float32)
@@ -170,4 +177,5 @@ def make_samples(
 
     in_slices(begin, count, 8192)
     rounding = 0 if settings.target == "opencv" else 0.5  # OpenCV truncates where the others round
-    return Samples(patches, flat(truth + rounding), face, mirrored, frames, shapes, mean)
+    scheme = faces.scheme if len(points) == len(faces.scheme) else faces.scheme.subset(points)
+    return Samples(patches, flat(truth + rounding), face, mirrored, frames, shapes, mean, scheme)

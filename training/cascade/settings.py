@@ -9,15 +9,6 @@ from training.gtx.settings import Gtx
 
 
 @dataclass(frozen=True)
-class Method:
-    """A kind of student. They differ only in how a stage's trees are chosen."""
-
-    title: str
-    summary: str
-    boosted: bool
-
-
-@dataclass(frozen=True)
 class Target:
     """Whose rules for sampling pixels a student follows."""
 
@@ -26,10 +17,7 @@ class Target:
     changes: dict[str, int]  # to every preset
 
 
-METHODS = {
-    "ert": Method("ERT", "an ensemble of regression trees, chosen by gradient boosting", boosted=True),
-    "lbf": Method("LBF", "local binary features, from a random forest for each point", boosted=False),
-}
+METHODS = ("ert", "lbf")  # they differ only in how a stage's trees are chosen
 # dlib and OpenCV run one cascade from one start, read one plane, and store every leaf in full.
 _FOR_LIBRARIES = {"starts": 1, "branches": 1, "pool": 48, "depth": 4}
 TARGETS = {
@@ -38,6 +26,12 @@ TARGETS = {
     "opencv": Target("OpenCV", "the stock cv2.face.FacemarkLBF", _FOR_LIBRARIES),
 }
 WEIGHT_TYPES = ("int8", "int16", "float32")
+# More of the same few faces teach nothing.
+MOST_VIEWS_A_FACE = 100
+MOST_SAMPLES_A_FACE = 400
+_MOST_RATE = 0.5
+_SECONDS_A_VIEW = 4e-4
+_SECONDS_A_TREE_AND_SAMPLE = 1e-8
 _LIMITS = {
     "stages": (1, 40),
     "trees": (1, 5000),
@@ -56,6 +50,12 @@ _LIMITS = {
 }
 
 
+def _check_limits(settings: "StudentSettings | TuningSettings") -> None:
+    for name, (low, high) in _LIMITS.items():
+        if not low <= (value := getattr(settings, name, low)) <= high:
+            raise CuratorError(f"{name} must be from {low} to {high}, not {value}")
+
+
 @dataclass(frozen=True)
 class StudentSettings:
     method: str = "lbf"
@@ -69,8 +69,8 @@ class StudentSettings:
     pool: int = 16  # pixels sampled around each point
     components: int = 32
     weights: str = "int8"
-    views: int = 36_000  # augmented pictures
-    samples: int = 252_000  # initial shapes, over all views
+    views: int = 24_000  # augmented pictures
+    samples: int = 144_000  # initial shapes, over all views
     tree_samples: int = 6000  # on which one tree chooses its tests
     epochs: int = 1
     rate: float = 0.03
@@ -85,9 +85,7 @@ class StudentSettings:
         for name, allowed in (("method", METHODS), ("target", TARGETS), ("weights", WEIGHT_TYPES)):
             if getattr(self, name) not in allowed:
                 raise CuratorError(f"unknown {name} '{getattr(self, name)}'; choose from {', '.join(allowed)}")
-        for name, (low, high) in _LIMITS.items():
-            if not low <= getattr(self, name) <= high:
-                raise CuratorError(f"{name} must be from {low} to {high}, not {getattr(self, name)}")
+        _check_limits(self)
         if self.trees_per_point is not None and not 1 <= self.trees_per_point <= 64:
             raise CuratorError(f"trees per point must be from 1 to 64, not {self.trees_per_point}")
         object.__setattr__(self, "radii", tuple(self.radii))
@@ -102,6 +100,16 @@ class StudentSettings:
     def uses_mean_face(self) -> bool:
         """Whether training may draw on the shipped 3D mean face, which is for research only."""
         return self.gtx.mean_face
+
+    @property
+    def is_boosted(self) -> bool:
+        return self.method == "ert"
+
+    def seconds(self, faces: int) -> float:
+        """A rough time for training on so many faces of 68 points, on two cores."""
+        views = min(self.views, MOST_VIEWS_A_FACE * faces)
+        samples = min(self.samples, MOST_SAMPLES_A_FACE * faces)
+        return views * _SECONDS_A_VIEW + samples * self.stages * self.tree_count(68) * _SECONDS_A_TREE_AND_SAMPLE
 
     def radius(self, stage: int) -> float:
         if len(self.radii) == self.stages:
@@ -123,6 +131,30 @@ class StudentSettings:
         return cls(**values)
 
 
+@dataclass(frozen=True)
+class TuningSettings:
+    """How a cascade is fine-tuned. Its sizes are those of its start."""
+
+    views: int = 6000
+    samples: int = 42_000
+    rate: float = 0.01  # a higher one learns more of the new faces, and forgets more of the old
+    seed: int = 0
+    gtx: Gtx = field(default_factory=Gtx)
+
+    def __post_init__(self) -> None:
+        _check_limits(self)
+        if not 0 < self.rate <= _MOST_RATE:
+            raise CuratorError(f"the rate must be above 0 and at most {_MOST_RATE}, not {self.rate}")
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+TUNING_PRESETS: dict[str, dict[str, Any]] = {
+    "fast": {"views": 2500, "samples": 15_000},
+    "default": {},
+    "accurate": {"views": 30_000, "samples": 150_000},
+}
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {"stages": 7, "trees": 238, "views": 10_000, "samples": 80_000, "tree_samples": 4000, "patch": 96},
     "default": {},
@@ -155,6 +187,8 @@ def preset(method: str, name: str = "default", **changes: Any) -> StudentSetting
         values = PRESETS[name.lower()]
     else:
         raise CuratorError(f"unknown preset '{name}'; choose from {', '.join(PRESETS)}, or a name such as LBF555")
+    if unknown := changes.keys() - StudentSettings.__dataclass_fields__.keys():
+        raise CuratorError(f"a cascade has no setting {', '.join(sorted(unknown))}")
     if "trees" in changes:
         values = values | {"trees_per_point": None}
     if target := TARGETS.get(changes.get("target", "native")):

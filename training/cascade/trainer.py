@@ -33,7 +33,7 @@ def _facing_the_camera(faces: Faces, settings: StudentSettings) -> Array:
 
 
 def _even_out_labels(learner: Learner, datasets: Array) -> None:
-    """Make all views follow one way of labelling: that of the most exact dataset, as it is without a mirror.
+    """Make all views follow one way of labelling: that of the first large dataset, as it is without a mirror.
 
     Labels often lean to one side (300-W's by 1% of the eye distance), and mirrored ones then lean to the other. A side
     branch sees faces both ways when it predicts, so it keeps the middle.
@@ -42,9 +42,8 @@ def _even_out_labels(learner: Learner, datasets: Array) -> None:
     dataset = datasets[samples.face] if learner.settings.gtx.datasets else np.zeros(len(samples.face), int)
     mirrored = samples.mirrored & (learner.branch == 0)
     names, counts = np.unique(dataset, return_counts=True)
-    errors = learner.view_errors()
-    exact = min(names[counts >= counts.max() / 4], key=lambda name: float(np.median(errors[dataset == name])))
-    learner.even_out(2 * dataset + mirrored, (dataset == exact) & ~mirrored)
+    first = names[counts >= counts.max() / 4][0]
+    learner.even_out(2 * dataset + mirrored, (dataset == first) & ~mirrored)
 
 
 def _learn_stages(learner: Learner, stages: range, datasets: Array, progress: Progress) -> list[Stage]:
@@ -113,7 +112,8 @@ def train_student(
         shapes = to_box_units(faces.points[:, points], faces.boxes)
         split = Split.fit(shapes, scheme.mirror, settings.branches if can_branch else 1)
         samples = make_samples(faces, branch_of(split.routes(shapes)), points, settings, part(progress, 0, 0.3))
-        arrays, missed = learn_cascade(samples, split, faces.datasets, settings, part(progress, 0.3, 0.92))
+        datasets = faces.datasets + faces.by_teacher * (faces.datasets.max() + 1)  # people's labels come first
+        arrays, missed = learn_cascade(samples, split, datasets, settings, part(progress, 0.3, 0.92))
         arrays["outline"] = usual_outline(faces, points)
         info = {
             "samples": len(samples.shapes),

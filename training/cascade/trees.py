@@ -6,7 +6,8 @@ from itertools import repeat
 import numpy as np
 
 from landmarks.arrays import Array
-from training.cascade.settings import METHODS, StudentSettings
+from training.cascade.eyes import Eyes
+from training.cascade.settings import StudentSettings
 from training.cascade.simd import WIDTH, above, load, splat, store
 from training.kernels import kernel
 from training.threads import in_threads
@@ -100,13 +101,22 @@ class Grower:
     points: int
     settings: StudentSettings
     stage: int
+    eyes: Eyes
 
     @property
     def trees(self) -> int:
         return self.settings.tree_count(self.points)
 
     def point_of(self, tree: int) -> int:
-        return tree * self.points // self.trees
+        """The point around which a tree looks."""
+        aside = len(self.eyes.trees)
+        return self.eyes.trees[tree][0] if tree < aside else (tree - aside) * self.points // (self.trees - aside)
+
+    def columns_of(self, tree: int) -> list[int]:
+        """The two columns of `Eyes.with_openings` that a tree predicts: its point's x and y, or an eye's opening."""
+        if tree < len(self.eyes.trees):
+            return [2 * self.points + self.eyes.trees[tree][1]] * 2
+        return [self.point_of(tree), self.points + self.point_of(tree)]
 
     def grow(self, tree: int, targets: Array, first: int) -> tuple[Array, Array]:
         settings = self.settings
@@ -114,7 +124,7 @@ class Grower:
         each = self.pixels.shape[1] // self.points
         rng = np.random.default_rng([settings.seed, self.stage, tree])
         # OpenCV ties both of a test's pixels to the tree's own point.
-        reach = 0 if settings.target == "opencv" else each * (2 if METHODS[settings.method].boosted else 1)
+        reach = 0 if settings.target == "opencv" else each * (2 if settings.is_boosted else 1)
         low = max(0, self.point_of(tree) * each - reach)
         high = min(self.pixels.shape[1], (self.point_of(tree) + 1) * each + reach) - WIDTH // stride
         shape = (2**settings.depth - 1, -(-settings.features // WIDTH))
@@ -131,8 +141,10 @@ class Grower:
             len(steps) - size + 1, size=self.trees
         )
 
+        steps = self.eyes.with_openings(steps)
+
         def one(tree: int) -> Array:
-            own = steps[firsts[tree] : firsts[tree] + size, self.point_of(tree) :: self.points]
+            own = steps[firsts[tree] : firsts[tree] + size, self.columns_of(tree)]
             return self.grow(tree, np.ascontiguousarray(own), int(firsts[tree]))[0]
 
         return by_level(np.stack(list(in_threads(one, range(self.trees)))))
@@ -142,11 +154,12 @@ class Grower:
         residuals = components.reshape(len(components), -1, WIDTH).swapaxes(0, 1).copy()
         tests = np.empty((self.trees, 2**self.settings.depth - 1), np.uint32)
         leaves = np.zeros((len(residuals), self.trees, 2**self.settings.depth, WIDTH), f32)
+        basis = self.eyes.with_openings(basis)
         rounds = -(-self.trees // min(_ROUND, self.points))
         for first_tree in np.random.default_rng([self.settings.seed, self.stage]).permutation(rounds):
             trees = np.arange(first_tree, self.trees, rounds)
-            points = np.array([self.point_of(tree) for tree in trees])
-            wanted = basis[:, np.stack([points, points + self.points], 1).ravel()].reshape(len(residuals), WIDTH, -1)
+            columns = np.ravel([self.columns_of(tree) for tree in trees])
+            wanted = basis[:, columns].reshape(len(residuals), WIDTH, -1)
             targets = (residuals @ wanted).sum(0).reshape(len(components), -1, 2).swapaxes(0, 1).copy()
             grown = in_threads(lambda job: self.grow(*job, 0), zip(trees.tolist(), targets, strict=True))
             tests[trees], found = map(np.stack, zip(*grown, strict=True))

@@ -13,7 +13,7 @@ PARTS = {
     "mirror": "Mirroring, with the scheme's index swap",
     "geometry": "Rotation, scale and crop",
     "pose": "3D turns of the head",
-    "blink": "Closed eyelids",
+    "blink": "Closed eyelids, and trees set aside for them",
     "surroundings": "Made-up surroundings for tight crops",
     "light": "Brightness, contrast, low and back light",
     "normalise": "Normalisation of the sampled pixels",

@@ -24,7 +24,7 @@ _CONTEXT = 1.35  # kept on each side of the face's centre, in face sizes
 _MOST_MESH_YAW = 50  # degrees; beyond it the mesh folds over itself
 # The shares of the views that get each change.
 _POSED = 0.4
-_BLINKING = 0.2
+_BLINKING = 0.06  # more teaches a model to shut narrow eyes, and eyes that it sees badly
 _SURROUNDED = 0.85  # the rest keep the black that a model sees beyond a picture's edge
 _WIDENED = 0.5
 _CROPPED = 0.06

@@ -12,7 +12,7 @@ _POSE_CELL = 12  # degrees
 _POSE_POWER = 0.35  # 1 would draw every pose equally often, and so the same few rare faces again and again
 _MOST_FOR_POSE = 3.5
 _SHUT = 0.15  # an eye's height over its width; an open one has about 0.3
-_FOR_SHUT_EYES = 3  # real ones are rare, and teach what made-up blinks cannot
+_FOR_SHUT_EYES = 4  # real ones are rare, and teach what made-up blinks cannot
 _MOST_FOR_DATASET = 4  # so that a handful of faces is not learnt by heart
 _MOST_FOR_TEACHER = 3  # times their natural share, for the same reason
 

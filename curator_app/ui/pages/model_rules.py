@@ -8,7 +8,8 @@ from curator_app.wording.models import rule_progress, run_outcome
 from curator_app.workflows.training import rules
 from curator_app.workflows.training.rules import RuleRow
 from landmarks.wording import joined
-from training.cascade.settings import METHODS, PRESETS
+from training.cascade.settings import PRESETS
+from training.methods import METHODS
 
 _USUAL_AMOUNTS = {"changes": 50, "schedule": 24}
 _HELP = (

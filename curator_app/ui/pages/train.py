@@ -11,38 +11,44 @@ from curator_app.ui import choices, job_panel
 from curator_app.ui.addresses import review_url
 from curator_app.ui.pages import train_settings
 from curator_app.ui.scores import announce, verdict_table
-from curator_app.ui.widgets import Visit, explain, name_input, plain, refusals
-from curator_app.workflows.datasets.schemes import schemes_of
+from curator_app.ui.widgets import Visit, name_input, plain, refusals, tooltip
 from curator_app.workflows.models import registry
-from curator_app.workflows.models.durations import in_words, seconds_to_train
-from curator_app.workflows.models.snapshots import faces_by_fate, fate_counts, snapshot_rule
-from curator_app.workflows.training.students import StudentRequest, recipe_of
+from curator_app.workflows.models.durations import in_words, on_this_machine
+from curator_app.workflows.models.snapshots import faces_by_fate, fate_counts
+from curator_app.workflows.training.students import FROM_SCRATCH, StudentRequest, Training, prepare
 from db.faces import FaceFilter
 from db.models import check_name
 from db.snapshots import GOES_IN, STAYS_OUT, SnapshotRule, size_of
 from landmarks.errors import CuratorError
-from landmarks.vocabulary import Split
+from landmarks.vocabulary import ModelKind, Split
 from landmarks.wording import counted, joined
-from training.cascade.settings import METHODS, PRESETS, TARGETS
+from training import SHIPPED_STUDENTS
+from training.cascade.settings import PRESETS, TARGETS
+from training.learnable import MIN_FACES
+from training.methods import METHODS
 from training.metrics import Change
 
+_METHOD_HELP = "\n".join(f"- {method.title}: {method.summary}" for method in METHODS.values())
+_START_HELP = "Fine-tuning a student needs far fewer faces than training from scratch. The result inherits its terms."
+_PRESET_HELP = "A larger preset is more accurate and takes longer. Or type a size from the paper, such as LBF555."
 _TARGETS = {name: target.title for name, target in TARGETS.items()}
 _TARGET_HELP = "\n".join(f"- {target.title}: {target.summary}" for target in TARGETS.values())
-_PRESET_HELP = "A larger student is more accurate and slower. Or type one of the paper's sizes, such as LBF555."
+_SCRATCH = "/"  # in the page's address; no model has this name
 
 
 def _outcome(visit: Visit, result: dict[str, Any]) -> None:
-    if "summary" not in result or not registry.find_model(visit.workspace, result["model"]):
-        return  # an earlier release's result, or a model that has been renamed or deleted since
-    if result["trained"] and visit.state["champion"] != result["model" if result["promoted"] else "against"]:
-        return  # no longer true
+    if not registry.find_model(visit.workspace, result["model"]):
+        return  # it has been renamed or deleted since
+    if result["promoted"] and visit.state["champion"] != result["model"]:
+        st.info(plain(f"Trained {result['model']}. It was the champion, until {visit.state['champion']} took over."))
+        return
     change = Change.BETTER if result["promoted"] else result["change"]
-    if against_shipped := result.get("against_shipped"):
-        change = against_shipped["change"]
+    if result["against_shipped"]:
+        change = result["against_shipped"]["change"]
     announce(result["summary"], change if result["trained"] else None)
     with st.container(horizontal=True, vertical_alignment="center"):
         visit.link("evaluate", "Evaluate it on the test faces", model=result["model"])
-        if result["promoted"]:
+        if visit.state["champion"] == result["model"]:
             visit.link("models", "Ship it", model=result["model"])
         if result["verdicts"] and result["trained"]:
             with st.popover(plain(f"Against {result['against']}, by domain"), type="tertiary"):
@@ -56,24 +62,37 @@ def _queued(visit: Visit) -> list[StudentRequest]:
     return [request for request in requests if isinstance(request, StudentRequest)]
 
 
+def _start_choice(visit: Visit, method: str) -> str:
+    """Only students of this kind can be fine-tuned by this method."""
+    kind = ModelKind(method)
+    shipped = [name for name in SHIPPED_STUDENTS if registry.resolve(visit.workspace, name).kind == kind]
+    own = [model.name for model in registry.list_models(visit.workspace, kind)]
+    titles = {_SCRATCH: "Scratch"} | {name: name for name in shipped + own}
+    chosen = choices.one_of("Start from", "start", titles, METHODS[method].usual_start or _SCRATCH, _START_HELP)
+    return FROM_SCRATCH if chosen == _SCRATCH else chosen
+
+
 def _basics(visit: Visit, taken: set[str]) -> StudentRequest:
-    columns = st.columns([2, 2, 3, 3, 3])
+    columns = st.columns([2, 3, 2, 2, 3, 3])
     with columns[0]:
-        method = choices.one_of(
-            "Method", "method", {name: own.title for name, own in METHODS.items()}, next(iter(METHODS))
-        )
+        titles = {name: own.title for name, own in METHODS.items()}
+        method = choices.one_of("Method", "method", titles, next(iter(METHODS)), _METHOD_HELP)
     with columns[1]:
-        preset = choices.name_or_path("Preset", "preset", list(PRESETS), "default", _PRESET_HELP)
+        start = _start_choice(visit, method)
     with columns[2]:
-        target = choices.one_of(
-            "Runs in", "target", _TARGETS, "native", f"{_TARGET_HELP}\n\nA student cannot be converted afterwards."
-        )
-    with columns[3]:
+        preset = choices.name_or_path("Preset", "preset", list(PRESETS), "default", _PRESET_HELP)
+    with columns[4]:
         datasets = choices.several_of("Datasets", "dataset", list(visit.datasets))
     free = next(name for number in count(1) if (name := f"{method}-{number}") not in taken)
-    return StudentRequest(
-        method, name_input(columns[4], "Model name", free), preset, datasets, changes={"target": target}
-    )
+    request = StudentRequest(method, name_input(columns[5], "Model name", free), preset, datasets, start=start)
+    usual = prepare(visit.workspace, StudentRequest(method, free, start=start)).plan
+    with columns[3]:
+        targets = (
+            _TARGETS if "target" in usual.options else {usual.settings["target"]: _TARGETS[usual.settings["target"]]}
+        )
+        help = f"{_TARGET_HELP}\n\nA student cannot be converted afterwards."
+        target = choices.one_of("Runs in", "target", targets, usual.settings["target"], help)
+    return replace(request, changes={"target": target})
 
 
 def _start(visit: Visit, request: StudentRequest, taken: set[str]) -> None:
@@ -92,43 +111,41 @@ def _faces(visit: Visit, rule: SnapshotRule, counts: dict[str, int]) -> None:
     sides = {("goes in", "go in"): GOES_IN, ("stays out", "stay out"): STAYS_OUT}
     for column, ((one, many), reasons) in zip(st.columns(2, border=True), sides.items(), strict=True):
         own = {fate: counts[fate] for fate in reasons if fate in counts}
-        lines = [f"**{counted(sum(own.values()), f'face {one}', f'faces {many}')}**"]
-        for fate, number in own.items():
-            lines.append(f"- [{number:,}]({review_url(filters[fate])}): {reasons[fate]}")
+        heading = counted(sum(own.values()), f"face {one}", f"faces {many}")
+        column.markdown(f"**{heading}**", help=tooltip("snapshot", "teacher", "confidence"))
+        lines = [f"- [{number:,}]({review_url(filters[fate])}): {reasons[fate]}" for fate, number in own.items()]
         column.markdown("\n".join(lines))
 
 
-def _offer(visit: Visit, request: StudentRequest, rule: SnapshotRule, faces: int, changed: list[str]) -> bool:
-    """The button, and what it will do. Returns whether it was pressed."""
-    recipe_of(visit.workspace, request, rule)  # refuses wrong settings as they are typed
-    if faces:
-        points = request.points or counted(len(schemes_of(visit.workspace)[rule.scheme]), "point")
-        wait = in_words(seconds_to_train(visit.workspace, [request.settings()], faces))
-        text = f"It learns {points} of the scheme {rule.scheme} from {counted(faces, 'face')}, in {wait}."
-    else:
-        text = "No labelled face can go in yet. Import labels, or let the teacher label your photos."
-    with st.container(horizontal=True, vertical_alignment="center"):
-        pressed = st.button("Train", type="primary", disabled=not faces)
-        st.markdown(plain(text) + (f" **Changed: {plain(joined(changed))}.**" if changed else ""), width="stretch")
-    return pressed
+def _promise(visit: Visit, training: Training, faces: int, changed: list[str]) -> str:
+    """What the button will do, in Markdown."""
+    wait = in_words(on_this_machine(visit.workspace, training.plan.seconds(faces)))
+    points = f"{counted(len(training.scheme), 'point')} of the scheme {training.rule.scheme}"
+    text = plain(f"It learns {points} from {counted(faces, 'face')}, in {wait}.")
+    return text + (f" **Changed: {plain(joined(changed))}.**" if changed else "")
 
 
 def show(visit: Visit) -> None:
-    st.title("Train")
+    st.title("Train", help=tooltip("student", "champion"))
     if visit.needs_data():
         return
     job_panel.show_latest(visit, StudentRequest.job, done=lambda result: _outcome(visit, result))
     taken = {*visit.state["models"], *(request.name for request in _queued(visit))}
     request = _basics(visit, taken)
-    action = st.container()
+    # The button is there whatever was typed, since a correction may reach the server only with its click.
+    action = st.container(horizontal=True, vertical_alignment="center")
+    is_pressed = action.button("Train", type="primary")
     faces = st.container()
-    explain("student", "ERT", "LBF", "champion", "snapshot", "teacher")
     with refusals(action):
         request, changed = train_settings.chosen(visit, request)
-        rule = snapshot_rule(visit.workspace, request.datasets, request.scheme, request.min_confidence)
-        counts = fate_counts(visit.workspace, rule)
+        training = prepare(visit.workspace, request)
+        counts = fate_counts(visit.workspace, training.rule)
         with faces:
-            _faces(visit, rule, counts)
-        with action:
-            if _offer(visit, request, rule, size_of(counts), changed):
+            _faces(visit, training.rule, counts)
+        if size_of(counts) < MIN_FACES:
+            action.warning(f"Training needs at least {MIN_FACES} labelled faces. Import labels, or label your photos.")
+            return
+        action.markdown(_promise(visit, training, size_of(counts), changed), width="stretch")
+        if is_pressed:
+            with action:
                 _start(visit, request, taken)

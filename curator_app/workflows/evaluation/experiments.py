@@ -16,7 +16,7 @@ from curator_app.workflows.evaluation.held_out import SEEN, TestFaces, gather
 from curator_app.workflows.evaluation.questions import QUESTIONS, Question, Variant
 from curator_app.workflows.evaluation.scoring import Scored, ScoreRow, predict_rows
 from curator_app.workflows.models import recognising, registry
-from curator_app.workflows.models.durations import seconds_to_train
+from curator_app.workflows.models.durations import on_this_machine
 from curator_app.workflows.models.snapshots import as_faces, freeze, snapshot_rule
 from curator_app.workflows.request import Request
 from db import models, snapshots
@@ -161,7 +161,7 @@ def estimate(workspace: Workspace, request: ExperimentRequest) -> Estimate:
     if not rows:
         raise CuratorError("there are no labelled training faces; import or label some first")
     variants = question.variants(rows)
-    seconds = seconds_to_train(workspace, [request.settings(variant) for variant in variants], len(rows))
+    seconds = on_this_machine(workspace, sum(request.settings(variant).seconds(len(rows)) for variant in variants))
     seconds += test_faces * (len(variants) * _STUDENT_SECONDS + (_TEACHER_SECONDS if request.kind == "teacher" else 0))
     return {"question": question.title, "trainings": len(variants), "seconds": round(seconds)}
 

@@ -1,5 +1,6 @@
 """Freeze, check, train and register: the steps that every kind of training shares."""
 
+import hashlib
 import json
 import time
 import uuid
@@ -69,6 +70,24 @@ def train_and_register(
     check_name(recipe.name)
     frozen = freeze(workspace, rule)
     return _register(workspace, recipe, frozen, lambda: train(frozen))
+
+
+def train_resumably(
+    workspace: Workspace, recipe: Recipe, rule: SnapshotRule, train: Callable[[Frozen, Path], Trained]
+) -> Registered:
+    """The same for a trainer that keeps unfinished work in a file, which the same training finds again."""
+    checkpoints = []
+
+    def on_snapshot(frozen: Frozen) -> Trained:
+        key = [frozen.snapshot.digest, recipe.settings, [start.digest for start in recipe.starts]]
+        digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
+        checkpoints.append(workspace.folder("checkpoints") / f"{digest[:20]}.lcm")
+        return train(frozen, checkpoints[0])
+
+    registered = train_and_register(workspace, recipe, rule, on_snapshot)
+    for checkpoint in checkpoints:
+        checkpoint.unlink(missing_ok=True)
+    return registered
 
 
 def make_and_register(workspace: Workspace, recipe: Recipe, make: Callable[[], Trained]) -> Registered:

@@ -7,7 +7,7 @@ import numpy as np
 
 from curator_app.workflows.datasets.duplicates import find_duplicates
 from curator_app.workflows.datasets.schemes import schemes_of, working_scheme
-from curator_app.workflows.models.registry import default_confidence, resolve
+from curator_app.workflows.models.registry import resolve
 from db import snapshots
 from db.faces import FaceFilter, FaceRow, read_faces
 from db.tables.models import Snapshot
@@ -17,6 +17,8 @@ from landmarks.schemes import Scheme
 from landmarks.vocabulary import Source, Split, Verdict
 from training.faces import Faces
 
+LEAST_CONFIDENCE = 0.5  # by default: an unreviewed label goes in if it is likelier right than wrong
+_LEAST_WEIGHT = 0.05
 _FEWEST_SHARED = 5  # points, from which a shape model can fill in the others
 _MOST_LINKED = 5000  # faces behind one count, which is more than anyone looks through
 
@@ -31,12 +33,28 @@ def snapshot_rule(
     schemes = schemes_of(workspace)
     datasets = sorted(datasets or [])
     if min_confidence is None:
-        min_confidence = default_confidence(workspace)
+        min_confidence = LEAST_CONFIDENCE
     if not 0 <= min_confidence <= 1:
         raise CuratorError(f"a confidence lies between 0 and 1, not {min_confidence}")
     target = schemes[scheme] if scheme else working_scheme(workspace, datasets)
     usable = [name for name, own in schemes.items() if own.shared_with(target) >= min(_FEWEST_SHARED, len(target))]
     return snapshots.SnapshotRule(target.name, usable, min_confidence, datasets)
+
+
+def learnable_schemes(workspace: Workspace, datasets: list[str] | None, min_confidence: float | None) -> list[str]:
+    """The schemes of which some training label has every point."""
+    schemes = schemes_of(workspace)
+    rule = replace(snapshot_rule(workspace, datasets, None, min_confidence), schemes=list(schemes))
+    with workspace.read() as session:
+        labelled = [schemes[name] for name in snapshots.schemes_taken(session, rule)]
+    return [name for name, target in schemes.items() if any(own.shared_with(target) == len(target) for own in labelled)]
+
+
+def _weight(row: FaceRow) -> float:
+    """An unreviewed teacher label counts as far as the teacher is sure of it, and any other label in full."""
+    if row.source != Source.TEACHER or row.verdict == Verdict.ACCEPTED or row.confidence is None:
+        return 1
+    return max(row.confidence, _LEAST_WEIGHT)
 
 
 def as_faces(workspace: Workspace, rows: list[FaceRow], target: Scheme) -> Faces:
@@ -50,6 +68,7 @@ def as_faces(workspace: Workspace, rows: list[FaceRow], target: Scheme) -> Faces
         target,
         taught,
         np.unique([row.dataset_id for row in rows], return_inverse=True)[1],
+        np.array([_weight(row) for row in rows], float),
     )
 
 

@@ -15,7 +15,8 @@ from db.tables.models import Rule
 from db.tally import dataset_ids, dataset_names
 from db.workspace import Session, Workspace
 from landmarks.errors import CuratorError
-from training.cascade.settings import preset
+from training.gtx.settings import Gtx
+from training.methods import method_named
 from training.progress import Progress, silent
 
 QUIET_SECONDS = 4  # the app waits for such a pause, so that a burst of changes gives one run
@@ -84,7 +85,7 @@ def add_rule(workspace: Workspace, kind: str, amount: float, training: Training)
         raise CuratorError(f"unknown rule '{kind}'; choose from {', '.join(KINDS)}")
     if not 0 < amount < float("inf"):
         raise CuratorError("a rule's amount must be above 0")
-    preset(training["method"], training["preset"])
+    method_named(training["method"]).plan(training["preset"], Gtx(), {}, None)
     amount = amount if KINDS[kind].unit else 1
     with workspace.write() as session:
         dataset_ids(session, training.get("datasets") or [])
@@ -171,6 +172,17 @@ def _like_champion(workspace: Workspace, datasets: list[str]) -> tuple[str, str 
     return holder.settings["target"], None if is_usual else frozen.scheme, ",".join(map(str, points or [])) or None
 
 
+def _champions_start(workspace: Workspace, method: str) -> str | None:
+    """If the champion is of this kind and was fine-tuned, its start: from scratch, its few faces would only lose."""
+    from curator_app.workflows.models import registry
+
+    holder = registry.champion(workspace)
+    if not holder or holder.kind != method:
+        return None
+    parent = registry.parent_of(workspace, registry.of_record(workspace, holder))
+    return parent.name if parent and parent.file else None
+
+
 def _retrain(workspace: Workspace, rule: RuleRow, progress: Progress) -> Run:
     from curator_app.workflows.models import registry
     from curator_app.workflows.training import students
@@ -186,6 +198,7 @@ def _retrain(workspace: Workspace, rule: RuleRow, progress: Progress) -> Run:
         points=points,
         changes={"target": target},
         cause=rule["when"],
+        start=_champions_start(workspace, rule["method"]),
     )
     for same in students.trained_alike(workspace, request):
         if "promoted" in same.report:

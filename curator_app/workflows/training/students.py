@@ -1,47 +1,44 @@
-"""Training a student."""
+"""Training or fine-tuning a student of any kind."""
 
 import json
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, TypedDict
-
-import numpy as np
 
 from curator_app.workflows.datasets.schemes import schemes_of
 from curator_app.workflows.evaluation.recorded import validation_scores
 from curator_app.workflows.evaluation.scoring import ScoreRow, VerdictRow
 from curator_app.workflows.models import registry
-from curator_app.workflows.models.registering import BY_REQUEST, Recipe, Trained, same_trainings, train_and_register
-from curator_app.workflows.models.snapshots import Frozen, as_faces, snapshot_rule
+from curator_app.workflows.models.durations import EXPECTED
+from curator_app.workflows.models.registering import (
+    BY_REQUEST,
+    Recipe,
+    Registered,
+    Trained,
+    same_trainings,
+    train_resumably,
+)
+from curator_app.workflows.models.resolved import ResolvedModel
+from curator_app.workflows.models.snapshots import Frozen, snapshot_rule
 from curator_app.workflows.request import Request
 from curator_app.workflows.training.challenge import Challenge
 from curator_app.workflows.training.champion import judge
 from db import snapshots
-from db.faces import FaceFilter, find_faces, read_faces
 from db.tables.models import Model
 from db.workspace import Workspace
-from landmarks.arrays import Array
 from landmarks.errors import CuratorError
-from landmarks.geometry import from_box_units, present, to_box_units
-from landmarks.vocabulary import ModelKind, Split
+from landmarks.geometry import present
+from landmarks.schemes import Scheme
+from landmarks.vocabulary import ModelKind
 from landmarks.wording import counted
-from training.cascade import settings as presets
-from training.gtx.boxes import initial_state
 from training.gtx.settings import Gtx
-from training.gtx.views import Source, View
+from training.learnable import check_point_count
+from training.methods import Plan, method_named
 from training.metrics import Change
 from training.progress import Progress, part, silent
 
 _TRAINING_SHARE = 0.97  # of the job's time
-_PREVIEW_FACES = 60  # to draw from
-# In pixels: a preview's picture, the face in it, and the face as it is first cut out, with some to spare for zooming.
-PREVIEW_SIDE = 160
-PREVIEW_FACE = 100
-_CUT_FACE = 140
-
-
-def gtx_of(gtx: bool = True, without: list[str] | None = None, teacher_share: float | None = None) -> Gtx:
-    chosen = (Gtx() if gtx else Gtx.base()).without(without or [])
-    return chosen if teacher_share is None else replace(chosen, teacher_share=teacher_share)
+FROM_SCRATCH = ""  # as a request's start
 
 
 @dataclass(frozen=True)
@@ -60,15 +57,23 @@ class StudentRequest(Request):
     min_confidence: float | None = None
     changes: dict[str, Any] | None = None
     cause: str = BY_REQUEST
+    start: str | None = None  # the student to fine-tune, or `FROM_SCRATCH`; None for the method's usual start
 
-    def settings(self) -> presets.StudentSettings:
-        gtx = gtx_of(self.gtx, self.without, self.teacher_share)
-        return presets.preset(self.method, self.preset, gtx=gtx, **self.changes or {})
+
+@dataclass(frozen=True)
+class Training:
+    """A request that has been checked against the workspace."""
+
+    plan: Plan
+    recipe: Recipe
+    rule: snapshots.SnapshotRule
+    scheme: Scheme  # the student's, if the faces have all its points
 
 
 class StudentResult(TypedDict):
     model: str
     trained: bool  # False if this very model was there already
+    start: str | None  # the student that was fine-tuned
     summary: str
     file: str
     scheme: str
@@ -90,17 +95,52 @@ class StudentResult(TypedDict):
     against_shipped: Challenge | None  # for the first student only
 
 
-def recipe_of(workspace: Workspace, request: StudentRequest, rule: snapshots.SnapshotRule) -> Recipe:
-    settings = request.settings()
-    subset = schemes_of(workspace)[rule.scheme].select(request.points) if request.points else None
-    stored = json.loads(json.dumps(settings.to_json() | {"preset": request.preset, "points": subset}))
-    return Recipe(request.name, ModelKind(request.method), stored, request.cause, mean_face=settings.uses_mean_face)
+def _start_of(workspace: Workspace, request: StudentRequest) -> ResolvedModel | None:
+    name = method_named(request.method).usual_start if request.start is None else request.start
+    if not name:
+        return None
+    start = registry.resolve(workspace, name, ModelKind(request.method))
+    if not start.is_student:
+        raise CuratorError(f"{name} is another library's file; fine-tune the student that it was exported from")
+    return start
+
+
+def _gtx_of(request: StudentRequest, is_fine_tuning: bool) -> Gtx:
+    gtx = (Gtx() if request.gtx else Gtx.base()).without(request.without or [])
+    if request.teacher_share is not None:
+        return replace(gtx, teacher_share=request.teacher_share)
+    # Teacher-labelled faces are what a fine-tuning is for, so they are not held to a small share.
+    return gtx.without(["teacher"]) if is_fine_tuning else gtx
+
+
+def prepare(workspace: Workspace, request: StudentRequest) -> Training:
+    """Refuses whatever can be refused without reading the labels."""
+    start = _start_of(workspace, request)
+    gtx = _gtx_of(request, bool(start))
+    plan = method_named(request.method).plan(request.preset, gtx, request.changes or {}, start.path if start else None)
+    schemes = schemes_of(workspace)
+    kept = plan.scheme.name if plan.scheme and plan.scheme.name in schemes else None
+    rule = snapshot_rule(workspace, request.datasets, request.scheme or kept, request.min_confidence)
+    scheme = schemes[rule.scheme]
+    subset = scheme.select(request.points) if request.points else None
+    if subset:
+        check_point_count(len(subset))
+        scheme = scheme.subset(subset)
+    if plan.scheme and (request.scheme or subset) and scheme.points != plan.scheme.points:
+        raise CuratorError(
+            f"a fine-tuned {request.method.upper()} keeps its start's {counted(len(plan.scheme), 'point')}; for other "
+            "points, train it from scratch or train a CNN"
+        )
+    settings = json.loads(json.dumps(plan.settings | {"preset": request.preset, "points": subset}))
+    starts = [start] if start else []
+    recipe = Recipe(request.name, ModelKind(request.method), settings, request.cause, starts, mean_face=gtx.mean_face)
+    return Training(plan, recipe, rule, plan.scheme or scheme)
 
 
 def trained_alike(workspace: Workspace, request: StudentRequest) -> list[Model]:
     """The students, under any name, that were trained on the labels and with the settings that this request means."""
-    rule = snapshot_rule(workspace, request.datasets, request.scheme, request.min_confidence)
-    return same_trainings(workspace, recipe_of(workspace, request, rule), rule)
+    training = prepare(workspace, request)
+    return same_trainings(workspace, training.recipe, training.rule)
 
 
 def _check_points(request: StudentRequest, frozen: Frozen) -> None:
@@ -116,6 +156,7 @@ def _check_points(request: StudentRequest, frozen: Frozen) -> None:
 
 
 def _summary(result: StudentResult, champion: str | None) -> str:
+    """What was trained, and what that did to the champion."""
     name = result["model"]
     if not result["trained"]:
         holder = "It is the champion" if champion == name else f"The champion is {champion}"
@@ -123,27 +164,40 @@ def _summary(result: StudentResult, champion: str | None) -> str:
     points = f"{counted(result['points'], 'point')} of the scheme {result['scheme']}"
     if result["points_left_out"]:
         points += f"; no training face has the other {result['points_left_out']}"
-    trained = f"Trained {name} on {counted(result['faces'], 'face')} ({points})."
+    made = f"Fine-tuned {result['start']} into {name}" if result["start"] else f"Trained {name}"
+    trained = f"{made} on {counted(result['faces'], 'face')} ({points})."
     if result["promoted"]:
         return f"{trained} It is the new champion: {result['verdict']}."
     return f"{trained} Compared with {result['against']}: {result['verdict']}. The champion stays."
 
 
-def train(workspace: Workspace, request: StudentRequest, progress: Progress = silent) -> StudentResult:
-    from training.cascade.trainer import train_student
+def _fit_and_register(
+    workspace: Workspace, request: StudentRequest, training: Training, progress: Progress
+) -> Registered:
+    plan, recipe = training.plan, training.recipe
 
-    rule = snapshot_rule(workspace, request.datasets, request.scheme, request.min_confidence)
-    recipe = recipe_of(workspace, request, rule)
-    subset = recipe.settings["points"]
-
-    def fit(frozen: Frozen) -> Trained:
-        _check_points(request, frozen)
-        student = train_student(frozen.faces, request.settings(), subset, part(progress, 0, _TRAINING_SHARE))
+    def fit(frozen: Frozen, checkpoint: Path) -> Trained:
+        if not plan.scheme:
+            _check_points(request, frozen)
+        student = plan.train(frozen.faces, recipe.settings["points"], progress, checkpoint)
         outliers = [frozen.rows[index].id for index in student.info["outliers"]]
         student.info = student.info | {"outliers": len(outliers)}
-        return Trained(student.save, {"points": len(student.scheme), "outliers": outliers})
+        report = {"points": len(student.scheme), "outliers": outliers, EXPECTED: plan.seconds(len(frozen.faces))}
+        return Trained(student.save, report)
 
-    registered = train_and_register(workspace, recipe, rule, fit)
+    return train_resumably(workspace, recipe, training.rule, fit)
+
+
+def train_candidate(workspace: Workspace, request: StudentRequest, progress: Progress = silent) -> Registered:
+    """Train or fine-tune a student and register it, without comparing it with the champion."""
+    return _fit_and_register(workspace, request, prepare(workspace, request), progress)
+
+
+def train(workspace: Workspace, request: StudentRequest, progress: Progress = silent) -> StudentResult:
+    """Train or fine-tune a student, and make it the champion if it is better on the validation faces."""
+    training = prepare(workspace, request)
+    rule = training.rule
+    registered = _fit_and_register(workspace, request, training, part(progress, 0, _TRAINING_SHARE))
     model = registered.model
     if is_unjudged := "promoted" not in model.report:  # also when an earlier run was stopped just before this
         progress(_TRAINING_SHARE, "Comparing on validation faces")
@@ -152,11 +206,12 @@ def train(workspace: Workspace, request: StudentRequest, progress: Progress = si
     result: StudentResult = {
         "model": model.name,
         "trained": registered.is_new or is_unjudged,
+        "start": training.recipe.starts[0].name if training.recipe.starts else None,
         "summary": "",
         "file": str(file),
-        "scheme": rule.scheme,
+        "scheme": training.scheme.name if training.plan.scheme else rule.scheme,
         "points": model.report["points"],
-        "points_left_out": len(subset or schemes_of(workspace)[rule.scheme]) - model.report["points"],
+        "points_left_out": len(training.scheme) - model.report["points"],
         "snapshot": model.snapshot_id,
         "faces": registered.faces,
         "counts": registered.counts,
@@ -175,31 +230,3 @@ def train(workspace: Workspace, request: StudentRequest, progress: Progress = si
     champion = registry.champion(workspace)
     result["summary"] = _summary(result, champion.name if champion else None)
     return result
-
-
-def preview(
-    workspace: Workspace, rule: snapshots.SnapshotRule, gtx: Gtx, seed: int, normalised: bool, count: int = 8
-) -> list[tuple[View, Array]]:
-    """Augmented views of a few training faces, each with an initial shape."""
-    with workspace.read() as session:
-        some = find_faces(session, FaceFilter(rule.datasets, splits=[Split.TRAIN], labelled=True), limit=_PREVIEW_FACES)
-        rows = read_faces(session, workspace.root, FaceFilter(ids=some)) if some else []
-    if not (rows := [row for row in rows if row.scheme == rule.scheme]):
-        return []
-    faces = as_faces(workspace, rows, schemes_of(workspace)[rule.scheme]).completed(gtx.mean_face)
-    rng = np.random.default_rng(seed)
-    views = [
-        Source.cut(faces, index, _CUT_FACE).view(PREVIEW_SIDE, PREVIEW_FACE, gtx, rng)
-        for index in rng.integers(len(faces), size=count)
-    ]
-    seen = to_box_units(faces.points, faces.boxes)
-    boxes, starts = initial_state(np.array([view.box for view in views]), seen, seen.mean(0), gtx, rng)
-    shown = [view.image for view in views]
-    if normalised and gtx.normalise:
-        from training.cascade.patch import tone
-
-        shown = [tone(image.ravel().astype(np.uint16) << 8, len(image), True).reshape(image.shape) for image in shown]
-    return [
-        (replace(view, image=image, box=box), from_box_units(start, box))
-        for view, image, box, start in zip(views, shown, boxes, starts, strict=True)
-    ]
