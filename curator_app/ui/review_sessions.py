@@ -4,7 +4,7 @@ import streamlit as st
 
 from curator_app.ui import components
 from curator_app.ui.review_filter import filter_row, visit_address
-from curator_app.ui.widgets import Visit, explain, plain, refusals
+from curator_app.ui.widgets import Visit, action_button, plain, refusals, tooltip
 from curator_app.workflows.admin.accounts import User
 from curator_app.workflows.labels import reviewing
 from curator_app.workflows.labels.guided_test_set import Plan, plan_test_set, start_test_set
@@ -16,6 +16,7 @@ from landmarks.wording import counted
 
 _LISTED = 20  # sessions on a page
 _PREVIEWED = 12
+_PLAN = "test-set-plan"  # in the session's state: the one on the screen
 _FIRST = {
     "least trusted": "the likeliest to be wrong first",
     "most to learn from": "those with the most to teach a student first",
@@ -44,9 +45,8 @@ def _open(name: str) -> None:
 @st.dialog("Start a review session", on_dismiss="rerun")
 @refusals()
 def start_dialog(visit: Visit, where: FaceFilter, order: str) -> None:
-    explain("session")
     with st.form("start-session", border=False):
-        name = st.text_input("Name", _free_name(visit, "session"))
+        name = st.text_input("Name", _free_name(visit, "session"), help=tooltip("session"))
         count = st.number_input("Faces, at most", 1, 10**6, 500)
         faces = "faces" if where.verdicts or where.ids else "unreviewed faces"
         st.caption(f"It takes this filter's {faces}, {_FIRST[order]}. You can leave it and come back.")
@@ -122,8 +122,7 @@ def session_list(visit: Visit) -> None:
     found = reviewing.list_sessions(visit.workspace)
     going_on = sum(queue.ended_at is None for queue in found)
     ended = counted(len(found) - going_on, "has", "have")
-    st.write(f"{counted(going_on, 'session is', 'sessions are')} open, and {ended} ended.")
-    explain("session")
+    st.markdown(f"{counted(going_on, 'session is', 'sessions are')} open, and {ended} ended.", help=tooltip("session"))
     pages = -(-len(found) // _LISTED)
     page = st.pagination(pages, key=f"session-pages-{pages}") if pages > 1 else 1
     for queue in found[(page - 1) * _LISTED : page * _LISTED]:
@@ -131,19 +130,22 @@ def session_list(visit: Visit) -> None:
 
 
 @refusals()
-def _build(visit: Visit, where: FaceFilter, shown: Plan) -> None:
-    """A button's callback, so that it holds the plan that was on the page when it was pressed."""
-    name = st.session_state["test-set-name"].strip() or _free_name(visit, "test set")
-    start_test_set(visit.workspace, name, where, shown.wanted, visit.name, shown)
-    visit_address(session=name, step=None)
+def _build(visit: Visit, name: str, where: FaceFilter, count: int, shown: Plan | None) -> None:
+    """The plan that was `shown` holds, unless another size was typed just before the click."""
+    start_test_set(visit.workspace, name, where, count, visit.name, shown if shown and shown.wanted == count else None)
+    _open(name)
 
 
 def test_set_step(visit: Visit, where: FaceFilter, order: str) -> None:
-    st.write("To know a model's error on your own pictures, set some of them aside and correct their labels.")
+    st.markdown(
+        "To know a model's error on your own pictures, set some of them aside and correct their labels.",
+        help=tooltip("teacher", "subject", "error", "agreement"),
+    )
     filter_row(visit, where, order, with_order=False)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         count = st.number_input("Faces to correct", 1, 2000, 50, key="test-set-size")
-        st.text_input("Name", placeholder=_free_name(visit, "test set"), key="test-set-name")
+        name = st.text_input("Name", placeholder=_free_name(visit, "test set"), key="test-set-name")
+    shown = st.session_state.pop(_PLAN, None)
     try:
         plan = plan_test_set(visit.workspace, where, count)
     except CuratorError as error:
@@ -152,7 +154,8 @@ def test_set_step(visit: Visit, where: FaceFilter, order: str) -> None:
     st.write(" ".join(plan.effects()) + " The Datasets page can undo the move.")
     st.info(CORRECT_EACH)
     label = f"Set aside and correct {counted(len(plan.ids), 'face')}"
-    st.button(label, type="primary", on_click=_build, args=(visit, where, plan))
-    explain("teacher", "subject", "error", "agreement")
+    st.session_state[_PLAN] = plan
+    if action_button(label, "build-test-set"):
+        _build(visit, name.strip() or _free_name(visit, "test set"), where, count, shown)
     visit.faces_link(f"See all {len(plan.ids):,}", FaceFilter(ids=plan.ids))
     components.gallery(visit, plan.ids[:_PREVIEWED], "test-set-preview", editable=False)

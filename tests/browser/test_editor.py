@@ -276,10 +276,18 @@ def test_a_stale_verdict_is_refused_and_a_stale_edit_is_kept(served, page):
     editor.wait()
     assert (editor.ask("editor.face.id"), served.verdicts([corrected.id])) == (rejected.id, ["accepted"])
 
-    other.judge({rejected.id: None}, "rejected")
-    editor.drag(rejected.points[8], rejected.points[8] + STEP)
-    expect(page.locator("#why")).to_contain_text("edited while someone else changed it")
-    assert [row.id for row in rows_of(served.workspace, conflicts=True)] == [rejected.id]
+    for choice, verdict, changed in (("Keep this label", "rejected", []), ("Use my edit", "unreviewed", [8])):
+        other.judge({rejected.id: None}, "rejected", choice)
+        editor.drag(rejected.points[8], rejected.points[8] + STEP, release=False)
+        page.mouse.up()
+        expect(page.locator("#refused")).to_contain_text("sam rejected it")
+        expect(page.locator("#verdict")).to_contain_text("Rejected by sam")
+        assert [row.verdict for row in rows_of(served.workspace, conflicts=True)] == ["rejected"]
+        page.get_by_role("button", name=choice).click()
+        editor.wait()
+        now = current(served.workspace, rejected)
+        assert (now.verdict, moved(rejected.points, now.points)) == (verdict, changed)
+        assert rows_of(served.workspace, conflicts=True) == []
     other.judge({rejected.id: None}, "rejected")
     page.keyboard.press("a")
     page.get_by_role("button", name="Judge it again").click()

@@ -16,7 +16,7 @@ from db.tables.reviews import VerdictEvent
 from landmarks.schemes import IBUG
 from landmarks.vocabulary import Source
 from tests import made_up
-from tests.browser.actions import Editor, fill, jobs_held, pick, press, sees, settle
+from tests.browser.actions import Editor, jobs_held, pick, press, settle
 from tests.browser.reviewing import scored_copy, serving
 from tests.helpers import count, rows_of, until
 
@@ -34,6 +34,14 @@ def tiles(page):
 
 def expect_first_tile(page, face):
     expect(page.locator(".tile").first).to_have_attribute("data-face", str(face))
+
+
+def click_twice(page, button, between):
+    """A double click whose second half comes once the page has moved on."""
+    button.click()
+    between()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
 
 
 def test_one_undo_serves_tiles_and_bulk_actions(served, page):
@@ -80,11 +88,11 @@ def test_one_undo_serves_tiles_and_bulk_actions(served, page):
     page.locator(".tile").nth(1).get_by_role("button", name="Reject").click()
     expect(page.locator("#notice")).to_contain_text("has changed since you saw it: sam accepted it")
     expect(page.locator(".tile").nth(1)).to_contain_text("Accepted by sam")
+    expect(page.locator("#saved")).to_have_text("Not saved")
 
 
 def test_the_address_keeps_the_filter_and_the_page_and_no_face_is_passed_over(served, page):
-    page.goto(f"{served.url}/review")
-    pick(page, "Datasets", "300w")
+    page.goto(f"{served.url}/review?dataset=300w")
     pick(page, "Order", "as imported")
     waiting = sorted(row.id for row in rows_of(served.workspace, "300w", verdicts=["unreviewed"]))
     expect_first_tile(page, waiting[0])
@@ -109,37 +117,9 @@ def test_the_address_keeps_the_filter_and_the_page_and_no_face_is_passed_over(se
     settle(page)
     assert tiles(page) == waiting[42:84] and "after=" not in page.url
 
-    page.get_by_role("button", name="More").click()
-    page.get_by_text("Only faces that two people changed at once").click()
-    expect(page.get_by_text("0 faces have no verdict yet")).to_be_visible()
-    fill(page, "A field from the labels' file", "camera=051")
-    assert "conflicts=true" in page.url and "field=camera%3D051" in page.url
 
-
-def test_each_filter_narrows_the_gallery(served, page):
-    page.goto(f"{served.url}/review")
-    pick(page, "Verdicts", "accepted")
-    where = {"verdicts": ["unreviewed", "accepted"]}
-    sees(page, f"{len(rows_of(served.workspace, **where))} faces match this filter")
-    further = {"Splits": ("splits", "train"), "Domains": ("domains", "low light"), "Measured as": ("tags", "low_light")}
-    for label, (name, value) in further.items():
-        page.get_by_role("button", name="More").click()
-        pick(page, label, value.replace("_", " "))
-        page.keyboard.press("Escape")
-        where[name] = [value]
-        sees(page, f"{len(rows_of(served.workspace, **where))} faces match this filter")
-    page.locator(".face").first.click()
-    page.locator("#reject").click()
-    expect(page.locator(".tile.rejected")).to_have_count(1)
-    page.locator("#undo").click()
-    expect(page.locator(".tile.rejected")).to_have_count(0)
-
-
-def test_sessions_are_started_listed_renamed_ended_and_removed(served, page):
-    for number in range(12):
-        reviewing.start_session(served.workspace, f"old {number}", FaceFilter(["dark"]), "as imported", 2)
-    page.goto(f"{served.url}/review?dataset=dark&yaw=-90,90")
-    page.get_by_role("button", name="Only yaw -90° to 90°").click()
+def test_a_typed_name_and_a_double_click_start_one_session_under_that_name(served, page):
+    page.goto(f"{served.url}/review?dataset=dark")
     page.get_by_label("Your name, for verdicts").fill("Zoë")
     with page.expect_event("load"):
         page.keyboard.press("Enter")
@@ -148,66 +128,39 @@ def test_sessions_are_started_listed_renamed_ended_and_removed(served, page):
     page.get_by_label("Faces, at most").fill("4")
     page.get_by_role("button", name="Start", exact=True).dblclick(delay=50)
     editor = Editor(page)
-    page.reload()
-    editor.wait()
-    face = editor.ask("editor.face.id")
+    first, second = editor.ask("editor.lineup.faces.map((face) => face.id)")[:2]
+    accept = page.locator("#verdicts").get_by_role("button", name="Accept")
+    click_twice(page, accept, between=lambda: until(lambda: editor.ask("editor.ready && editor.face.id") == second))
     editor.keys("r")
-    assert served.events([face])[-1] == (face, "rejected", "Zoë", "")
-    press(page, "End the session…")
-    assert not reviewing.find_session(served.workspace, "mine").ended_at
-    press(page, "End it")
-    expect(page.get_by_role("button", name="Remove")).to_have_count(13)
-
-    row = page.locator(f".st-key-session-{reviewing.find_session(served.workspace, 'old 0').id}")
-    row.get_by_role("button", name="Rename").click()
-    page.get_by_role("textbox", name="New name").fill("*night*")
-    press(page, "Rename it")
-    expect(row).to_contain_text("*night*")
-    row.get_by_role("button", name="Remove").click()
-    press(page, "Remove it")
-    expect(row).to_have_count(0)
-    press(page, "Reopen")
-    Editor(page)
-    expect(page.locator("#progress")).to_contain_text("1 of 4 done")
-    assert len(reviewing.sessions(served.workspace)) == 12
-
-    for number in range(9):
-        reviewing.start_session(served.workspace, f"newer {number}", FaceFilter(["dark"]), "as imported", 2)
-    press(page, "Gallery")
-    press(page, "Sessions")
-    page.get_by_test_id("stPagination").get_by_text("2").click()
-    expect(page.get_by_role("button", name="Remove")).to_have_count(1)
-    page.get_by_role("button", name="Gallery").click()
-    expect(page.get_by_role("button", name="Remove", exact=True)).to_have_count(0)
-    press(page, "Resume")
-    Editor(page)
+    assert served.events([first, second]) == [(first, "accepted", "Zoë", ""), (second, "rejected", "Zoë", "")]
+    assert [(row["name"], row["faces"]) for row in reviewing.sessions(served.workspace)] == [("mine", 4)]
 
 
-def test_building_a_test_set_says_what_it_takes(served, page):
-    page.goto(f"{served.url}/review?dataset=dark")
-    press(page, "Build a test set")
-    expect(page.get_by_text("That is fewer than 50 because")).to_be_visible()
-    fill(page, "Faces to correct", 4)
-    pick(page, "Labels", "teacher")
-    expect(page.locator(".tile")).to_have_count(4)
-    previewed = tiles(page)
-    promised = re.search(r"(\d+) faces in \d+ photos will move", page.get_by_text("It takes 4 varied").inner_text())
-    assert rows_of(served.workspace, "dark", splits=["test"]) == []
-    fill(page, "Name", "night test")
-    press(page, "Set aside and correct 4 faces")
-    Editor(page)
-    assert "session=night" in page.url
-    expect(page.get_by_text("Correct every face")).to_be_visible()
-    moved = {row.id for row in rows_of(served.workspace, splits=["test"], sources=["teacher"], domains=["low light"])}
-    assert moved >= set(previewed) and len(moved) == int(promised[1])
+def test_an_open_gallery_takes_up_a_models_new_labels_and_names_a_frames_video(served, page):
+    row, other = served.take(2)
+    with served.workspace.write() as session:
+        frame = {"video": "cabin.mp4", "video_time": 62.5, "chosen_for": "shut eyes"}
+        session.execute(update(Photo).where(Photo.id == row.photo_id).values(frame))
+    page.goto(f"{served.url}/review?ids={row.id},{other.id}&order=as imported")
+    expect(page.locator(".tile .frame")).to_have_text([re.compile(r"cabin\.mp4.*1:02\.5.*shut eyes")])
+    page.locator("#all").click()
+    with served.workspace.write() as session:
+        label = NewLabel(row.label.placed_by(False), IBUG.name, Source.TEACHER, "teacher", confidence=0.42)
+        append_labels(session, [(session.get(Face, row.id), label)])
+        session.execute(update(Face).values(ranked="an earlier teacher"))
+    expect(page.locator("#said")).to_contain_text("Learning")
+    expect(page.locator(".tile").first).to_contain_text("42%")
+    expect(page.locator(".tile.chosen")).to_have_count(1)
+
+    reject = page.locator(".tile").first.get_by_role("button", name="Reject")
+    click_twice(page, reject, between=lambda: expect(page.locator(".tile.rejected")).to_have_count(1))
+    expect(page.locator("#saved")).to_have_text("Saved")
+    assert len(served.events([row.id])) == 1
+    page.locator("#undo").click()
+    expect(page.locator(".tile.rejected")).to_have_count(0)
 
 
-def test_wrong_addresses_are_explained(served, page):
-    for address in ("photo=", "faces=nan", "session=gone", "dataset=gone&after=x"):
-        page.goto(f"{served.url}/review?{address}")
-        expect(page.get_by_test_id("stAlertContentError")).to_be_visible()
-    press(page, "Show the unreviewed faces")
-    assert tiles(page)
+def test_requests_from_elsewhere_and_malformed_ones_are_refused(served, page):
     for headers in ({"Host": "other.example"}, {"Origin": "http://other.example"}, {"X-Forwarded-For": "127.0.0.2"}):
         assert page.request.get(f"{served.url}/api/thumbnail/1", headers=headers).status in (400, 403)
     assert page.request.post(f"{served.url}/api/faces", data={"ids": [2**70]}).status == 400

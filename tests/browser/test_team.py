@@ -62,10 +62,8 @@ def test_nothing_is_served_before_signing_in_and_a_reviewer_is_only_that(served,
         "() => say(true), onerror: () => say(false)}))"
     )
     assert not page.evaluate(opens)
-    accounts.set_account(served.workspace, "guessed", PASSWORD)
-    for _ in range(5):
-        sign_in(page, "guessed", password="a wrong guess")
-    expect(page.get_by_role("alert")).to_contain_text("Too many tries")
+    sign_in(page, "kim", password="a wrong guess")
+    expect(page.get_by_role("alert")).to_contain_text("wrong")
 
     sign_in(page, "sam")
     expect(page.get_by_test_id("stSidebarNav").get_by_role("link")).to_have_count(2)

@@ -12,9 +12,17 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from curator_app.workflows.admin import upkeep
 from curator_app.workflows.datasets import erasing, undoing
@@ -22,16 +30,17 @@ from curator_app.workflows.datasets.exporting import ExportRequest, export_datas
 from curator_app.workflows.datasets.splitting import SplitRequest, split_photos
 from curator_app.workflows.evaluation import held_out
 from curator_app.workflows.labels import labelling
-from curator_app.workflows.labels.reviewing import Reviewer
-from curator_app.workflows.models import registry
+from curator_app.workflows.labels.reviewing import ChangedSinceSeen, Reviewer
+from curator_app.workflows.models import managing, registry
 from curator_app.workflows.training import students
+from db.changes import Version
 from db.faces import FaceFilter
 from db.workspace import Workspace
 from landmarks.errors import CuratorError
 from landmarks.files import write_whole
 from landmarks.images import encode_image
 from tests.datasets.people import altered, bring, files_in, write_table
-from tests.helpers import rows_of
+from tests.helpers import current, rows_of
 from training.progress import silent
 
 RUNS = int(os.environ.get("CURATOR_STATE_RUNS", "6"))
@@ -80,6 +89,8 @@ class Work(RuleBasedStateMachine):
         self.trained = {}  # model -> the pictures and subjects that it saw
         self.placed = {}  # face -> its points, NaN where no person placed one
         self.edited = set()
+        self.model_ids = {}  # name -> id, of the models that the workspace has
+        self.used_ids = set()
 
     def teardown(self):
         self.workspace.engine.dispose()
@@ -113,6 +124,11 @@ class Work(RuleBasedStateMachine):
     def pick(self, index):
         rows = rows_of(self.workspace, labelled=True)
         return rows[index % len(rows)] if rows else None
+
+    def note_new_model(self, name):
+        self.model_ids[name] = registry.find_model(self.workspace, name).id
+        assert self.model_ids[name] not in self.used_ids
+        self.used_ids.add(self.model_ids[name])
 
     @initialize(index=picks)
     def start(self, index):
@@ -163,21 +179,77 @@ class Work(RuleBasedStateMachine):
         self.edited.add(face.id)
         assert np.allclose(self.placed[face.id][1][point], points[point], atol=0.01)
 
+    @rule(index=picks, first=st.sampled_from(["edit", "accepted", "rejected"]), late_edit=st.booleans())
+    def write_on_a_stale_version(self, index, first, late_edit):
+        if not (face := self.pick(index)):
+            return
+        seen = Version(face.annotation_id, face.verdict_id)
+        colleague = Reviewer(self.workspace, f"colleague {next(self.serial)}")
+        if first == "edit":
+            colleague.edit(face.id, seen, face.points + 1, face.box)
+            self.accept(lambda row: row.id == face.id)
+            self.edited.add(face.id)
+        else:
+            colleague.judge({face.id: seen}, first)
+        theirs = current(self.workspace, face)
+        if late_edit:
+            assert self.reviewer.edit(face.id, seen, face.points + 2, face.box)["late"]
+        else:
+            with pytest.raises(ChangedSinceSeen):
+                self.reviewer.judge({face.id: seen}, "accepted")
+        now = current(self.workspace, face)
+        assert (now.annotation_id, now.verdict_id) == (theirs.annotation_id, theirs.verdict_id)
+        checked["late writes"] += 1
+
+    @rule(index=picks, name=st.sampled_from(["theirs", "model-0"]), take_back=st.booleans())
+    def import_predictions(self, index, name, take_back):
+        if name in self.trained:
+            return
+        _, dataset, chosen = self.imports[index % len(self.imports)]
+        folder = self.workspace.root / "uploads" / f"predicted{next(self.serial)}"
+        self.write(folder, chosen, True, shift=3.0 + index % 2)
+        faces = {row.id for row in rows_of(self.workspace)}
+        change = bring(self.workspace, folder, dataset, made_by=name)["change"]
+        if name not in self.model_ids:
+            self.note_new_model(name)
+        if change and take_back:
+            self.undo()
+            assert {row.id for row in rows_of(self.workspace)} == faces
+        checked["predictions"] += 1
+
+    @precondition(lambda self: self.model_ids)
+    @rule(index=picks, new_name=st.sampled_from([None, "model-0", "model-1", "theirs"]))
+    def rename_or_delete_a_model(self, index, new_name):
+        name = sorted(self.model_ids)[index % len(self.model_ids)]
+        if new_name in self.model_ids:
+            return
+        if new_name:
+            managing.rename_model(self.workspace, name, new_name)
+        else:
+            managing.delete_model(self.workspace, name)
+        for known in (self.model_ids, self.trained):
+            if name in known:
+                value = known.pop(name)
+                known.update({new_name: value} if new_name else {})
+        checked["renamed" if new_name else "deleted"] += 1
+
     @rule()
     def undo(self):
         if changes := undoing.list_changes(self.workspace):
-            undoing.undo(self.workspace)
+            for name in undoing.undo(self.workspace)["models_removed"]:
+                del self.model_ids[name]
             self.accept(lambda row: changes[0]["title"].startswith("Import") and row.id not in self.edited)
 
     @rule()
     def train(self):
-        name = f"model-{next(self.serial)}"
+        name = next(name for number in count() if (name := f"model-{number}") not in self.model_ids)
         request = students.StudentRequest("ert", name, "fast", gtx=False, min_confidence=0, changes=SMALLEST)
         try:
             students.train(self.workspace, request)
         except CuratorError as error:
             assert "training faces" in str(error) or "needs at least" in str(error)
             return
+        self.note_new_model(name)
         seen = rows_of(self.workspace, snapshot=registry.find_model(self.workspace, name).snapshot_id)
         self.trained[name] = {tie for row in seen for tie in self.ties(row)}
         held = [row for row in rows_of(self.workspace, labelled=True) if row.split != "train"]
@@ -221,6 +293,10 @@ class Work(RuleBasedStateMachine):
                 checked["scores"] += bool(scored)
 
     @invariant()
+    def each_name_means_its_model(self):
+        assert {model.name: model.id for model in registry.list_models(self.workspace)} == self.model_ids
+
+    @invariant()
     def peoples_points_stand(self):
         now = {row.id: row for row in rows_of(self.workspace)}
         for key, (_, points) in self.placed.items():
@@ -243,3 +319,4 @@ def test_random_work_keeps_the_three_promises():
     )
     run_state_machine_as_test(seed(13)(Work), settings=chosen)
     assert checked["scores"] > RUNS
+    assert all(checked[what] for what in ("late writes", "predictions", "renamed", "deleted"))

@@ -7,7 +7,7 @@ from curator_app.server.messages import MOST_FACES
 from curator_app.ui import components, job_panel, review_sessions
 from curator_app.ui.addresses import ids_text, read_ids, read_numbers
 from curator_app.ui.review_filter import current, filter_row, visit_address
-from curator_app.ui.widgets import Visit, explain, plain, refusals, refuse
+from curator_app.ui.widgets import Visit, plain, refusals, refuse, tooltip
 from curator_app.workflows.datasets.schemes import working_scheme
 from curator_app.workflows.labels import face_views, reviewing
 from curator_app.workflows.labels.ranking import RankRequest
@@ -26,12 +26,15 @@ _CAUTIOUS = 0.95  # the least confidence that a bulk accept starts from
 _RESUMABLE = 1  # open sessions shown above the gallery; the rest are a click away
 _POLL_SECONDS = 2
 _SAID = "review-said"
+_CONFIDENCE = "review-confidence"
 _IN_DIALOG = "review-in-dialog"
 _EDITING = ("session", "faces", "photo")
 
 
 @refusals()
-def _accept(visit: Visit, where: FaceFilter, confidence: float, newest_label: int) -> None:
+def _accept(visit: Visit, where: FaceFilter, newest_label: int) -> None:
+    """A callback, so that `newest_label` is from when the count was shown."""
+    confidence = st.session_state[_CONFIDENCE]
     done = reviewing.Reviewer(visit.workspace, visit.name).accept_confident(where, confidence, newest_label)
     # A double click's second half finds nothing left, and must not be what is reported.
     st.session_state.setdefault(_SAID, f"Accepted {counted(len(done['faces']), 'label')}.")
@@ -42,14 +45,14 @@ def _accept(visit: Visit, where: FaceFilter, confidence: float, newest_label: in
 def _accept_dialog(visit: Visit, where: FaceFilter) -> None:
     if _SAID in st.session_state:
         st.rerun()
-    explain("confidence")
     usual = round(max(_CAUTIOUS, registry.default_confidence(visit.workspace)), 2)
-    confidence = st.slider("Confidence", 0.5, 1.0, usual, 0.01)
+    confidence = st.slider("Confidence", 0.5, 1.0, usual, 0.01, key=_CONFIDENCE, help=tooltip("confidence"))
     chosen = reviewing.confident(where, confidence)
     count, ids, newest_label = face_views.sample(visit.workspace, chosen, _SAMPLE) if chosen else (0, [], 0)
     st.write(f"{counted(count, 'unreviewed teacher label is', 'unreviewed teacher labels are')} that confident here.")
-    arguments = (visit, where, confidence, newest_label)
-    st.button(f"Accept {counted(count, 'label')}", type="primary", disabled=not count, on_click=_accept, args=arguments)
+    label = f"Accept {counted(count, 'label')}"
+    arguments = (visit, where, newest_label)
+    st.button(label, "accept-confident", type="primary", disabled=not count, on_click=_accept, args=arguments)
     if ids:
         st.caption("A sample from all over them:")
         components.gallery(visit, ids, "sample", editable=False)
@@ -120,12 +123,11 @@ def _gallery(visit: Visit) -> None:
     page = face_views.browse(visit.workspace, where, order, _PAGE, _cursor())
     triggers.check(visit.workspace, RankRequest.job)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.title("Review", width="stretch")
+        st.title("Review", width="stretch", help=tooltip("verdict", "teacher", "session", "split"))
         _actions(visit, where, order, page.count)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(_answer(where, page.count), width="stretch")
         _pager(page, "top")
-    explain("verdict", "teacher")
     filter_row(visit, where, order)
     with st.container():  # what comes and goes here must not move the gallery, which would start it afresh
         if unscored:
@@ -140,8 +142,9 @@ def _gallery(visit: Visit) -> None:
         _pager(page, "bottom")
         for photo in face_views.faceless_photos(visit.workspace, 1):
             st.button("Photos in which no face was found", on_click=visit_address, kwargs={"photo": str(photo.id)})
-    explain("session", "split", "scheme")
-    st.caption(f"This workspace works in the scheme {plain(working_scheme(visit.workspace).name)}.")
+    st.caption(
+        f"This workspace works in the scheme {plain(working_scheme(visit.workspace).name)}.", help=tooltip("scheme")
+    )
 
 
 def _heading(title: str) -> None:
