@@ -92,7 +92,7 @@ def test_one_undo_serves_tiles_and_bulk_actions(served, page):
 
 
 def test_the_address_keeps_the_filter_and_the_page_and_no_face_is_passed_over(served, page):
-    page.goto(f"{served.url}/review?dataset=300w")
+    page.goto(f"{served.url}/review?dataset=300w&verdict=unreviewed")
     pick(page, "Order", "as imported")
     waiting = sorted(row.id for row in rows_of(served.workspace, "300w", verdicts=["unreviewed"]))
     expect_first_tile(page, waiting[0])

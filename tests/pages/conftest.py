@@ -59,7 +59,7 @@ class Page:
 
     def widget(self, name):
         """By its label or its key."""
-        widgets = [node for node in self.app.main if isinstance(node, Widget)]
+        widgets = [node for node in self.app if isinstance(node, Widget)]
         found = [widget for widget in widgets if name in (getattr(widget, "label", None), widget.key)]
         assert found, f"no '{name}' among {[getattr(widget, 'label', widget.key) for widget in widgets]}"
         return found[0]

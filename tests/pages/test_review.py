@@ -1,9 +1,11 @@
 """The Review page's filters, sessions and dialogs. The gallery and the editor themselves need a browser."""
 
 import pytest
+from sqlalchemy import update
 
 from curator_app.workflows.labels import reviewing
 from db.faces import FaceFilter
+from db.tables.faces import Face
 from tests.browser.reviewing import scored_copy
 from tests.helpers import rows_of
 
@@ -29,7 +31,6 @@ def test_each_filter_narrows_the_gallery_and_goes_into_the_address(scored, open_
     steps = {
         "verdicts": ["unreviewed", "accepted"],
         "splits": ["train"],
-        "datasets": ["dark"],
         "domains": ["low light"],
         "sources": ["teacher"],
         "tags": ["low_light"],
@@ -39,8 +40,9 @@ def test_each_filter_narrows_the_gallery_and_goes_into_the_address(scored, open_
         page.set(f"review-{name}", value)
         where[name] = value
         assert f"**{len(rows_of(scored, **where))} faces" in page.text("markdown")
+    page.set("review-datasets", ["dark"])
     page.set("review-fields", "camera=051")
-    assert {"conflicts", "field", "tag"} <= page.app.query_params.keys() and "yaw" not in page.app.query_params
+    assert {"dataset", "conflicts", "field", "tag"} <= page.app.query_params.keys() and "yaw" not in page.app.query_params
 
 
 def test_wrong_addresses_are_explained(scored, open_page):
@@ -79,7 +81,14 @@ def test_a_test_set_is_built_with_the_size_and_the_name_on_the_screen(scored, op
 
 
 def test_a_bulk_accept_uses_the_confidence_on_the_screen(scored, open_page):
+    with scored.write() as session:
+        session.execute(update(Face).where(Face.source == "teacher").values(confidence=Face.id % 10 / 10))
     confident = rows_of(scored, "dark", min_confidence=0.5)
-    assert len(confident) > len(rows_of(scored, "dark", min_confidence=0.95))
-    in_dialog(open_page(scored, "review"), "Accept all above…", "accept-confident", Confidence=0.5)
+    assert len(confident) == 15
+    page = open_page(scored, "review")
+    page.press("Accept all above…")
+    page.type("Accept all above…", True)
+    page.set("Confidence", 0.8)
+    page.type("Confidence", 0.5)
+    page.press("accept-confident")
     assert [row.id for row in rows_of(scored, verdicts=["accepted"])] == [row.id for row in confident]
