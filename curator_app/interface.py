@@ -11,6 +11,7 @@ import pandas as pd
 
 from curator_app import jobs
 from curator_app.wording import scores
+from curator_app.wording.imports import with_options
 from curator_app.workflows import overview
 from curator_app.workflows.datasets import exporting, importing
 from curator_app.workflows.datasets.import_request import ImportRequest
@@ -34,13 +35,15 @@ Result = TypeVar("Result")
 
 
 def _job(
-    request: Callable[Fields, SomeRequest], workflow: Callable[[Workspace, SomeRequest, Progress], Result]
+    request: Callable[Fields, SomeRequest],
+    workflow: Callable[[Workspace, SomeRequest, Progress], Result],
+    worded: Callable[[Result], Result] = lambda result: result,
 ) -> "Callable[Concatenate[Curator, Fields], Result]":
     """A method that takes a request's fields, and gives its workflow's result."""
 
     def method(self: "Curator", /, *arguments: Fields.args, **options: Fields.kwargs) -> Result:
         result: Result = jobs.run(self.workspace, request(*arguments, **options), self.progress)
-        return result
+        return worded(result)
 
     # For `help` and a notebook's completion.
     fields = inspect.signature(request).parameters.values()
@@ -66,7 +69,7 @@ class Curator:
     def __exit__(self, *error: object) -> None:
         self.workspace.engine.dispose()
 
-    import_dataset = _job(ImportRequest, importing.import_dataset)
+    import_dataset = _job(ImportRequest, importing.import_dataset, with_options)
     export_dataset = _job(exporting.ExportRequest, exporting.export_dataset)
     label = _job(labelling.LabelRequest, labelling.label)
     train = _job(students.StudentRequest, students.train)

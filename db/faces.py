@@ -1,5 +1,6 @@
 """Finding faces, and reading them with their labels."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy import ColumnElement, exists, func, or_, select
 from sqlalchemy.orm import Session, aliased
 
 from db.store import StoredImage
@@ -39,6 +40,11 @@ def to_blob(values: Array) -> bytes:
 
 def points_of(blob: bytes) -> Array:
     return np.frombuffer(blob, "<f4").reshape(-1, 2)
+
+
+def _has_field(name: str, value: str) -> ColumnElement[bool]:
+    """SQLite before 3.45 finds a JSON key only as it was written, with its letters beyond ASCII escaped."""
+    return or_(*(Face.fields[key].as_string() == value for key in sorted({name, json.dumps(name)[1:-1]})))
 
 
 @dataclass(frozen=True)
@@ -93,7 +99,7 @@ class FaceFilter:
         ]
         found = [column.in_(values) for column, values in chosen if values]
         found += [getattr(Face, tag) for tag in self.tags]
-        found += [Face.fields[name].as_string() == value for name, value in self.fields.items()]
+        found += [_has_field(name, value) for name, value in self.fields.items()]
         found += [
             column.between(min(span), max(span))
             for column, span in ((Face.yaw, self.yaw), (Face.pitch, self.pitch))

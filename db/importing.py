@@ -58,6 +58,12 @@ def pictures_of(session: Session, root: Path, dataset: str) -> dict[str, tuple[S
     return {row.digest: (StoredImage.of(root, row), row.chosen_for) for row in rows}
 
 
+def imported_labels(session: Session, dataset: str) -> Iterable[tuple[str, str | None, str | None]]:
+    """For each face that a label file gave to a dataset: its picture's name, its key, and that file's name."""
+    query = select(Face.name, Face.key, Face.origin).join(Dataset, Face.dataset_id == Dataset.id)
+    return session.execute(query.where(Dataset.name == dataset, Face.key.is_not(None)))
+
+
 def faces_by_id(session: Session, ids: Iterable[int]) -> dict[int, Face]:
     return {face.id: face for some in batches(ids) for face in session.scalars(select(Face).where(Face.id.in_(some)))}
 

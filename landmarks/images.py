@@ -32,6 +32,7 @@ _SUFFIXES_OF = {
 SUFFIXES = frozenset(suffix for suffixes in _SUFFIXES_OF.values() for suffix in suffixes)
 _CODECS = tuple(_SUFFIXES_OF)
 _BUT_FOR_HOT_PIXELS = 0.999
+_FEWEST_LEVELS = 64  # of grey, that a deep picture keeps
 _ORIENTATION_TAG = 0x0112
 # EXIF orientation -> (transpose, then flip x, then flip y)
 _ORIENTATIONS = {2: (0, 1, 0), 3: (0, 1, 1), 4: (0, 0, 1), 5: (1, 0, 0), 6: (1, 1, 0), 7: (1, 1, 1), 8: (1, 0, 1)}
@@ -51,14 +52,17 @@ class Picture:
         return self.orientation in _ORIENTATIONS
 
     @property
-    def is_mirrored(self) -> bool:
-        return sum(_ORIENTATIONS.get(self.orientation, ())) % 2 == 1
+    def size(self) -> tuple[int, int]:
+        """The upright width and height."""
+        return self.pixels.shape[1], self.pixels.shape[0]
 
-    def from_stored(self, points: Array) -> Array:
-        """Points given on the file's stored pixels, moved onto the upright picture."""
+    @property
+    def to_upright(self) -> Array:
+        """The (2, 3) map from the file's stored pixels to the upright picture."""
         transpose, *flips = _ORIENTATIONS.get(self.orientation, (0, 0, 0))
-        moved = points[..., ::-1] if transpose else points
-        return np.where(flips, np.array(self.pixels.shape[1::-1]) - 1 - moved, moved).astype(np.float32)
+        axes = np.eye(2)[::-1] if transpose else np.eye(2)
+        signs = np.where(flips, -1, 1)
+        return np.column_stack([signs[:, None] * axes, np.where(flips, np.array(self.size) - 1, 0)])
 
 
 def _orientation(image: Image.Image) -> int:
@@ -69,16 +73,24 @@ def _orientation(image: Image.Image) -> int:
 
 
 def _from_deep(deep: Array) -> Array:
-    """Cameras put 8, 10, 12 or 14 bits into 16-bit and float files, so the depth is the least that holds the values."""
+    """Cameras put 8, 10, 12 or 14 bits into 16-bit and float files, so the depth is the least that holds the values.
+
+    A thermal camera's values lie in a narrow band far above zero. Where that would lose most of its levels, the band
+    is stretched instead.
+    """
     deep = np.nan_to_num(deep, posinf=0, neginf=0)
-    peak = np.quantile(deep[::3, ::3], _BUT_FOR_HOT_PIXELS)
+    sample = deep[::3, ::3]
+    floor, peak = np.quantile(sample, [1 - _BUT_FOR_HOT_PIXELS, _BUT_FOR_HOT_PIXELS])
     if deep.dtype.kind == "f" and peak < 2:
         white = 1.0
     elif not (deep % 257).any():  # 8 bits, widened to 16
         white = 65535
     else:
         white = next((2**bits - 1 for bits in (8, 10, 12, 14, 16) if peak < 2**bits), peak)
-    return np.rint(deep * np.float32(255 / white)).clip(0, 255).astype(np.uint8)
+    levels = (peak - floor) * 255 / white
+    is_narrow = 0 < levels < _FEWEST_LEVELS and len(np.unique(sample)) > 2 * (levels + 2)
+    black, white = (floor, peak) if is_narrow else (0, white)
+    return np.rint((deep - np.float32(black)) * np.float32(255 / (white - black))).clip(0, 255).astype(np.uint8)
 
 
 def _is_deep_colour(image: Image.Image) -> bool:
@@ -121,13 +133,18 @@ def is_picture(path: Path) -> bool:
         return False
 
 
-def picture_size(path: Path) -> tuple[int, int]:
-    """The upright width and height, from the file's header."""
+def blank_picture(path: Path) -> Picture:
+    """A picture with the file's size and orientation but black pixels, from its header alone."""
     with _opened(path) as image:
         # Pillow has already turned a TIFF's size, and it would decode a whole PNG to look for EXIF at its end.
-        may_turn = image.format != "TIFF" and "exif" in image.info
-        is_transposed = may_turn and _ORIENTATIONS.get(_orientation(image), (0, 0, 0))[0]
-        return (image.height, image.width) if is_transposed else image.size
+        orientation = _orientation(image) if image.format != "TIFF" and "exif" in image.info else 1
+        is_transposed = _ORIENTATIONS.get(orientation, (0, 0, 0))[0]
+        return Picture(np.broadcast_to(np.uint8(0), image.size if is_transposed else image.size[::-1]), orientation)
+
+
+def picture_size(path: Path) -> tuple[int, int]:
+    """The upright width and height, from the file's header."""
+    return blank_picture(path).size
 
 
 def decode_picture(data: bytes) -> Picture:

@@ -9,7 +9,7 @@ from typer import Argument, Option, confirm
 from curator_app.cli.common import Datasets, command, full, given, progress_bar, run_job, workspace
 from curator_app.cli.options import Domains, Fields, Frames, Sources, Tags, face_filter
 from labeling.formats import READABLE, WRITABLE
-from labeling.formats.check import EXPLANATIONS, PLAIN
+from labeling.formats.read_as import PLAIN, WORDS
 from labeling.frames import DEFAULT_FRAMES
 from landmarks.vocabulary import Split
 from landmarks.wording import joined
@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 
 _READ_AS = (
     "How to read the labels' numbers, in place of checking them against the faces. One or more of these, with commas: "
-    + "; ".join(f"{word} ({meaning})" for word, meaning in EXPLANATIONS.items())
-    + "; the size at which they were made (640x480); or a factor (x0.5)."
+    + "; ".join(f"{word} ({meaning})" for word, meaning in WORDS.items())
+    + "; the size at which they were made (640x480); or a factor (x0.5). "
+    + "FILE=WORDS is for that label file alone."
 )
 
 
@@ -55,6 +56,7 @@ def import_(
     yes: Annotated[bool, Option("--yes", help="Do not ask before replacing labels or moving photos.")] = False,
 ) -> "ImportResult | Summary":
     """Import a dataset or photos. Importing twice adds nothing; bad files are listed, and the rest go in."""
+    from curator_app.wording.imports import change_sentences, with_options
     from curator_app.workflows.datasets import import_preview
     from curator_app.workflows.datasets.import_request import ImportRequest
     from db.tally import dataset_names
@@ -66,14 +68,15 @@ def import_(
         should_ask = not yes and sys.stdin.isatty() and name in dataset_names(session).values()
     if dry_run:
         with progress_bar() as progress:
-            return import_preview.dry_run(workspace(), request, progress)
+            return with_options(import_preview.dry_run(workspace(), request, progress))
     if should_ask:
         with progress_bar() as progress:
-            summary = import_preview.preview(workspace(), request, progress=progress).summary
-        if summary["effects"]["updated"] or summary["effects"]["moved"]:
-            confirm("\n".join([*summary["changes"], "`curator undo` takes it back. Go on?"]), abort=True, err=True)
+            effects = import_preview.preview(workspace(), request, progress=progress).summary["effects"]
+        if effects["updated"] or effects["moved"]:
+            question = [*change_sentences(effects), "`curator undo` takes it back. Go on?"]
+            confirm("\n".join(question), abort=True, err=True)
     result: ImportResult = run_job(request)
-    return result
+    return with_options(result)
 
 
 @command("export")

@@ -8,7 +8,7 @@ import numpy as np
 
 from labeling.formats.listing import Listing
 from labeling.formats.prepare import own_subject
-from labeling.formats.records import FaceRecord, PhotoRecord, Records, corner_box, stated_size
+from labeling.formats.records import FaceRecord, PhotoRecord, Records, corner_box, stated_label, stated_size
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
 
@@ -76,9 +76,8 @@ def read(listing: Listing, name: str) -> Records:
     photos: dict[str, PhotoRecord] = {}
     for row in faces:
         key, file = row["face_id"], f"{row['db_id']}/{row['filepath']}"
-        face = FaceRecord(points[key], scheme="aflw21")
-        if key in rectangles:
-            face.box = corner_box(*(rectangles[key][side] for side in "xywh"))
+        box = corner_box(*(rectangles[key][side] for side in "xywh")) if key in rectangles else None
+        face = FaceRecord(stated_label(points[key], box), "aflw21")
         if key in poses:
             face.fields |= {angle: float(np.degrees(poses[key][angle])) for angle in ("yaw", "pitch", "roll")}
         if key in details:

@@ -4,7 +4,7 @@ import numpy as np
 
 from labeling.formats.listing import Listing
 from labeling.formats.matlab import read_mat
-from labeling.formats.records import FaceRecord, PhotoRecord, Records
+from labeling.formats.records import FaceRecord, PhotoRecord, Records, stated_label
 from landmarks.vocabulary import Split
 
 _TRAINING_FACES = 20_000
@@ -21,5 +21,6 @@ def read(listing: Listing, name: str) -> Records:
     boxes = np.reshape(stored["bbox"], (-1, 4))[:, [0, 2, 1, 3]]
     training = set(np.ravel(stored["ra"])[:_TRAINING_FACES].astype(int) - 1)
     for index, file in enumerate(map(str, np.atleast_1d(stored["nameList"]))):
-        face = FaceRecord(points[index], boxes[index], "aflw19", split=Split.TRAIN if index in training else Split.TEST)
+        split = Split.TRAIN if index in training else Split.TEST
+        face = FaceRecord(stated_label(points[index], boxes[index]), "aflw19", split=split)
         yield PhotoRecord(file, listing.find_picture(file, name), [face])

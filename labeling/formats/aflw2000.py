@@ -4,7 +4,7 @@ import numpy as np
 
 from labeling.formats.listing import Listing
 from labeling.formats.matlab import read_mat
-from labeling.formats.records import FaceRecord, Records
+from labeling.formats.records import FaceRecord, Records, stated_label
 
 
 def label_files(listing: Listing) -> list[str]:
@@ -15,5 +15,6 @@ def label_files(listing: Listing) -> list[str]:
 def read(listing: Listing, name: str) -> Records:
     stored = read_mat(listing, name, ["pt3d_68", "Pose_Para"])
     pitch, yaw, roll = ((np.degrees(stored["Pose_Para"][:3].astype(float)) + 180) % 360 - 180).tolist()
-    face = FaceRecord(stored["pt3d_68"][:2].T, scheme="aflw2000", fields={"yaw": yaw, "pitch": pitch, "roll": -roll})
+    pose = {"yaw": yaw, "pitch": pitch, "roll": -roll}
+    face = FaceRecord(stated_label(stored["pt3d_68"][:2].T), "aflw2000", fields=pose)
     yield listing.photo_beside(name, [face])

@@ -12,12 +12,13 @@ from labeling.formats.extras import EXTRAS, OFF_PICTURE, extras_of, put_places, 
 from labeling.formats.headers import Table, size_in
 from labeling.formats.listing import Listing
 from labeling.formats.pairing import folded
-from labeling.formats.records import MALFORMED, FaceRecord, PhotoRecord, Records, corner_box, problem
+from labeling.formats.records import MALFORMED, FaceRecord, PhotoRecord, Records, corner_box, problem, stated_label
 from labeling.formats.shapes import names_a_face, skipped
 from labeling.formats.tables import Row, as_text, flag, holds, number, read_rows, write_rows
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
 from landmarks.geometry import box_around, box_sides, checked_box
+from landmarks.label import Label
 from landmarks.vocabulary import Verdict
 
 BOXES = "boxes.csv"
@@ -122,7 +123,7 @@ def read(listing: Listing, name: str) -> Records:
             if has_face_class and (kind := _class_of(cells)) and not names_a_face(kind):
                 left_out[kind] += 1
                 continue
-            face = FaceRecord(box=box, box_is_ours=True)
+            face = FaceRecord(stated_label(box=box), box_is_ours=True)
             face.fields = {key: cell for key, cell in cells.items() if key not in EXTRAS}
             if flag(cells.get("invalid", "")) == 1:  # WIDER FACE's word for a box that is not to be used
                 face.verdict = Verdict.REJECTED
@@ -171,15 +172,16 @@ class BoxTable:
     def give(self, row: BoxRow, face: FaceRecord) -> None:
         """Put back on a labelled face all that its row of an export holds."""
         try:
-            with_extras(face, row.cells).box = row.box
-            put_places(row.cells.get(OFF_PICTURE, "{}"), np.asarray(face.points))
+            points = put_places(row.cells.get(OFF_PICTURE, "{}"), face.label.points.copy())
+            face.label = Label.of(points, covered=face.label.covered, box=row.box)
+            with_extras(face, row.cells)
         except MALFORMED as error:
             raise CuratorError(f"{self.name}: {problem('', error).cause}") from error
 
     def faces_in(self, name: str, path: Path | None = None) -> list[FaceRecord]:
         """A picture's boxes, taken at their word."""
         try:
-            return [FaceRecord(box=np.array(checked_box(row.box))) for row in self.rows_for(name, path)]
+            return [FaceRecord(stated_label(box=checked_box(row.box))) for row in self.rows_for(name, path)]
         except CuratorError as error:
             raise CuratorError(f"{self.name}, {name}: {error}") from error
 

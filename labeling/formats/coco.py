@@ -22,11 +22,10 @@ from labeling.formats.records import (
     Problem,
     Records,
     corner_box,
+    flagged_label,
     problem,
     share_inside,
-    sighted,
     stated_size,
-    visibility_of,
 )
 from labeling.formats.shapes import names_a_face, skipped
 from labeling.formats.splits import subset_of
@@ -69,8 +68,9 @@ class _Reader:
         self._covered_at_one = any(2 in _values(annotation)[2::3] for annotation in self.annotations)
         with_points = {self._kind(annotation) for annotation in self.annotations if _values(annotation)}
         kinds = set(map(self._kind, self.annotations))
-        self._boxed = {kind for kind in kinds if names_a_face(kind) or (len(kinds) == 1 and kind != "person")}
         self._pointed = set(filter(names_a_face, with_points)) or with_points
+        are_faces = (kinds if len(kinds) == 1 else self._pointed) - {"person"}  # whose box is the whole body's
+        self._boxed = are_faces | set(filter(names_a_face, kinds))
         self.left_out: Counter[str] = Counter()
 
     def _category(self, annotation: dict[str, Any]) -> dict[str, Any]:
@@ -85,9 +85,9 @@ class _Reader:
         if values.size % 3:
             raise CuratorError(f"{values.size} keypoint values are not triples of x, y and visibility")
         triples = values.reshape(-1, 3)
-        face = sighted(triples[:, :2], triples[:, 2], self._covered_at_one)
-        if box := annotation.get("face_box" if whole_body else "bbox"):
-            face.box = FaceRecord(box=corner_box(*np.array(box[:4], float))).box
+        box = annotation.get("face_box" if whole_body else "bbox")
+        corners = corner_box(*np.array(box[:4], float)) if box else None
+        face = FaceRecord(flagged_label(triples[:, :2], triples[:, 2], self._covered_at_one, corners))
         names = tuple(map(str, self._category(annotation).get("keypoints") or ()))
         face.names = names if len(names) == len(triples) and not whole_body else ()
         face.kind = kind
@@ -116,9 +116,9 @@ def _in_their_boxes(faces: list[FaceRecord]) -> list[FaceRecord]:
     boxes = [face for face in faces if face.points is None and face.box is not None]
     labelled = [face for face in faces if face.points is not None]
     for face in labelled:
-        shares = [share_inside(np.asarray(face.points), np.asarray(one.box)) for one in boxes]
+        shares = [share_inside(face.label.points, np.asarray(one.box)) for one in boxes]
         if max(shares, default=0) > 0.5:
-            face.box = boxes.pop(int(np.argmax(shares))).box
+            face.label = face.label.with_box_of(boxes.pop(int(np.argmax(shares))).label)
     return labelled + boxes
 
 
@@ -169,8 +169,9 @@ def _category(key: int, scheme: Scheme) -> dict[str, Any]:
 
 
 def _annotation(face: FaceRecord) -> dict[str, Any]:
-    box, visibility = np.asarray(face.box, float), visibility_of(face)
-    places = np.nan_to_num(np.asarray(face.points, float)).round(4).tolist()
+    box = np.asarray(face.box)
+    visibility = face.label.states
+    places = np.nan_to_num(face.label.points.astype(float)).round(4).tolist()
     return {
         "iscrowd": 0,
         "keypoints": [

@@ -12,7 +12,7 @@ from labeling.formats.boxes import BoxColumns
 from labeling.formats.extras import EXTRAS, extras_of, with_extras
 from labeling.formats.headers import Table, size_in
 from labeling.formats.listing import Listing
-from labeling.formats.records import MALFORMED, FaceRecord, PhotoRecord, Records, problem, sighted
+from labeling.formats.records import MALFORMED, FaceRecord, PhotoRecord, Records, problem, stated_label
 from labeling.formats.tables import Row, as_text, flag, holds, number, read_rows, write_rows
 from landmarks.errors import CuratorError
 from landmarks.schemes import Scheme
@@ -37,6 +37,7 @@ _NOT_POINTS = re.compile(
 )
 _COUNTED = re.compile(r"(?:v|col|column)?_?(\d{1,6})")  # as pandas, R and Excel number a table's columns
 _FEWEST_POINTS = 3  # two unnamed "points" are a box
+_OPENFACE_COLUMNS = {"gaze_0_x", "eye_lmk_x_0", "pose_tx", "p_scale", "au01_r"}
 
 
 @dataclass
@@ -47,6 +48,7 @@ class _Columns:
     visible: dict[int, int] = field(default_factory=dict)  # a point's column of COCO's flags
     covered: dict[int, int] = field(default_factory=dict)
     box: BoxColumns | None = None
+    made_by: str | None = None
 
 
 def _with_axes_numbered(header: list[str], box: BoxColumns | None) -> list[str]:
@@ -109,11 +111,21 @@ def _counted_columns(table: Table) -> _Columns:
     return columns
 
 
+def _openface_columns(table: Table) -> _Columns | None:
+    """OpenFace follows x_0 to y_67 with 3D points that differ in case alone, and has other x and y for the gaze."""
+    header = table.header
+    wanted = [f"{axis}_{index}" for index in range(68) for axis in "xy"]
+    has_3d_points = header.count("x_0") == 2 and "z_0" in header
+    if not (has_3d_points or _OPENFACE_COLUMNS.intersection(header)) or not set(wanted) <= set(header):
+        return None
+    return _Columns(table, list(map(header.index, wanted)), made_by="OpenFace")
+
+
 def _columns(head: list[Row]) -> _Columns | None:
     """Where the file name and the points are, or None for a table of something else."""
     if not (table := Table.of(head)):
         return None
-    columns = _named_columns(table)
+    columns = _openface_columns(table) or _named_columns(table)
     if not columns.points:
         columns = _counted_columns(table)
     are_named = not all(name.isdigit() for name in columns.names)
@@ -130,10 +142,15 @@ def _face(row: list[str], columns: _Columns, flags_in_use: set[str], length: str
     if flags_in_use - {"", "0", "false"}:  # MediaPipe writes a visibility of 0 for every point of a face
         for slot, index in columns.visible.items():
             visibility[slot] = flag(row[index])
-    face = sighted(points[: int(length or len(points))], visibility[: int(length or len(points))], "2" in flags_in_use)
-    face.covered = face.covered or [slot for slot, index in columns.covered.items() if flag(row[index]) > 0] or None
-    face.names = () if length else columns.names
-    face.box = FaceRecord(box=columns.box.box(row)).box if columns.box else None
+    points[visibility <= 0] = np.nan
+    covered = (visibility == 1) & ("2" in flags_in_use)
+    for slot, index in columns.covered.items():
+        covered[slot] |= flag(row[index]) > 0
+    count = int(length or len(points))
+    label = stated_label(points[:count], columns.box.box(row) if columns.box else None, covered[:count])
+    face = FaceRecord(label, names=() if length else columns.names)
+    if columns.made_by:
+        face.credit_to(columns.made_by)
     return face
 
 
@@ -171,11 +188,11 @@ def read(listing: Listing, name: str) -> Records:
 
 def write(photos: list[PhotoRecord], schemes: Mapping[str, Scheme], folder: Path) -> None:
     faces = [(photo.name, face) for photo in photos for face in photo.faces]
-    most = max([_FEWEST_POINTS, *(len(np.asarray(face.points)) for _, face in faces)])
+    most = max([_FEWEST_POINTS, *(len(face.label) for _, face in faces)])
     header = ["file", *(f"{axis}{i}" for i in range(most) for axis in "xy"), "points", *_BOX, *EXTRAS]
 
     def row(name: str, face: FaceRecord) -> list[object]:
-        values, extras = list(np.asarray(face.points).ravel()), extras_of(face)
+        values, extras = list(face.label.points.ravel()), extras_of(face)
         blanks = [""] * (2 * most - len(values))
         return [
             name,

@@ -11,18 +11,31 @@ from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 
+from labeling.formats.cvat_frames import Frames
 from labeling.formats.extras import EXTRAS, extras_of
 from labeling.formats.listing import Listing
 from labeling.formats.markup import read_xml, text_elements, write_xml
-from labeling.formats.records import MALFORMED, Note, PhotoRecord, Problem, Records, problem, stated_size, visibility_of
+from labeling.formats.records import (
+    EDGE,
+    MALFORMED,
+    Note,
+    PhotoRecord,
+    Problem,
+    Records,
+    corner_box,
+    problem,
+    stated_size,
+    turned_box,
+)
 from labeling.formats.shapes import Shape, with_faces
 from landmarks.arrays import Array
 from landmarks.geometry import bounding_box, box_centre, box_sides
+from landmarks.label import State
 from landmarks.schemes import Scheme
 from landmarks.wording import counted
 
 _SIDES = ("xtl", "ytl", "xbr", "ybr")
-_SHAPES = ("box", "points", "polyline", "polygon", "skeleton")
+_SHAPES = ("box", "ellipse", "mask", "points", "polyline", "polygon", "skeleton")
 _BOX_LABEL = "face box"
 _AUTOMATIC = "CVAT auto-annotation"
 
@@ -36,6 +49,20 @@ def _coordinates(element: Element) -> Array:
     return points * np.nan if element.get("outside") == "1" else points
 
 
+def _box(element: Element) -> Array | None:
+    """For the kinds of shape that mark a region. They turn about their centres."""
+
+    def numbers(*names: str) -> Array:
+        return np.array([element.attrib[name] for name in names], float)
+
+    degrees = float(element.get("rotation") or 0)
+    if element.tag == "box":
+        return turned_box(box_centre(numbers(*_SIDES)), box_sides(numbers(*_SIDES)), degrees)
+    if element.tag == "ellipse":
+        return turned_box(numbers("cx", "cy"), 2 * numbers("rx", "ry"), degrees)
+    return corner_box(*numbers("left", "top", "width", "height")) if element.tag == "mask" else None
+
+
 class _Reader:
     def __init__(self, listing: Listing, name: str) -> None:
         self.listing = listing
@@ -45,12 +72,14 @@ class _Reader:
         self.frames: dict[tuple[str, int], list[Shape]] = defaultdict(list)  # by subset and number
         self.interpolated: list[tuple[str, int, str | None]] = []  # each such shape's subset, frame and group
         self.size: tuple[int, int] | None = None
+        self.task = Frames()
 
     def take_meta(self, meta: Element) -> None:
         for label in meta.iterfind(".//label[parent]"):
             self.declared[label.findtext("parent", "")].append(label.findtext("name", ""))
         for task in chain(meta.iterfind("task"), meta.iterfind("job")):
             self.subsets[None] = task.findtext("subset", "")
+            self.task = Frames.of(task)
         self.subsets |= {task.findtext("id"): task.findtext("subset", "") for task in meta.iterfind(".//tasks/task")}
         if len(sizes := meta.findall(".//original_size")) == 1:
             self.size = stated_size(sizes[0].findtext("width"), sizes[0].findtext("height"))
@@ -66,9 +95,8 @@ class _Reader:
         shape.made_by = _AUTOMATIC if owner.get("source") == "auto" else None
         shape.extras = {"split": "" if subset.lower() == "default" else subset}
         shape.extras |= {item.get("name", ""): item.text for item in element.findall("attribute") if item.text}
-        if element.tag == "box":
-            shape.box = np.array([element.attrib[side] for side in _SIDES], float)
-        elif element.tag == "skeleton":
+        shape.box = _box(element)
+        if element.tag == "skeleton":
             parts = {child.attrib["label"]: child for child in children}
             shape.names = tuple(dict.fromkeys([*self.declared[shape.label], *parts]))
             places = [_coordinates(parts[name])[0] if name in parts else [np.nan] * 2 for name in shape.names]
@@ -76,7 +104,7 @@ class _Reader:
             shape.covered = [
                 i for i, name in enumerate(shape.names) if name in parts and parts[name].get("occluded") == "1"
             ]
-        else:
+        elif shape.box is None:
             shape.points = _coordinates(element)
             shape.covered = [0] if shape.is_single and element.get("occluded") == "1" else []
         return shape
@@ -102,16 +130,17 @@ class _Reader:
                 placed = [item.get("keyframe", "1") == "1" for item in children if item.get("outside") != "1"]
                 if all(placed) if placed else element.get("keyframe", "1") == "1":
                     self.frames[subset, frame].append(self._shape(element, track, subset, children))
-                elif element.tag != "box":
+                elif _box(element) is None:
                     self.interpolated.append((subset, frame, track.get("group_id")))
 
     def tracked(self) -> Iterator[tuple[PhotoRecord, list[Shape]]]:
         guessed = {place for place in self.interpolated if place[2] not in (None, "0")}
+        pictures = self.task.pictures(self.listing, self.name, {frame for _, frame in self.frames})
         for (subset, frame), drawn in sorted(self.frames.items()):
             if not (shapes := [shape for shape in drawn if (subset, frame, shape.group) not in guessed]):
                 continue
             wanted = f"frame_{frame:06}"
-            path = self.listing.find_picture(f"{subset}/{wanted}".lstrip("/"), self.name)
+            path = pictures.get(frame) or self.listing.find_picture(f"{subset}/{wanted}".lstrip("/"), self.name)
             video = "/".join(filter(None, (self.listing.title, re.sub(r"\.\w+$", "", self.name), subset)))
             yield PhotoRecord(self.listing.name_of(path) if path else wanted, path, [], video, self.size), shapes
 
@@ -161,7 +190,7 @@ def _label_definitions(photos: list[PhotoRecord], schemes: Mapping[str, Scheme])
     ]
     labels: list[dict[str, Any]] = [{"name": _BOX_LABEL, "type": "rectangle", "attributes": attributes}]
     for name, scheme in schemes.items():
-        shapes = (np.asarray(face.points) for photo in photos for face in photo.faces if face.scheme == name)
+        shapes = (face.label.points for photo in photos for face in photo.faces if face.scheme == name)
         sketch = _sketch(scheme, min(shapes, key=lambda points: int(np.isnan(points).sum())))
         parts = [{"name": str(key), "type": "points", "attributes": []} for key in range(1, len(scheme) + 1)]
         labels.append({"name": name, "type": "skeleton", "attributes": attributes, "sublabels": parts, "svg": sketch})
@@ -192,10 +221,10 @@ def _image(key: int, photo: PhotoRecord) -> Element:
         corners = dict(zip(_SIDES, map(str, np.asarray(face.box)), strict=True))
         box = SubElement(image, "box", corners, label=_BOX_LABEL, occluded="0", group_id=str(group))
         skeleton = SubElement(image, "skeleton", label=str(face.scheme), group_id=str(group))
-        places = np.nan_to_num(np.asarray(face.points)).tolist()
-        for index, ((x, y), flag) in enumerate(zip(places, visibility_of(face), strict=True), 1):
-            state = {"outside": str(int(flag == 0)), "occluded": str(int(flag == 1))}
-            SubElement(skeleton, "points", state, label=str(index), points=f"{x:.4f},{y:.4f}")
+        places = np.nan_to_num(face.label.points + EDGE).tolist()
+        for index, ((x, y), state) in enumerate(zip(places, face.label.states, strict=True), 1):
+            flags = {"outside": str(int(state == State.HIDDEN)), "occluded": str(int(state == State.COVERED))}
+            SubElement(skeleton, "points", flags, label=str(index), points=f"{x:.4f},{y:.4f}")
         for name, value in extras_of(face).items():
             if name != "covered":  # which people can change in CVAT, as each point's own flag
                 for shape in (box, skeleton):  # Datumaro knows no skeletons, and keeps only the box's

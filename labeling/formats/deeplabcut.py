@@ -2,16 +2,18 @@
 
 import posixpath
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 
 from labeling.formats.listing import Listing
-from labeling.formats.records import MALFORMED, FaceRecord, PhotoRecord, Records, problem
+from labeling.formats.records import MALFORMED, FaceRecord, Note, PhotoRecord, Records, problem, stated_label
 from labeling.formats.tables import Row, holds, is_aside, names_picture, number, read_rows, unmerged
 from landmarks.errors import CuratorError
-from landmarks.vocabulary import Source
+from landmarks.wording import counted
 
 _HEADS = ("scorer", "individuals", "bodyparts", "coords")
 _AXES = ("x", "y", "likelihood")
@@ -24,7 +26,9 @@ def _head_of(row: list[str]) -> str | None:
 
 
 def label_files(listing: Listing) -> list[str]:
-    return holds(listing, lambda head: {"bodyparts", "coords"} <= {_head_of(row) for _, row in head[:_TOP_ROWS]})
+    names = holds(listing, lambda head: {"bodyparts", "coords"} <= {_head_of(row) for _, row in head[:_TOP_ROWS]})
+    # A project keeps a copy of all its tables for each training, as they were then.
+    return [name for name in names if "training-datasets" not in name.split("/")] or names
 
 
 @dataclass
@@ -58,15 +62,14 @@ class _Columns:
         folders = sorted(cells[:-1], key="labeled-data".__ne__)
         return "/".join([*([] if is_whole else folders), cells[-1]]).replace("\\", "/")
 
-    def faces_in(self, row: list[str]) -> list[FaceRecord]:
+    def faces_in(self, row: list[str], is_machines: bool) -> list[FaceRecord]:
         """Of several scorers' labels of one individual, the first counts."""
         faces: dict[str, FaceRecord] = {}
         for (individual, scorer), parts in self.faces.items():
             points = np.array([[number(row[columns[axis]]) for axis in "xy"] for columns in parts.values()])
-            face = FaceRecord(points, names=tuple(parts))
-            if any("likelihood" in columns for columns in parts.values()):  # only a network's output has it
-                face.source = Source.TEACHER
-                face.made_by = scorer or "DeepLabCut"
+            face = FaceRecord(stated_label(points), names=tuple(parts))
+            if is_machines or any("likelihood" in columns for columns in parts.values()):  # a network's output
+                face.credit_to(scorer or "DeepLabCut")
             if face.points is not None:
                 faces.setdefault(individual, face)
         return list(faces.values())
@@ -80,12 +83,13 @@ def _photos(listing: Listing, name: str, columns: _Columns, rows: list[Row]) -> 
             row += [""] * (columns.width - len(row))
             file = columns.picture(row)
             video = posixpath.basename(posixpath.dirname(file))
-            yield PhotoRecord(file, listing.find_picture(file, name, "../.."), columns.faces_in(row), video or None)
+            faces = columns.faces_in(row, is_machines=posixpath.basename(name).startswith("machinelabels"))
+            yield PhotoRecord(file, listing.find_picture(file, name, "../.."), faces, video or None)
         except MALFORMED as error:
             yield problem(f"{name}, line {line}", error)
 
 
-def read(listing: Listing, name: str) -> Records:
+def _table(listing: Listing, name: str) -> Records:
     """Tables that were joined end to end are each read under their own header."""
     columns = None
     for is_header, rows in groupby(read_rows(listing.text(name))[1], lambda row: bool(_head_of(row[1]))):
@@ -95,3 +99,27 @@ def read(listing: Listing, name: str) -> Records:
             yield from _photos(listing, name, columns, list(rows))
     if not columns:
         raise CuratorError("its header lacks the rows bodyparts and coords")
+
+
+def _labelled_by_people(listing: Listing) -> set[Path]:
+    """The pictures on which any table has a person's label."""
+    found = set()
+    for name in label_files(listing):
+        with suppress(*MALFORMED):  # `read` lists it
+            for photo in _table(listing, name):
+                if isinstance(photo, PhotoRecord) and photo.path and any(not face.made_by for face in photo.faces):
+                    found.add(photo.path)
+    return found
+
+
+def read(listing: Listing, name: str) -> Records:
+    """DeepLabCut keeps the network's guesses after a person has refined them, and itself trains on the person's."""
+    refined = 0
+    for record in _table(listing, name):
+        is_guess = isinstance(record, PhotoRecord) and any(face.made_by for face in record.faces)
+        if isinstance(record, PhotoRecord) and is_guess and record.path in listing.once(_labelled_by_people):
+            refined += sum(bool(face.made_by) for face in record.faces)
+            record.faces = [face for face in record.faces if not face.made_by]
+        yield record
+    if refined:
+        yield Note(name, f"left out {counted(refined, 'label')} by the network, on frames that a person has labelled")

@@ -20,6 +20,7 @@ from labeling.formats.records import (
     Records,
     corner_box,
     problem,
+    stated_label,
     stated_size,
 )
 from landmarks.errors import CuratorError
@@ -49,13 +50,15 @@ def _face(box: Element) -> FaceRecord:
     if len(parts) < len(names := [part.attrib["name"] for part in box.iter("part")]):
         raise CuratorError(f"a face has the part '{Counter(names).most_common(1)[0][0]}' twice")
     left, top, width, height = (float(box.attrib[side]) for side in ("left", "top", "width", "height"))
-    face = FaceRecord(np.array(list(parts.values())), corner_box(left, top, width - 1, height - 1), names=tuple(parts))
+    corners = corner_box(left, top, width - 1, height - 1)
     if "points" in box.attrib:  # our own exports state how many points a label has
         if int(box.attrib["points"]) > MAX_POINTS:
             raise CuratorError(f"more points than the limit of {MAX_POINTS:,}")
         points = np.full((int(box.attrib["points"]), 2), np.nan)
-        points[list(map(int, parts))] = list(parts.values())
-        face = FaceRecord(points, face.box)
+        points[list(map(int, parts))] = np.reshape(list(parts.values()), (-1, 2))
+        face = FaceRecord(stated_label(points, corners))
+    else:
+        face = FaceRecord(stated_label(list(parts.values()), corners), names=tuple(parts))
     face.verdict = Verdict.REJECTED if box.get("ignore") == "1" else Verdict.UNREVIEWED
     return with_extras(face, box.attrib)
 
@@ -73,7 +76,7 @@ def read(listing: Listing, name: str) -> Records:
 def _image(photo: PhotoRecord) -> Element:
     image = Element("image", file=photo.name)
     for face in photo.faces:
-        points = np.asarray(face.points)
+        points = face.label.points
         x0, y0, x1, y1 = np.rint(np.asarray(face.box)).astype(int)
         sides = {"top": y0, "left": x0, "width": x1 - x0 + 1, "height": y1 - y0 + 1, "points": len(points)}
         box = SubElement(image, "box", {name: str(value) for name, value in sides.items()} | extras_of(face))

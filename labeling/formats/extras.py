@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from labeling.formats.splits import split_of_word
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
 from landmarks.geometry import present
+from landmarks.label import Label, indices_of, mask_of
 from landmarks.vocabulary import Source, Verdict
 
 EXTRAS = (
@@ -31,7 +33,7 @@ EXTRAS = (
     "fields",
 )
 OFF_PICTURE = "off_picture"  # points that the format itself cannot hold
-_SPLIT_KEYS = ("split", "set", "partition", "data_split", "dataset_split")
+SPLIT_KEYS = ("split", "set", "partition", "data_split", "dataset_split")
 
 
 def places_of(points: Array) -> dict[int, list[float]]:
@@ -46,8 +48,15 @@ def put_places(text: str, points: Array) -> Array:
 
 
 def extras_of(face: FaceRecord) -> dict[str, str]:
-    estimates = None if face.estimates is None else places_of(face.estimates)
-    lists = {"human": face.human, "covered": face.covered, "estimates": estimates, "fields": face.fields or None}
+    """By the names of `EXTRAS`. What a reader would assume anyway is left out."""
+    label = face.label
+    has_usual_authors = (label.by_people == (face.source == Source.IMPORTED)).all()
+    lists = {
+        "human": None if has_usual_authors else indices_of(label.by_people),
+        "covered": indices_of(label.covered) or None,
+        "estimates": None if label.estimates is None else places_of(label.estimates),
+        "fields": face.fields or None,
+    }
     values = {
         "scheme": face.scheme,
         "source": face.source,
@@ -59,29 +68,34 @@ def extras_of(face: FaceRecord) -> dict[str, str]:
         "verdict": face.verdict,
         "subject": face.subject,
         "made_by": face.made_by,
-        "box_is_outline": "1" if face.box_is_outline else None,
+        "box_is_outline": "1" if label.box_is_outline else None,
     } | {name: json.dumps(value, separators=(",", ":")) for name, value in lists.items() if value is not None}
     return {name: str(value) for name, value in values.items() if value not in (None, "")}
 
 
-def take_point_lists(face: FaceRecord) -> None:
-    """These count the scheme's points, so they are read once the face has all of them, in the scheme's order."""
-    lists, face.point_lists = face.point_lists, {}
-    if face.points is None:
-        return
-    indices = {name: sorted(set(map(int, json.loads(lists[name])))) for name in ("human", "covered") if name in lists}
-    if not all(0 <= index < len(face.points) for own in indices.values() for index in own):
-        raise CuratorError("a face's `human` or `covered` lists a point that its label does not have")
-    face.human = indices.get("human", face.human)
-    face.covered = indices.get("covered", face.covered)
-    if "estimates" in lists:
-        face.estimates = put_places(lists["estimates"], np.full_like(face.points, np.nan))
+def with_point_lists(label: Label, face: FaceRecord) -> Label:
+    """A face's label in its scheme's order, with the authors, covered points and estimates that an export lists."""
+    lists = face.point_lists
+
+    def listed(name: str, usual: Array | bool) -> Array | bool:
+        return mask_of(list(map(int, json.loads(lists[name]))), len(label)) if name in lists else usual
+
+    if not lists:
+        return label.placed_by(face.source == Source.IMPORTED)
+    return Label.of(
+        label.points,
+        by_people=listed("human", face.source == Source.IMPORTED),
+        covered=listed("covered", label.covered),
+        estimates=put_places(lists.get("estimates", "{}"), np.full_like(label.points, np.nan)),
+        box=label.box,
+        box_is_outline=label.box_is_outline,
+    )
 
 
 def _take_our_own(face: FaceRecord, values: Mapping[str, str]) -> None:
     face.exported = True
     face.box_is_ours = True
-    face.box_is_outline = values["box_is_outline"] == "1"
+    face.label = replace(face.label, box_is_outline=values["box_is_outline"] == "1")
     face.source = Source(values["source"])
     face.domain = values["domain"] or None
     face.made_by = values["made_by"] or None
@@ -95,10 +109,10 @@ def _take_our_own(face: FaceRecord, values: Mapping[str, str]) -> None:
 
 def with_extras(face: FaceRecord, extras: Mapping[str, Any]) -> FaceRecord:
     """Other tools use some of these names for other things, so most count only beside a scheme and a source of ours."""
-    values = {name: "" if extras.get(name) is None else str(extras[name]).strip() for name in (*EXTRAS, *_SPLIT_KEYS)}
+    values = {name: "" if extras.get(name) is None else str(extras[name]).strip() for name in (*EXTRAS, *SPLIT_KEYS)}
     face.scheme = values["scheme"] or face.scheme
     face.subject = values["subject"] or face.subject
-    face.split_word = next((values[key] for key in _SPLIT_KEYS if values[key]), face.split_word)
+    face.split_word = next((values[key] for key in SPLIT_KEYS if values[key]), face.split_word)
     if split_of_word(values["subset"]):
         face.split_word = face.split_word or values["subset"]
     else:

@@ -13,9 +13,10 @@ import numpy as np
 
 from labeling.formats.extras import extras_of
 from labeling.formats.listing import Listing
-from labeling.formats.records import MALFORMED, FaceRecord, Note, PhotoRecord, Records, corner_box, problem
+from labeling.formats.records import EDGE, MALFORMED, FaceRecord, Note, PhotoRecord, Records, problem, turned_box
 from labeling.formats.shapes import Shape, with_faces
 from labeling.formats.tables import names_picture
+from landmarks.arrays import Array
 from landmarks.errors import CuratorError
 from landmarks.geometry import box_sides
 from landmarks.images import picture_size
@@ -23,7 +24,8 @@ from landmarks.schemes import Scheme
 from landmarks.wording import counted
 
 _UPLOAD_PREFIX = re.compile(r"(?<![^/])[0-9a-f]{8}-(?=[^/]+$)")  # which Label Studio puts before an upload's name
-_SIGNS = ('"keypointlabels"', '"rectanglelabels"', '"from_name"', '"file_upload"')
+_LABEL_KEYS = ("keypointlabels", "rectanglelabels", "ellipselabels", "polygonlabels")
+_SIGNS = (*(f'"{key}"' for key in _LABEL_KEYS), '"from_name"', '"file_upload"')
 
 
 def label_files(listing: Listing) -> list[str]:
@@ -70,6 +72,20 @@ def _regions(task: dict[str, Any]) -> tuple[list[dict[str, Any]], str | None]:
     return [], None
 
 
+def _box(value: dict[str, Any], scale: Array) -> Array | None:
+    """A rectangle turns clockwise about its first corner, and an ellipse about its centre."""
+    degrees = float(value.get("rotation") or 0)
+    if "radiusX" in value:
+        sides = 2 * np.array([value["radiusX"], value["radiusY"]], float) * scale
+        return turned_box(np.array([value["x"], value["y"]], float) * scale, sides, degrees)
+    if "height" in value:
+        sides = np.array([value["width"], value["height"]], float) * scale
+        to_centre = complex(*sides) / 2 * np.exp(1j * np.radians(degrees))
+        corner = np.array([value["x"], value["y"]], float) * scale
+        return turned_box(corner + np.array([to_centre.real, to_centre.imag]), sides, degrees)
+    return None
+
+
 def _shapes(task: dict[str, Any], size: tuple[int, int]) -> Iterator[Shape]:
     regions, made_by = _regions(task)
     scale = np.array(size) / 100
@@ -77,17 +93,18 @@ def _shapes(task: dict[str, Any], size: tuple[int, int]) -> Iterator[Shape]:
     apart = {region.get("id"): region["value"]["labels"] for region in regions if "labels" in region.get("value", {})}
     for region in regions:
         value = region.get("value", {})
-        if "x" not in value or "labels" in value:
+        if not ("x" in value or "points" in value) or "labels" in value:
             continue
-        labels = value.get("keypointlabels") or value.get("rectanglelabels") or apart.get(region.get("id")) or ["face"]
-        shape = Shape(str(labels[0]), made_by=made_by, extras=dict(task.get("data", task)))
-        if "height" in value:
-            shape.box = corner_box(value["x"], value["y"], value["width"], value["height"]) * np.tile(scale, 2)
+        labels = next(filter(None, map(value.get, _LABEL_KEYS)), None) or apart.get(region.get("id")) or ["face"]
+        shape = Shape(str(labels[0]), box=_box(value, scale), made_by=made_by, extras=dict(task.get("data", task)))
+        if shape.box is not None:
             shape.group = region.get("id") if region.get("id") in parents else None
             with suppress(*MALFORMED):  # other people's notes are not JSON
                 shape.extras |= json.loads(region["meta"]["text"][0])
         else:
-            shape.points = np.array([[value["x"], value["y"]]], float) * scale
+            shape.is_polygon = "points" in value
+            places = value["points"] if shape.is_polygon else [value["x"], value["y"]]
+            shape.points = np.array(places, float).reshape(-1, 2) * scale
             shape.group = region.get("parentID") or None
         yield shape
 
@@ -130,11 +147,13 @@ def _written(key: str, face: FaceRecord, scheme: Scheme, size: tuple[int, int]) 
             | {"value": {name: round(float(number), 7) for name, number in value.items()} | {kind: [label]}}
         )
 
-    scale, box = 100 / np.array(size), np.asarray(face.box)
-    (x, y), (width, height) = box[:2] * scale, box_sides(box) * scale
+    scale = 100 / np.array(size)
+    box = np.asarray(face.box)
+    x, y = box[:2] * scale
+    width, height = box_sides(box) * scale
     notes = {"id": key, "meta": {"text": [json.dumps(extras_of(face))]}}
     yield notes | region("rectanglelabels", "face", x=x, y=y, width=width, height=height, rotation=0)
-    for index, (x, y) in enumerate(np.asarray(face.points) * scale):
+    for index, (x, y) in enumerate((face.label.points + EDGE) * scale):
         if not np.isnan(x):
             yield {"id": f"{key}-{index}", "parentID": key} | region(
                 "keypointlabels", scheme.points[index], x=x, y=y, width=0.5

@@ -10,9 +10,11 @@ import numpy as np
 
 from labeling.formats.extras import extras_of
 from labeling.formats.listing import Listing
-from labeling.formats.records import FaceRecord, PhotoRecord, Records, stated_size, visibility_of
+from labeling.formats.records import EDGE, FaceRecord, PhotoRecord, Records, stated_size, turned_box
 from labeling.formats.shapes import Shape, names_a_face, with_faces
-from landmarks.geometry import bounding_box
+from landmarks.arrays import Array
+from landmarks.geometry import bounding_box, box_around
+from landmarks.label import State
 from landmarks.schemes import Scheme
 
 _VERSION = "5.5.0"  # labelme reads this key, and warns of a file from another major version
@@ -24,18 +26,30 @@ def label_files(listing: Listing) -> list[str]:
     return [name for name in listing.files(".json") if any(key in listing.head(name) for key in keys)]
 
 
+def _box(kind: str, label: str, points: Array) -> Array | None:
+    """For the kinds of shape that mark a region. A mask's two points are its box's corners."""
+    if kind in ("rectangle", "mask", "cuboid"):
+        return bounding_box(points)
+    if kind in ("oriented_rectangle", "rotation"):  # four corners; the second name is X-AnyLabeling's
+        across, down = points[1] - points[0], points[2] - points[1]
+        sides = np.linalg.norm([across, down], axis=1)
+        return turned_box(points.mean(0), sides, np.degrees(np.arctan2(across[1], across[0])))
+    if kind == "circle" and names_a_face(label):  # its centre, then a point of its rim
+        return box_around(points[0], np.full(2, 2 * np.linalg.norm(points[1] - points[0])))
+    return None
+
+
 def _shape(stored: dict[str, Any]) -> Shape:
-    kind, points = stored.get("shape_type") or "polygon", np.array(stored["points"], float).reshape(-1, 2)
+    kind = stored.get("shape_type") or "polygon"
+    points = np.array(stored["points"], float).reshape(-1, 2)
     shape = Shape(str(stored["label"]), group=None if stored.get("group_id") is None else str(stored["group_id"]))
     shape.extras = dict(stored.get("attributes") or {})
-    if kind == "rectangle":
-        shape.box = bounding_box(points)
-    else:
-        is_dot = kind == "circle" and not names_a_face(shape.label)  # its centre, then a point of its rim
-        shape.points = points = points[:1] if is_dot else points
-        shape.is_polygon = not is_dot and kind not in ("point", "points", "linestrip")
+    shape.box = _box(kind, shape.label, points)
+    if shape.box is None:
+        shape.points = points[:1] if kind == "circle" else points
+        shape.is_polygon = kind not in ("point", "points", "line", "linestrip", "circle")
         is_covered = any((stored.get("flags") or {}).get(flag) for flag in _COVERED)
-        shape.covered = list(range(len(points))) if is_covered else []
+        shape.covered = list(range(len(shape.points))) if is_covered else []
     return shape
 
 
@@ -55,9 +69,9 @@ def _shapes(group: int, face: FaceRecord, scheme: Scheme) -> Iterator[dict[str, 
 
     extras = {name: value for name, value in extras_of(face).items() if name != "covered"}
     yield shape("face", "rectangle", face.box) | {"attributes": extras}
-    for name, point, flag in zip(scheme.points, np.asarray(face.points), visibility_of(face), strict=True):
-        if flag:
-            yield shape(name, "point", point, covered=bool(flag == 1))
+    for name, point, state in zip(scheme.points, face.label.points + EDGE, face.label.states, strict=True):
+        if state != State.HIDDEN:
+            yield shape(name, "point", point, covered=bool(state == State.COVERED))
 
 
 def write(photos: list[PhotoRecord], schemes: Mapping[str, Scheme], folder: Path) -> None:

@@ -146,11 +146,13 @@ class Listing:
             return file.read(65536).replace(b"\0", b"").decode("utf-8-sig", "ignore")
 
     @cached_property
+    def all_pictures(self) -> list[str]:
+        """Below the root. One label file may lie in a home folder, whose every file is not to be opened."""
+        return [name for name in self.names if name.lower().endswith(tuple(SUFFIXES))] if self.only else self._pictures
+
+    @cached_property
     def _index(self) -> PictureIndex:
-        """One label file may lie in a home folder, whose every file is not to be opened."""
-        return PictureIndex(
-            [name for name in self.names if name.lower().endswith(tuple(SUFFIXES))] if self.only else self._pictures
-        )
+        return PictureIndex(self.all_pictures)
 
     def picture_at(self, name: str) -> Path | None:
         """The picture at exactly this path from the root, which may lead out of it unless that is a zip's."""

@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from labeling.formats.listing import Listing
-from labeling.formats.records import FaceRecord, Note, Records
+from labeling.formats.records import FaceRecord, Note, Records, stated_label
 from landmarks.geometry import bounding_box, box_around, box_centre, box_ios, box_sides
 
 _SAME_FACE = 0.8  # intersection over the smaller outline
@@ -24,7 +24,7 @@ def read(listing: Listing, name: str) -> Records:
     faces: list[FaceRecord] = []
     outlines = np.zeros((0, 4))
     for key, points in sorted(groups.items(), key=lambda group: -len(group[1])):
-        face = FaceRecord(np.array(points, float)[:, 1::-1] if points else None)
+        face = FaceRecord(stated_label(np.array(points, float)[:, 1::-1] if points else ()))
         if face.points is not None:
             outline = bounding_box(face.points)
             outline = box_around(box_centre(outline), box_sides(outline) + 1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from labeling.formats.listing import Listing
 from labeling.formats.matlab import read_mat
-from labeling.formats.records import FaceRecord, PhotoRecord, Records
+from labeling.formats.records import FaceRecord, PhotoRecord, Records, stated_label
 from landmarks.errors import CuratorError
 
 _NAME = re.compile(r"(?:^|/)((\d{3})_(\d\d)_(\d\d)_(\d{3}))_(\d\d)(?:_lm)?\.\w+$", re.IGNORECASE)
@@ -44,7 +44,7 @@ def read(listing: Listing, name: str) -> Records:
     labelled = sorted({found[6] for found in files if found.string.lower().endswith(".mat")})
     pictures = [found for found in files if not found.string.lower().endswith(".mat")]
     if not pictures:
-        yield PhotoRecord(name, None, [FaceRecord(points, scheme=_SCHEMES[len(points)])])
+        yield PhotoRecord(name, None, [FaceRecord(stated_label(points), _SCHEMES[len(points)])])
     for found in pictures:
         if found[6] == light or (found[6] not in labelled and light == labelled[0]):
             fields = {
@@ -55,5 +55,5 @@ def read(listing: Listing, name: str) -> Records:
                 "light": found[6],
             }
             pose = {"yaw": float(CAMERA_YAW[camera]), "pitch": 0.0, "roll": 0.0} if camera in CAMERA_YAW else {}
-            face = FaceRecord(points, scheme=_SCHEMES[len(points)], fields=fields | pose)
+            face = FaceRecord(stated_label(points), _SCHEMES[len(points)], fields=fields | pose)
             yield PhotoRecord(found.string, listing.root / found.string, [face], subject)

@@ -27,7 +27,8 @@ def inside(path: Path, root: Path) -> str | None:
     return whole[len(start) :] if whole.startswith(start) else None
 
 
-def _stem(name: str) -> str:
+def stem_of(name: str) -> str:
+    """A lower-case name without a picture's suffix."""
     stem, suffix = posixpath.splitext(name)
     return stem if suffix in SUFFIXES else name
 
@@ -64,12 +65,12 @@ class PictureIndex:
         self._by_path: dict[str, list[str]] = defaultdict(list)
         self._by_stem: dict[str, list[str]] = defaultdict(list)
         for name in names:
-            self._by_path[_stem(folded(name))].append(name)
-            self._by_stem[posixpath.basename(_stem(folded(name)))].append(name)
+            self._by_path[stem_of(folded(name))].append(name)
+            self._by_stem[posixpath.basename(stem_of(folded(name)))].append(name)
         self._folders = {posixpath.dirname(path) for path in self._by_path}
 
     def find(self, wanted: str, label_file: str) -> str | None:
-        within = _stem(folded(posixpath.normpath(posixpath.join(posixpath.dirname(label_file), wanted))))
+        within = stem_of(folded(posixpath.normpath(posixpath.join(posixpath.dirname(label_file), wanted))))
         folder, stem = posixpath.split(within)
         names = self._by_path.get(within)
         if not names and not ("/" in folded(wanted) and folder and folder in self._folders):

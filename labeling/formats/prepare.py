@@ -2,23 +2,27 @@
 
 import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import numpy as np
 
 from labeling.formats.listing import Listing
-from labeling.formats.records import FaceRecord, PhotoRecord
+from labeling.formats.records import FaceRecord, PhotoRecord, Problem
 from labeling.formats.splits import most_held_out, split_of_word
 from landmarks.arrays import Array
 from landmarks.detector_boxes import fit_mapping
 from landmarks.geometry import bounding_box, box_iou, box_sides, present
 from landmarks.images import Picture
+from landmarks.label import Label
 from landmarks.pose import face_box
 from landmarks.schemes import EYE_CENTRES, Scheme
 from landmarks.vocabulary import Split
 
 _SAME_CONVENTION = 0.06  # in box sides
 _FEWEST_SUBJECTS = 3
+_SMALLEST = 3  # pixels across, in a picture that has room for a larger face
+_FEW_POINTS = 8  # which may all be of one small feature
+_CLEAR_EVIDENCE = 0.25  # in `_misfit`, for the frame of an EXIF-rotated picture's labels
 _SAME_FACE = 0.4  # the IoU at which a box in one file is that of a labelled face in another
 _NOBODY = ("images", "imgs", "photos", "pictures", "frames", "labels", "data")  # folders that name no person
 
@@ -41,8 +45,11 @@ def _without_repeats(faces: list[FaceRecord]) -> list[FaceRecord]:
     return list(kept.values())
 
 
-def merge_repeats(photos: list[PhotoRecord], listing: Listing) -> None:
-    """One record for each picture file, and one for a face that several label files list. The held-out side wins."""
+def merge_repeats(photos: list[PhotoRecord], listing: Listing) -> list[Problem]:
+    """One record for each picture file, and one for a face that several label files list. The held-out split wins.
+
+    Returns a problem for each face that has neither a point nor a box, and so cannot be stored.
+    """
     merged: dict[object, PhotoRecord] = {}
     for photo in photos:
         first = merged.setdefault(photo.path or id(photo), photo)
@@ -51,12 +58,15 @@ def merge_repeats(photos: list[PhotoRecord], listing: Listing) -> None:
             first.split = most_held_out([first.split, photo.split])
     photos[:] = merged.values()
     names = Counter(photo.name for photo in photos)
+    problems = []
     for photo in photos:
-        photo.faces = _without_repeats(
-            [face for face in photo.faces if face.points is not None or face.box is not None]
-        )
         if names[photo.name] > 1 and photo.path:
             photo.name = listing.name_of(photo.path)
+        placed = [face for face in photo.faces if face.points is not None or face.box is not None]
+        cause = "a face with no visible point and no box was left out"
+        problems += [Problem(photo.name, cause)] * (len(photo.faces) - len(placed))
+        photo.faces = _without_repeats(placed)
+    return problems
 
 
 def _person_of(folder: str) -> str:
@@ -100,7 +110,7 @@ def box_mapping(photos: list[PhotoRecord], schemes: dict[str, Scheme]) -> tuple[
     if not faces:
         return None
     theirs = np.array([face.box for face in faces])
-    ours = np.array([face_box(np.asarray(face.points), schemes[str(face.scheme)]) for face in faces])
+    ours = np.array([face_box(face.label.points, schemes[str(face.scheme)]) for face in faces])
     shift, stretch = fit_mapping(theirs, ours)
     return None if max(*np.abs(shift), *np.abs(stretch - 1)) < _SAME_CONVENTION else (shift, stretch)
 
@@ -112,40 +122,46 @@ def has_box(face: FaceRecord) -> bool:
 def _misfit(points: Array, scheme: Scheme, picture: Picture) -> float:
     """How unlike a face on this picture the points are: off its edge, or with the eyes not left to right."""
     there = points[present(points)]
-    outside = ((there < -1) | (there > picture.pixels.shape[1::-1])).any(1).mean()
+    outside = ((there < -1) | (there > picture.size)).any(1).mean()
     left, right = scheme.locate(points, EYE_CENTRES)
     return float(4 * outside + np.nan_to_num(abs(np.arctan2(*(right - left)[::-1])) / (np.pi / 2)))
 
 
-def moved_upright(points: Array, picture: Picture, scheme: Scheme) -> Array:
-    """A label that was made on the file's stored pixels, on the upright picture."""
-    moved = picture.from_stored(points)
-    return moved[scheme.mirror] if picture.is_mirrored and scheme.mirror is not None else moved
+def is_on_stored_pixels(
+    labels: Sequence[tuple[Label, Scheme]], picture: Picture, stated_size: tuple[int, int] | None
+) -> bool | None:
+    """Whether labels were made on an EXIF-rotated file's stored pixels, and not upright. None if both frames fit."""
+    if not picture.turned or not labels:
+        return False
+    evidence = np.mean(
+        [
+            _misfit(label.points, scheme, picture)
+            - _misfit(label.transformed(picture.to_upright, scheme).points, scheme, picture)
+            for label, scheme in labels
+            if not label.hidden.all()
+        ]
+        or 0
+    )
+    if stated_size and picture.orientation >= 5:
+        evidence += 0.5 * (int(stated_size == picture.size[::-1]) - int(stated_size == picture.size))
+    return bool(evidence > 0) if abs(evidence) > _CLEAR_EVIDENCE else None
 
 
 def turn_upright(photo: PhotoRecord, picture: Picture, schemes: dict[str, Scheme]) -> str | None:
-    """Move labels made on an EXIF-rotated file's stored pixels onto the upright picture.
+    """Move labels made on an EXIF-rotated file's stored pixels onto the upright picture. Returns any doubt."""
+    labelled = [face for face in photo.faces if face.points is not None and not face.exported]
+    labels = [(face.label, schemes[str(face.scheme)]) for face in labelled]
+    is_stored = is_on_stored_pixels(labels, picture, photo.size)
+    if is_stored is None:
+        return "imported, but it is EXIF-rotated and its points fit either frame; they were taken as upright"
+    for face in photo.faces if is_stored else []:
+        scheme = schemes[str(face.scheme)] if face in labelled else None
+        face.label = face.label.transformed(picture.to_upright, scheme)
+    return None
 
-    Returns a doubt, if one is left.
-    """
-    faces = [face for face in photo.faces if face.points is not None]
-    if not picture.turned or not faces or all(face.exported for face in faces):
-        return None
 
-    def moved(face: FaceRecord) -> Array:
-        return moved_upright(np.asarray(face.points), picture, schemes[str(face.scheme)])
-
-    def misfit(points_of: Callable[[FaceRecord], Array]) -> float:
-        return float(np.mean([_misfit(points_of(face), schemes[str(face.scheme)], picture) for face in faces]))
-
-    evidence = misfit(lambda face: np.asarray(face.points)) - misfit(moved)
-    height, width = picture.pixels.shape[:2]
-    if photo.size and picture.orientation >= 5 and width != height:
-        evidence += 0.5 * ((tuple(photo.size) == (height, width)) - (tuple(photo.size) == (width, height)))
-    if evidence > 0.25:
-        for face in photo.faces:
-            face.points = None if face.points is None else moved(face)
-            face.box = None if face.box is None else bounding_box(picture.from_stored(face.box.reshape(2, 2)))
-    if abs(evidence) > 0.25:
-        return None
-    return "imported, but it is EXIF-rotated and its points fit either frame; they were taken as upright, so check them"
+def is_tiny(points: Array, size: tuple[int, int]) -> bool:
+    """Too small for a face: all in the corner, as fractions are when read as pixels, or many points in one spot."""
+    smallest = min(_SMALLEST, max(size) / 20)
+    is_small = box_sides(bounding_box(points)).max() < smallest
+    return bool(is_small and (present(points).sum() > _FEW_POINTS or np.nanmax(points) < smallest))

@@ -12,7 +12,7 @@ from labeling.formats.boxes import write_table
 from labeling.formats.listing import Listing
 from labeling.formats.matlab import read_mat
 from labeling.formats.pairing import folded
-from labeling.formats.records import FaceRecord, PhotoRecord, Records
+from labeling.formats.records import FaceRecord, PhotoRecord, Records, stated_label
 from labeling.formats.tables import number
 from labeling.formats.video import VIDEO_SUFFIXES, Reel, frame_record
 from landmarks.arrays import Array
@@ -36,7 +36,7 @@ def label_files(listing: Listing) -> list[str]:
 
 
 def parse(text: str) -> Array:
-    """MERL-RAV's covered points stay negative here; `check.marks` tells them from points beyond a corner."""
+    """MERL-RAV's covered points stay negative here; `marks` tells them from points beyond a corner."""
     stated = re.search(r"n_points\s*:\s*(\d+)", text, re.IGNORECASE)
     body = text.rpartition("{")[2].partition("}")[0]
     lines = (line.partition("#")[0].replace(";", " ").split() for line in body.splitlines() if ":" not in line)
@@ -90,8 +90,9 @@ def _frame(listing: Listing, label: PurePosixPath, face: FaceRecord) -> PhotoRec
 
 
 def read(listing: Listing, name: str) -> Records:
-    label, face = PurePosixPath(name), FaceRecord(parse(listing.text(name)), origin=1)
-    face.scheme = "menpo39" if face.points is not None and len(face.points) == 39 else None
+    label = PurePosixPath(name)
+    face = FaceRecord(stated_label(parse(listing.text(name))), origin=1)
+    face.scheme = "menpo39" if len(face.label) == 39 else None
     # The user may point at a folder inside 300-W's layout, so the root's own name and its parent's count too.
     folders = [part.lower() for part in (*listing.root.parts[-2:], *label.parent.parts)]
     face.subset = _TEST_SETS.get("/".join(folders[-2:])) or _TEST_SETS.get(folders[-1], "")
@@ -105,7 +106,7 @@ def read(listing: Listing, name: str) -> Records:
         photo = listing.photo_beside(name, [face], listing.find_picture(shared, name))
     for key in ("_".join(folders[-2:]), folders[-1]):
         if photo.path and (boxes := listing.once(_box_files).get(f"bounding_boxes_{key}")):
-            face.box = listing.once(_official_boxes, boxes).get(folded(photo.path.name))
+            face.label = replace(face.label, box=listing.once(_official_boxes, boxes).get(folded(photo.path.name)))
             face.box_is_ours = True
     if set(folders[-2:]) & set(_PHOTO_SETS):
         photo.subject = str(label.parent / shared)
@@ -121,7 +122,7 @@ def _stored(points: Array) -> Array:
 def write(photos: list[PhotoRecord], schemes: Mapping[str, Scheme], folder: Path) -> None:
     """Covered points are listed in the table, since most readers would take MERL-RAV's negative places as they are."""
     for photo in photos:
-        points = np.asarray(photo.faces[0].points)
+        points = photo.faces[0].label.points
         lines = "".join(f"{x:.4f} {y:.4f}\n" for x, y in _stored(points))
         (folder / photo.name).with_suffix(".pts").write_text(f"version: 1\nn_points: {len(points)}\n{{\n{lines}}}\n")
     write_table([(photo.name, photo.faces[0], {}) for photo in photos], folder)

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from labeling.formats import FORMATS, READABLE, Format, format_named
 from labeling.formats.listing import Listing
 from labeling.formats.pairing import drop_strays
-from labeling.formats.records import MALFORMED, Note, PhotoRecord, Problem, problem
+from labeling.formats.records import MALFORMED, Note, PhotoRecord, Problem, Remedy, problem
+from labeling.formats.split_lists import read_split_lists
 from labeling.formats.video import VIDEO_SUFFIXES
 from landmarks.errors import CuratorError
 from landmarks.wording import counted
@@ -83,9 +84,8 @@ def _left_over(listing: Listing, first: Format, photos: list[PhotoRecord], detec
         else:
             tables.append(name)
     if first.sidecar:
-        yield from (
-            Problem(name, "an image with no label file; --format photos imports it unlabelled") for name in bare
-        )
+        remedy = Remedy("format", "photos", "import it unlabelled")
+        yield from (Problem(name, "an image with no label file", (remedy,)) for name in bare)
     elif bare:
         yield Note("", f"Left out {counted(len(bare), 'picture')} that no label names, such as {bare[0]}")
     if tables:
@@ -119,5 +119,6 @@ def read_dataset(
     if formats[0].labelled:
         drop_strays(photos, listing.root, formats[0].sidecar)
     if photos:
+        problems += read_split_lists(listing, photos)
         problems += _left_over(listing, formats[0], photos, detected=not format)
     return " and ".join(row.name for row in formats), photos, problems

@@ -1,39 +1,55 @@
 """What every format reads into and writes from."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
 from landmarks.geometry import box_around, box_centre, box_sides, present
+from landmarks.label import Label
 from landmarks.vocabulary import Source, Split, Verdict
 
 MAX_POINTS = 10_000  # dense meshes have about a thousand
+# Where the first pixel's centre is, in a format that counts from the picture's edge. Boxes are taken as they stand.
+EDGE = 0.5
 _FARTHEST = 1e7  # pixels; sums of squares of larger numbers overflow
+
+
+def stated_label(points: ArrayLike = (), box: ArrayLike | None = None, covered: Array | bool = False) -> Label:
+    """A label from a file's (L, 2) points and its box. Numbers that no picture can hold count as missing."""
+    places = np.array(points, float).reshape(-1, 2)
+    if len(places) > MAX_POINTS:
+        raise CuratorError(f"{len(places):,} points, past the limit of {MAX_POINTS:,}")
+    places[~(np.abs(places) < _FARTHEST)] = np.nan
+    corners = None if box is None else np.array(box, float).reshape(4)
+    is_box = corners is not None and (np.abs(corners) < _FARTHEST).all()
+    return Label.of(places, covered=covered, box=corners if is_box else None)
+
+
+def flagged_label(points: Array, visibility: Array, covered_at_one: bool, box: ArrayLike | None = None) -> Label:
+    """From (L, 2) points and COCO's (L,) flags: 0 is hidden, 2 is visible, and 1 is covered or visible."""
+    return stated_label(np.where(visibility[:, None] <= 0, np.nan, points), box, (visibility == 1) & covered_at_one)
 
 
 @dataclass(eq=False)
 class FaceRecord:
-    """`db.tables.faces.Annotation` says what `human`, `made_by`, `covered` and `estimates` mean."""
+    """A face of a label file, on its way in or out."""
 
-    points: Array | None = None  # (L, 2), 0-based, NaN where missing
-    box: Array | None = None
+    label: Label  # 0-based; that of a face which is still to be labelled has a box and no point
     scheme: str | None = None  # None: the points' names decide, or else their count
     names: tuple[str, ...] = ()  # what the file calls its points
     kind: str = ""  # the file's category or label; faces of one kind have one set of points
-    origin: int = 0  # the file's number for the first pixel, which has been taken off the points
+    origin: float = 0  # the file's number for the first pixel's centre, which has been taken off the points
     box_is_ours: bool = False  # already in 300-W's convention, so it is taken unchanged
-    box_is_outline: bool = False  # made from the points, for want of a detector's box
     source: Source = Source.IMPORTED
     confidence: float | None = None
-    human: list[int] | None = None
-    made_by: str | None = None
-    covered: list[int] | None = None
-    estimates: Array | None = None
+    made_by: str | None = None  # the model that placed the points which no person did
     verdict: Verdict = Verdict.UNREVIEWED
     split_word: str = ""  # what a split column or a CVAT subset says, before `splits.declare_splits` reads it
     split: Split | None = None  # None: the files declare none
@@ -41,26 +57,27 @@ class FaceRecord:
     domain: str | None = None
     subset: str = ""
     fields: dict[str, Any] = field(default_factory=dict)
-    point_lists: dict[str, str] = field(default_factory=dict)  # for `extras.take_point_lists`
+    point_lists: dict[str, str] = field(default_factory=dict)  # for `extras.with_point_lists`
     exported: bool = False  # one of our own exports wrote it
 
-    def __post_init__(self) -> None:
-        if self.points is not None:
-            with np.errstate(over="ignore"):
-                self.points = np.array(self.points, np.float32).reshape(-1, 2)
-            if len(self.points) > MAX_POINTS:
-                raise CuratorError(f"{len(self.points):,} points, past the limit of {MAX_POINTS:,}")
-            self.points[~(np.abs(self.points) < _FARTHEST)] = np.nan
-            if np.isnan(self.points).all():
-                self.points = None
-        if self.box is not None:
-            self.box = np.array(self.box, float).reshape(4)
-            if not (np.abs(self.box) < _FARTHEST).all():
-                self.box = None
+    @property
+    def points(self) -> Array | None:
+        """(L, 2), NaN where hidden. None if no point is placed."""
+        return self.label.points if self.label.states.any() else None
+
+    @property
+    def box(self) -> Array | None:
+        return self.label.box
 
     @property
     def rejected(self) -> bool:
         return self.verdict == Verdict.REJECTED
+
+    def credit_to(self, model: str) -> None:
+        """Record that a model placed all the points."""
+        self.source = Source.TEACHER
+        self.made_by = model
+        self.label = self.label.placed_by(False)
 
 
 @dataclass(frozen=True)
@@ -88,9 +105,27 @@ class PhotoRecord:
 
 
 @dataclass(frozen=True)
+class Remedy:
+    """A setting of the import that would get past a problem."""
+
+    option: str  # a field of the import's request
+    value: str
+    effect: str  # completes "use it to"
+
+
+@dataclass(frozen=True)
 class Problem:
     file: str
     cause: str
+    remedies: tuple[Remedy, ...] = ()
+
+    def with_options(self) -> str:
+        """The cause, and its remedies as the command line's options."""
+        options = [
+            f"--{remedy.option.replace('_', '-')} {shlex.quote(remedy.value)} to {remedy.effect}"
+            for remedy in self.remedies
+        ]
+        return f"{self.cause}. Use {', or '.join(options)}" if options else self.cause
 
 
 class Note(Problem):
@@ -115,19 +150,6 @@ def problem(file: str, error: Exception) -> Problem:
     return Problem(file, f"malformed: {error}")
 
 
-def sighted(points: Array, visibility: Array, covered_at_one: bool) -> FaceRecord:
-    """A face from (L, 2) points and COCO's (L,) flags: 0 is missing, 2 is in sight, and 1 is covered or in sight."""
-    covered = np.flatnonzero(visibility == 1).tolist() if covered_at_one else []
-    return FaceRecord(np.where(visibility[:, None] <= 0, np.nan, points), covered=covered or None)
-
-
-def visibility_of(face: FaceRecord) -> Array:
-    """(L,) COCO's flags."""
-    flags = np.full(len(np.asarray(face.points)), 2)
-    flags[face.covered or []] = 1
-    return np.where(np.isnan(np.asarray(face.points)).any(1), 0, flags)
-
-
 def stated_size(width: Any, height: Any) -> tuple[int, int] | None:
     """Tools write 0 or nothing where they do not know it."""
     size = int(float(width or 0)), int(float(height or 0))
@@ -136,6 +158,12 @@ def stated_size(width: Any, height: Any) -> tuple[int, int] | None:
 
 def corner_box(x: float, y: float, width: float, height: float) -> Array:
     return np.array([x, y, x + width, y + height], float)
+
+
+def turned_box(centre: Array, sides: Array, degrees: float) -> Array:
+    """The upright box of a face in a turned rectangle: that of the ellipse which fills the rectangle."""
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return box_around(centre, np.hypot(sides * cos, sides[::-1] * sin))
 
 
 def share_inside(points: Array, box: Array, slack: float = 1) -> float:

@@ -7,20 +7,33 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from labeling.formats.extras import with_extras
-from labeling.formats.records import MALFORMED, FaceRecord, Note, PhotoRecord, Problem, Records, problem, share_inside
+from labeling.formats.records import (
+    EDGE,
+    MALFORMED,
+    FaceRecord,
+    Note,
+    PhotoRecord,
+    Problem,
+    Records,
+    problem,
+    share_inside,
+    stated_label,
+)
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
-from landmarks.geometry import box_centre
-from landmarks.vocabulary import Source
+from landmarks.geometry import bounding_box, box_centre, box_sides
+from landmarks.label import mask_of
 from landmarks.wording import joined
 
 _FACE = re.compile(r"(?:^|[^a-z])(?:faces?|facial|heads?)(?:$|[^a-z])|^face(?:box|mesh|landmarks?|points?)")
 _FEATURE = re.compile(r"eye|brow|nose|lip|mouth", re.IGNORECASE)
+_DEEPEST_DENT = 0.1  # in an outline's longer side; landmarks such as the nose lie deeper
 _BOX_SLACK = 1.3  # a jaw or a brow often lies just outside its face's box
 
 
@@ -30,7 +43,7 @@ def names_a_face(label: str) -> bool:
 
 @dataclass(eq=False)
 class Shape:
-    """A box, a single point, a run of points, or a skeleton, which has `names`."""
+    """A box, a single point, a run of points, or a skeleton, which has `names`. It counts from the picture's edge."""
 
     label: str
     points: Array | None = None
@@ -46,6 +59,17 @@ class Shape:
     def is_single(self) -> bool:
         return self.points is not None and len(self.points) == 1 and not self.names
 
+    @property
+    def is_face_outline(self) -> bool:
+        """A polygon drawn around a face has no vertex well inside it, as a polygon through its landmarks has."""
+        if not self.is_polygon or self.points is None or not names_a_face(self.label):
+            return False
+        if len(self.points) < 3 or not (np.abs(self.points) < 1e7).all():
+            return False
+        hull = cv2.convexHull(self.points.astype(np.float32))
+        deepest = max(cv2.pointPolygonTest(hull, point, measureDist=True) for point in self.points.tolist())
+        return bool(deepest < _DEEPEST_DENT * box_sides(bounding_box(self.points)).max())
+
 
 def _face(parts: list[Shape], box: Shape | None) -> FaceRecord:
     labels = Counter(part.label for part in parts)
@@ -58,14 +82,12 @@ def _face(parts: list[Shape], box: Shape | None) -> FaceRecord:
     is_one_run = len(labels) == 1 and not parts[0].names and len(names) > 1
     if not is_one_run and len(set(names)) < len(names):
         raise CuratorError(f"it has the point '{labels.most_common(1)[0][0]}' twice; group the points of each face")
-    points = np.concatenate([np.asarray(part.points) for part in parts]) if parts else None
-    face = FaceRecord(
-        points, box.box if box else None, names=() if is_one_run else tuple(names), covered=covered or None
-    )
+    points = np.concatenate([np.zeros((0, 2)), *(np.asarray(part.points) for part in parts)])
+    label = stated_label(points - EDGE, box.box if box else None, mask_of(covered, len(points)))
+    face = FaceRecord(label, names=() if is_one_run else tuple(names), origin=EDGE)
     face.kind = parts[0].label if len(parts) == 1 and not parts[0].is_single else ""
     if parts and all(part.made_by for part in parts):
-        face.source = Source.TEACHER
-        face.made_by = parts[0].made_by
+        face.credit_to(str(parts[0].made_by))
     return with_extras(
         face, {key: value for shape in filter(None, (box, *parts)) for key, value in shape.extras.items() if value}
     )
@@ -133,7 +155,7 @@ def _faces(shapes: list[Shape], left_out: Counter[str]) -> list[FaceRecord]:
             free.remove(around)
         faces.append(_face(parts, box))
     faces += [_face([], box) for box in free]
-    return [face for face in faces if face.points is not None or face.box is not None]
+    return faces
 
 
 def _counted(labels: Counter[str]) -> str:
@@ -154,6 +176,13 @@ def with_faces(file: str, drawn: Iterable[tuple[PhotoRecord, list[Shape]]]) -> R
     """A file's photos, each with the faces that its shapes make. Shapes of other things are left out, and counted."""
     drawn = list(drawn)
     shapes = [shape for _, own in drawn for shape in own]
+    outlines = [shape for shape in shapes if shape.is_face_outline]
+    for shape in outlines:
+        shape.box = bounding_box(np.asarray(shape.points))
+        shape.points = None
+        shape.is_polygon = False
+    if outlines:
+        yield Note(file, "a polygon drawn around a face was taken as its box")
     has_more_than_polygons = any(
         not shape.is_polygon and (shape.box is None or names_a_face(shape.label)) for shape in shapes
     )

@@ -1,7 +1,7 @@
 """The split that an import's files declare, read in one way for every format.
 
-A column or a CVAT subset comes first, then the label file's name, its folders, the picture's folders, and last the
-name of the imported folder itself. Names above that never count.
+A column or a CVAT subset comes first, then a list of the split's pictures, the label file's name, its folders, the
+picture's folders, and last the name of the imported folder itself. Names above that never count.
 """
 
 import posixpath
@@ -12,7 +12,7 @@ from functools import cache, lru_cache
 from itertools import pairwise, starmap
 
 from labeling.formats.listing import Listing
-from labeling.formats.records import PhotoRecord, Problem
+from labeling.formats.records import PhotoRecord, Problem, Remedy
 from landmarks.vocabulary import Split
 
 _WORDS = {
@@ -88,7 +88,8 @@ def _split_of_root(listing: Listing, photos: list[PhotoRecord]) -> Split | None:
 
 def declare_splits(photos: list[PhotoRecord], listing: Listing, overridden: bool = False) -> list[Problem]:
     """Set `split` on each photo and face. A face whose split is an unknown word is dropped, unless `overridden`."""
-    named = _by_names(listing, photos)
+    by_names = zip(photos, _by_names(listing, photos), strict=True)
+    named = [most_held_out([photo.split, by_name]) for photo, by_name in by_names]
     stated = any(face.split or face.split_word for photo in photos for face in photo.faces)
     of_root = None if stated or any(named) else _split_of_root(listing, photos)
     unknown: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -103,14 +104,15 @@ def declare_splits(photos: list[PhotoRecord], listing: Listing, overridden: bool
                 understood.append(face)
         if understood or not photo.faces:
             photo.faces = understood
-            photo.split = most_held_out([photo.split, *(face.split for face in understood)]) or by_name or of_root
+            photo.split = most_held_out(face.split for face in understood) or by_name or of_root
             kept.append(photo)
     photos[:] = kept
     return [
         Problem(
             file or pictures[0],
             f"the split '{word}' is not train, validation or test, so its faces were left out ({len(pictures)}, such "
-            f"as {pictures[0]}); correct the word, or give every face one split with --split",
+            f"as {pictures[0]}); correct the word",
+            (Remedy("split", "test", "hold out every face instead"),),
         )
         for (file, word), pictures in unknown.items()
     ]

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from labeling.formats.listing import Listing
-from labeling.formats.records import FaceRecord, PhotoRecord, Records, problem
+from labeling.formats.records import FaceRecord, PhotoRecord, Records, problem, stated_label
 from landmarks.errors import CuratorError
 
 _FLAGS = ("large_pose", "expression", "illumination", "makeup", "occlusion", "blur")
@@ -27,11 +27,8 @@ def read(listing: Listing, name: str) -> Records:
             if len(cells) not in (196, 206):
                 raise CuratorError(f"{len(cells)} numbers, where WFLW has 196 or 206")
             values = np.array(cells, float)
-            face = FaceRecord(
-                values[:196],
-                values[196:200] if len(cells) > 196 else None,
-                "wflw",
-            )
+            box = values[196:200] if len(cells) > 196 else None
+            face = FaceRecord(stated_label(values[:196], box), "wflw")
             face.fields = dict(zip(_FLAGS, cells[200:], strict=False))
             yield PhotoRecord(file, listing.find_picture(file, name), [face])
         except ValueError as error:

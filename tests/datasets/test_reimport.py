@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from curator_app.workflows.datasets import correcting, importing, undoing
-from curator_app.workflows.datasets.import_survey import survey
-from curator_app.workflows.datasets.importing import ImportEffects, ImportRequest, describe, preview_import
+from curator_app.workflows.datasets.import_preview import preview
+from curator_app.workflows.datasets.importing import ImportEffects, ImportRequest
 from curator_app.workflows.datasets.splitting import SplitRequest, split_photos
 from curator_app.workflows.labels.reviewing import Reviewer
 from db.tables.faces import Annotation, Dataset, Image
@@ -31,13 +31,11 @@ def bring_again(workspace, path, **options):
     """Import, having checked that the preview is true and that one undo takes everything back."""
     request = ImportRequest(str(path), "d", read_as="as-is", **options)
     before = state(workspace)
-    with survey(workspace, request) as found:
-        foreseen = preview_import(workspace, request, found)
+    foreseen = preview(workspace, request).summary["effects"]
     assert state(workspace) == before
     result = bring(workspace, path, **options)
     after = state(workspace)
     assert foreseen == {key: result[key] for key in ImportEffects.__annotations__}
-    assert set(describe(foreseen)) <= set(result["notes"])
     undoing.undo(workspace, result["change"])
     assert state(workspace) == before
     bring(workspace, path, **options)
@@ -91,6 +89,48 @@ def test_another_files_face_in_the_same_photo_is_a_second_face(empty, tmp_path):
     assert (result["images"], result["faces"], result["updated"]) == (0, 1, 0)
 
 
+def side_by_side(folder, side, wrong=()):
+    """A `labels.csv` for the left or the right face of three photos. In `wrong` photos it has the other one."""
+    rows = []
+    for number in range(3):
+        faces = made_up.face(number), made_up.face(number + 3)
+        write_whole(folder / f"p{number}.jpg", encode_image(np.hstack([face.image for face in faces])))
+        at = side != (number in wrong)
+        rows.append((f"p{number}.jpg", faces[at].points + np.array([at * faces[0].image.shape[1], 0]), {}))
+    write_table(folder / "labels.csv", rows)
+    return folder
+
+
+@pytest.mark.parametrize("second", ["first", "second"], ids=["saved over it", "in another folder"])
+def test_a_file_of_the_same_name_that_marks_other_people_adds_them(empty, tmp_path, second):
+    bring(empty, side_by_side(tmp_path / "first", 0))
+    result = bring_again(empty, side_by_side(tmp_path / second, 1))
+    assert (result["faces"], result["updated"], result["unmatched"]) == (3, 0, 3)
+
+
+def test_a_file_that_is_mostly_unchanged_corrects_a_label_however_far_off(empty, tmp_path):
+    bring(empty, side_by_side(tmp_path / "first", 0, wrong=[1]))
+    result = bring_again(empty, side_by_side(tmp_path / "second", 0))
+    assert (result["faces"], result["updated"]) == (0, 1)
+
+
+def test_half_a_pixel_corrects_unreviewed_labels_and_clears_no_verdict(empty, folder):
+    for number in (1, 2, 3):
+        shift(folder, number, 0.5)
+    bring(empty, folder)
+    Reviewer(empty, "tester").judge({1: None}, "accepted")
+    result = bring_again(empty, made_up.write_folder(folder, [1, 2, 3]))
+    assert (result["updated"], result["verdicts_reset"], rows_of(empty)[0].verdict) == (2, 0, "accepted")
+
+
+def test_a_field_with_any_name_can_be_filtered_on(any_empty, folder):
+    (folder / "faces.csv").write_text(
+        "file,x0,y0,x1,y1,éclairage\np1.jpg,9,9,99,99,nuit\np2.jpg,9,9,99,99,été", "utf-8"
+    )
+    bring(any_empty, folder / "faces.csv")
+    assert [row.name for row in rows_of(any_empty, fields={"éclairage": "été"})] == ["p2.jpg"]
+
+
 def test_a_detectors_box_outlives_a_correction_and_replaces_an_outline(empty, folder, tmp_path):
     bring(empty, folder)
     assert all(row.label.box_is_outline for row in rows_of(empty))
@@ -116,7 +156,7 @@ def test_scheme_domain_and_subject_are_applied_and_then_stand(empty, folder):
 def test_an_import_says_that_it_moves_photos_to_test_and_never_moves_them_back(empty, folder):
     bring(empty, folder)
     result = bring_again(empty, folder, split="test")
-    assert result["moved"] == 3 and "3 stored photos move" in result["notes"][-1]
+    assert result["moved"] == 3
     assert bring(empty, folder, split="train")["stay_held_out"] == 3
     assert set(sides(empty).values()) == {"test"}
     split_photos(empty, SplitRequest("d", to="train", images=["p2.jpg"]))

@@ -19,7 +19,7 @@ from curator_app.workflows.datasets.import_request import ImportRequest
 from curator_app.workflows.datasets.import_survey import survey
 from db.workspace import Workspace
 from labeling.formats import WRITABLE
-from labeling.formats.check.opinion import Witness
+from labeling.formats.check.pictures import Pictures
 from landmarks.errors import CuratorError
 from landmarks.geometry import bounding_box
 from landmarks.schemes import IBUG, Schemes
@@ -63,12 +63,11 @@ def survives(workspace, folder, rng):
     whole = file.read_bytes()
     file.write_bytes((damaged if file.suffix in BINARY else mangled)(whole, rng))
     # The networks see no faces here, since it is the parsers that are tried.
-    blind = patch.multiple(Witness, faces=[], boxes=np.zeros((0, 4)), face_at=lambda *_: None)
+    blind = patch.multiple(Pictures, faces=lambda *_: [], boxes=lambda *_: np.zeros((0, 4)), face_near=lambda *_: None)
     try:
         with blind, survey(workspace, ImportRequest(str(folder), "set")) as found:
             for photo in found.photos:
-                if photo.path:
-                    found.opener.settle(photo)
+                found.opener.foresee(photo, decode=False)
                 for face in photo.faces:
                     assert face.points is None or len(face.points) == len(found.schemes[face.scheme])
     except CuratorError:

@@ -18,6 +18,7 @@ from tests import made_up
 
 BLANK = encode_image(np.full((60, 80), 128, np.uint8))
 FIVE = Schemes()["five"]
+EDGE = 0.5  # a pixel's centre in CVAT, labelme, Label Studio and YOLO, which count from the picture's edge
 SIZE = (330, 250)  # of each picture, whose face is off its centre, so that no mistake maps it onto itself
 
 
@@ -30,7 +31,7 @@ def surveyed(workspace, path, **options):
     with survey(workspace, ImportRequest(str(path), "set", **options)) as found:
         found.photos.sort(key=lambda photo: photo.name)
         found.faces = [face for photo in found.photos if photo.path for face in photo.faces]
-        found.causes = " ".join(problem.cause for problem in found.problems)
+        found.causes = " ".join(problem.with_options() for problem in found.problems)
         return found
 
 
@@ -124,7 +125,7 @@ def as_dlib(folder, labels, name="labels.xml", names=None):
 
 
 def run_of(points):
-    return ";".join(f"{x},{y}" for x, y in points)
+    return ";".join(f"{x},{y}" for x, y in points + EDGE)
 
 
 def as_cvat(folder, labels, name="annotations.xml"):
@@ -144,14 +145,14 @@ def as_labelme(folder, labels):
     for file, points in labels.items():
         shapes = [
             {"label": str(key), "points": [point.tolist()], "shape_type": "point"}
-            for key, point in enumerate(points, 1)
+            for key, point in enumerate(points + EDGE, 1)
         ]
         text((folder / file).with_suffix(".json"), json.dumps({"shapes": shapes, "imagePath": f"C:\\faces\\{file}"}))
 
 
 def as_label_studio(folder, labels):
     def regions(points):
-        places = enumerate(100 * np.asarray(points, float) / SIZE)
+        places = enumerate(100 * (np.asarray(points, float) + EDGE) / SIZE)
         return [
             {"type": "keypointlabels", "value": {"x": x, "y": y, "keypointlabels": [f"p{key}"]}}
             for key, (x, y) in places
@@ -167,7 +168,7 @@ def as_label_studio(folder, labels):
 def as_yolo(folder, labels):
     for file, points in labels.items():
         left, top, width, height = np.array(xywh(points)) / np.tile(SIZE, 2)
-        values = [left + width / 2, top + height / 2, width, height, *triples(np.asarray(points) / SIZE)]
+        values = [left + width / 2, top + height / 2, width, height, *triples((points + EDGE) / SIZE)]
         text((folder / file).with_suffix(".txt"), " ".join(["0", *(f"{value:.9f}" for value in values)]))
 
 

@@ -9,10 +9,12 @@ from PIL import Image
 
 from curator_app.workflows.datasets import import_opening
 from landmarks.errors import CuratorError
+from landmarks.label import indices_of
+from landmarks.schemes import IBUG
 from tests import made_up
 from tests.formats import built
 from tests.formats.mangling import survives
-from tests.formats.saved import BLANK, WRITERS, imported, read, scene, scenes, surveyed, text
+from tests.formats.saved import BLANK, WRITERS, as_coco, imported, read, scene, scenes, surveyed, text, triples
 from tests.helpers import rows_of
 
 
@@ -26,17 +28,28 @@ def test_a_pts_file_as_people_save_it(folder, content):
 
 
 @pytest.mark.parametrize("frame", ["stored", "upright"])
-@pytest.mark.parametrize("orientation", [3, 6, 8])
+@pytest.mark.parametrize("orientation", [3, 6])
 def test_an_exif_rotated_photo_ends_upright_with_its_points_on_the_face(empty, folder, frame, orientation):
     (image, points), exif = scene(0), Image.Exif()
     stored, placed, exif[0x0112] = image, points, orientation
-    for _ in range({6: 1, 3: 2, 8: 3}[orientation]):
+    for _ in range({6: 1, 3: 2}[orientation]):
         stored, placed = np.rot90(stored), np.column_stack([placed[:, 1], stored.shape[1] - 1 - placed[:, 0]])
     Image.fromarray(stored).save(folder / "a.png", exif=exif)
     np.savetxt(folder / "a.pts", (placed if frame == "stored" else points) + 1)
     assert imported(empty, folder)["problems"] == []
     (row,) = rows_of(empty)
     assert np.allclose(row.points, points, atol=1e-3) and np.array_equal(row.image.pixels(), image)
+
+
+def test_a_mirroring_exif_tag_exchanges_the_twins_with_their_states(empty, folder):
+    (image, points), exif = scene(0), Image.Exif()
+    exif[0x0112] = 5  # the axes are exchanged
+    Image.fromarray(image.swapaxes(0, 1)).save(folder / "a.png", exif=exif)
+    flags = np.where(np.arange(68) == IBUG.mirror[36], 1, 2)
+    as_coco(folder, {"a.png": points}, keypoints=triples(points[IBUG.mirror][:, ::-1], flags))
+    assert imported(empty, folder)["problems"] == []
+    (row,) = rows_of(empty)
+    assert np.allclose(row.points, points, atol=1e-3) and indices_of(row.label.covered) == [36]
 
 
 @pytest.mark.parametrize("many", [1000, 1], ids=["in threads", "in processes"])

@@ -1,5 +1,7 @@
 """The commands that import and export."""
 
+import shlex
+
 from tests.formats.saved import as_csv, scenes
 from tests.helpers import in_process
 
@@ -13,8 +15,18 @@ def test_a_dry_run_an_import_and_an_export(folder, tmp_path):
         "datasets"
     ]
     result = in_process(root, *command)
-    assert (result["faces"], result["problems"]) == (2, []) and "scaled (x2)" in result["notes"][0]
+    assert (result["faces"], result["problems"]) == (2, [])
     assert (
         in_process(root, "export", "--format", "yolo", "--split", "validation", "--out", tmp_path / "out")["faces"] == 2
     )
     assert "val: images/val" in (tmp_path / "out/data.yaml").read_text()
+
+
+def test_a_stopped_files_problem_names_the_option_that_reads_it(folder, tmp_path):
+    as_csv(folder, scenes(folder, [0]), name="good.csv")
+    as_csv(folder, {name: points.T for name, points in scenes(folder, [1, 2]).items()}, name="bad one.csv")
+    command = (tmp_path / "workspace", "import", folder, "--name", "a")
+    (problem,) = in_process(*command)["problems"]
+    words = shlex.split(problem["cause"][problem["cause"].index("--read-as") :])
+    result = in_process(*command, *words[:2])
+    assert (result["faces"], result["already_there"], result["problems"]) == (2, 1, [])

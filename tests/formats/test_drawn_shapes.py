@@ -8,9 +8,11 @@ import pytest
 from landmarks.files import write_whole
 from landmarks.geometry import bounding_box
 from landmarks.images import encode_image
+from landmarks.label import indices_of
 from landmarks.schemes import IBUG
 from tests.formats.saved import (
     BLANK,
+    EDGE,
     FIVE,
     SIZE,
     are_right,
@@ -44,7 +46,10 @@ def test_cvat_groups_single_points_into_faces(reader, folder):
         for group, own in enumerate(faces, 1)
     ]
     found = surveyed(reader, cvat(folder, '<image name="pair.jpg">', *singles, "</image>"))
-    assert np.allclose(points_of(found), faces) and [face.covered for face in found.faces] == [[3], [3]]
+    assert np.allclose(points_of(found), faces) and [indices_of(face.label.covered) for face in found.faces] == [
+        [3],
+        [3],
+    ]
     ungrouped = [single.replace("group_id", "other") for single in singles]
     assert (
         "group the points" in surveyed(reader, cvat(folder, '<image name="pair.jpg">', *ungrouped, "</image>")).causes
@@ -105,7 +110,7 @@ def test_labelme_puts_loose_points_in_their_rectangles(reader, folder):
     shapes += [
         {"label": name, "shape_type": "point", "points": [point], "group_id": None}
         for own in faces
-        for name, point in zip(FIVE.points, own.tolist(), strict=True)
+        for name, point in zip(FIVE.points, (own + EDGE).tolist(), strict=True)
     ]
     found = surveyed(reader, text(folder / "pair.json", json.dumps({"shapes": shapes, "imagePath": "pair.jpg"})))
     assert np.allclose(points_of(found), faces) and np.allclose(found.faces[1].box, bounding_box(whole[1]))
@@ -115,7 +120,7 @@ def test_label_studio_tells_predictions_from_peoples_work(reader, folder):
     labels = {name: IBUG.convert(points, FIVE) for name, points in scenes(folder, range(2)).items()}
 
     def result(name, shift=0):
-        places = zip(FIVE.points, 100 * labels[name].astype(float) / SIZE + shift, strict=True)
+        places = zip(FIVE.points, 100 * (labels[name].astype(float) + EDGE) / SIZE + shift, strict=True)
         return {"result": [{"value": {"x": x, "y": y, "keypointlabels": [key]}} for key, (x, y) in places]}
 
     tasks = [
@@ -137,7 +142,7 @@ def test_label_studio_tells_predictions_from_peoples_work(reader, folder):
 def dots(names, points, **more):
     return [
         {"label": name, "shape_type": "point", "points": [point]} | more
-        for name, point in zip(names, np.asarray(points).tolist(), strict=True)
+        for name, point in zip(names, (np.asarray(points) + EDGE).tolist(), strict=True)
     ]
 
 
@@ -172,8 +177,8 @@ def test_numbered_points_that_mirror_wrongly_are_pointed_out(reader, folder):
 @pytest.mark.parametrize(
     "second",
     [
-        {"shape_type": "point", "points": [[3, 4]], "group_id": 2},
-        {"shape_type": "circle", "points": [[3, 4], [5, 4]], "group_id": 1},
+        {"shape_type": "point", "points": [[3.5, 4.5]], "group_id": 2},
+        {"shape_type": "circle", "points": [[3.5, 4.5], [5, 4]], "group_id": 1},
     ],
     ids=["in a group of its own", "a circle"],
 )
@@ -206,4 +211,86 @@ def test_json_min_repeats_a_task_for_each_annotation(folder):
     ]
     text(folder / "tasks.json", json.dumps(rows))
     (photo,), causes = stated(folder)
-    assert photo.faces[0].points.tolist() == [[20, 30]] and "1 task has several annotations" in causes
+    assert photo.faces[0].points.tolist() == [[19.5, 29.5]] and "1 task has several annotations" in causes
+
+
+@pytest.mark.parametrize(
+    ("kind", "points"),
+    [
+        ("oriented_rectangle", [[50, 10], [50, 40], [10, 40], [10, 10]]),
+        ("mask", [[10, 10], [50, 40]]),
+        ("polygon", [[10, 25], [20, 10], [40, 11], [50, 25], [30, 40]]),
+    ],
+)
+def test_labelmes_regions_are_faces_to_label(folder, kind, points):
+    labelme(folder, "a.jpg", [{"label": "face", "shape_type": kind, "points": points}])
+    (face,) = stated(folder)[0][0].faces
+    assert face.points is None and np.allclose(face.box, [10, 10, 50, 40])
+
+
+def test_a_circle_around_a_face_is_its_box_and_a_polygon_through_landmarks_is_its_points(folder):
+    points = scene(0)[1]
+    labelme(folder, "a.jpg", [{"label": "face", "shape_type": "circle", "points": [[30, 30], [33, 34]]}])
+    labelme(folder, "b.jpg", [{"label": "face", "shape_type": "polygon", "points": (points + EDGE).tolist()}])
+    circled, traced = (photo.faces[0] for photo in read(folder))
+    assert circled.box.tolist() == [25, 25, 35, 35] and np.allclose(traced.points, points)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"x": 62.5, "y": 100 / 6, "width": 37.5, "height": 200 / 3, "rotation": 90, "rectanglelabels": ["face"]},
+        {"x": 37.5, "y": 250 / 6, "radiusX": 25, "radiusY": 25, "rotation": 0, "ellipselabels": ["face"]},
+        {"points": [[12.5, 100 / 6], [62.5, 100 / 6], [62.5, 200 / 3], [12.5, 200 / 3]], "polygonlabels": ["face"]},
+    ],
+    ids=["turned about its first corner", "ellipse", "polygon"],
+)
+def test_label_studios_regions_are_faces_to_label(folder, value):
+    (folder / "a.jpg").write_bytes(BLANK)
+    text(folder / "a.json", json.dumps([{"data": {"image": "a.jpg"}, "annotations": [{"result": [{"value": value}]}]}]))
+    (face,) = stated(folder)[0][0].faces
+    assert face.points is None and np.allclose(face.box, [10, 10, 50, 40])
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        '<box label="face" xtl="15" ytl="5" xbr="45" ybr="45" rotation="90"/>',
+        '<ellipse label="face" cx="30" cy="25" rx="20" ry="15"/>',
+        '<mask label="face" rle="1200" left="10" top="10" width="40" height="30"/>',
+    ],
+    ids=["turned about its centre", "ellipse", "mask"],
+)
+def test_cvats_regions_are_faces_to_label(folder, shape):
+    cvat(folder, f'<image name="a.jpg">{shape}</image>')
+    assert np.allclose(read(folder)[0].faces[0].box, [10, 10, 50, 40])
+
+
+def tracked(folder, names, frames, **task):
+    for name in names:
+        write_whole(folder / f"images/{name}.jpg", BLANK)
+    meta = "".join(f"<{key}>{value}</{key}>" for key, value in task.items())
+    shapes = [f'<points frame="{frame}" points="1,2;3,4"/>' for frame in frames]
+    cvat(folder, f"<meta><task>{meta}</task></meta>", '<track label="face">', *shapes, "</track>")
+    photos, causes = stated(folder)
+    return [photo.path.stem for photo in photos], causes
+
+
+@pytest.mark.parametrize(
+    ("names", "frames", "task", "wanted"),
+    [
+        (["frame_000001", "frame_000002", "frame_000003"], [0, 2], {"size": 3}, [0, 2]),
+        (["shot_10", "shot_11", "shot_9"], [0, 2], {"size": 3, "mode": "annotation"}, [0, 2]),
+        (["shot_9", "shot_10", "shot_11"], [0, 2], {"size": 3, "mode": "interpolation"}, [0, 2]),
+        (["a", "b", "c"], [15, 20], {"size": 3, "start_frame": 10, "frame_filter": "step=5"}, [1, 2]),
+        (["frame_000001", "frame_000007"], [1, 7], {"size": 30}, [0, 1]),
+    ],
+    ids=["from 1", "files sort as text", "a video's sort by number", "every fifth", "only the labelled"],
+)
+def test_a_cvat_tracks_frames_find_their_pictures(folder, names, frames, task, wanted):
+    assert tracked(folder, names, frames, **task)[0] == [names[index] for index in wanted]
+
+
+def test_frames_that_may_be_one_picture_off_are_refused(folder):
+    found, causes = tracked(folder, ["frame_000001", "frame_000002"], [0, 1], size=30)
+    assert found == [] and "count from 1" in causes

@@ -139,7 +139,7 @@ def test_a_training_export_leaves_out_copies_of_held_out_pictures(empty, tmp_pat
 def test_a_mangled_export_is_no_crash(own_points, reader, tmp_path):
     exported(own_points, out := tmp_path / "out", "pts")
     text(out / "p0.pts", *["-1 -1"] * 3)
-    assert len(surveyed(reader, out).faces) == 1
+    assert [face.points is None for face in surveyed(reader, out).faces] == [True, False]
     text(
         out / "boxes.csv",
         *(f"{line}7" if "jpg" in line else line for line in (out / "boxes.csv").read_text().split("\n")),
@@ -236,8 +236,11 @@ for format in ("cvat", "coco"):
     found[format] = [sum(item.media.data is not None for item in items), float(sum(numbers)), splits]
 print(json.dumps(found))"""
     rows = rows_of(varied, verdicts=["unreviewed", "accepted"])
-    wanted = [4, pytest.approx(np.nansum([row.points for row in rows]), abs=3), sorted(row.split for row in rows)]
-    assert run(python, code, tmp_path) == {"cvat": wanted, "coco": wanted}
+    splits = sorted(row.split for row in rows)
+    assert run(python, code, tmp_path) == {
+        format: [4, pytest.approx(np.nansum([row.points + edge for row in rows]), abs=3), splits]
+        for format, edge in (("cvat", 0.5), ("coco", 0))
+    }
 
 
 def test_an_export_in_another_scheme_keeps_the_shared_points(empty, tmp_path):

@@ -6,6 +6,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from landmarks.errors import CuratorError
+from landmarks.geometry import transform
 from landmarks.images import decode_picture, encode_image, picture_size
 
 RAMP = np.dstack([np.add.outer(np.arange(48) * 2, np.arange(64) * 2)] * 3).astype(np.uint8)
@@ -47,7 +48,7 @@ def test_exif_turns_pixels_and_points_alike(orientation):
     data = saved(Image.fromarray(marked), "PNG", exif=exif)
     picture = decode_picture(data)
     assert np.array_equal(picture.pixels, np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(data)))))
-    x, y = picture.from_stored(np.array([[7, 4]]))[0].astype(int)
+    x, y = transform(picture.to_upright, np.array([[7, 4]]))[0].astype(int)
     assert picture.pixels[y, x] == 255
 
 
@@ -89,6 +90,23 @@ def test_deep_grey_pictures_keep_their_levels(scale, kind, suffix):
     deep[1, 1] = 65535  # a hot pixel
     pixels = decode_picture(cv2.imencode(suffix, deep)[1].tobytes()).pixels
     assert np.abs(pixels.astype(int) - RAMP[..., 0])[2:].max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("floor", "step", "kind", "suffix"),
+    [(29_800, 3.5, np.uint16, ".png"), (7_000, 9, np.uint16, ".tif"), (20, 0.07, np.float32, ".tif")],
+    ids=["centikelvin", "14-bit counts", "degrees"],
+)
+def test_a_thermal_pictures_narrow_band_keeps_its_contrast(floor, step, kind, suffix):
+    levels = np.arange(48 * 64).reshape(48, 64) % 220
+    pixels = decode_picture(cv2.imencode(suffix, (floor + step * levels).astype(kind))[1].tobytes()).pixels
+    assert np.abs(pixels - levels * 255 / 219).max() < 4
+
+
+def test_a_dark_picture_that_loses_no_level_stays_dark():
+    dark = 30 + RAMP[..., 0] // 8
+    for deep in (dark.astype(np.uint16) * 257, dark.astype(np.uint16), dark.astype(np.float32) / 255):
+        assert np.array_equal(decode_picture(cv2.imencode(".tif", deep)[1].tobytes()).pixels, dark)
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif"])

@@ -43,7 +43,7 @@ def test_coco_wholebody_has_its_faces_apart(reader, folder):
     more = {"face_kpts": triples(points, 1), "face_box": xywh(points), "face_valid": True, "bbox": [0, 0, *SIZE]}
     found = surveyed(reader, as_coco(folder, {"p0.jpg": points[:17]}, category={"name": "person"}, **more))
     assert are_right(found, labels) and np.allclose(found.faces[0].box, bounding_box(points))
-    assert found.faces[0].covered is None
+    assert not found.faces[0].label.covered.any()
 
 
 @pytest.mark.parametrize("name", ["José", "Tom & Ann", "O'Neil"])
@@ -126,6 +126,7 @@ def test_a_dlib_part_that_stands_twice_is_listed(folder):
         (" 2", " 0.9", ".", "YOLO prediction"),
         (" 0.97", "", ".", "YOLO prediction"),
         (" 0.97", " 0.9", ".", "YOLO prediction"),
+        *((third, end, ".", "YOLO prediction") for third in ("", " 0.97") for end in (" 7", " 0.9 1", " 0.9 12")),
     ],
 )
 @pytest.mark.parametrize("count", [5, 6])
@@ -135,7 +136,7 @@ def test_yolos_lines_with_no_yaml(folder, count, third, end, mark, made_by):
     line = "0 0.5 0.5 0.3 0.3" + "".join(f" {x} {y}{third}" for x, y in fractions) + end
     text(folder / "a.txt", line.replace(".", mark))
     (face,) = read(folder)[0].faces
-    assert np.allclose(face.points, fractions * [80, 60]) and face.made_by == made_by
+    assert np.allclose(face.points, fractions * [80, 60] - 0.5) and face.made_by == made_by
 
 
 @pytest.mark.parametrize(("classes", "name"), [(["face", "hand"], "hand"), ([], "1")])
@@ -146,3 +147,11 @@ def test_yolos_other_classes_are_no_faces(folder, classes, name):
     text(folder / "notes.json", '{"categories": [{"keypoints": ["nose"]}]}')
     (photo,), causes = stated(folder)
     assert len(photo.faces) == 1 and causes == f"left out what is no face: 1 '{name}'"
+
+
+@pytest.mark.parametrize("end", ["0.9", "3", "0.9 3"])
+def test_a_tracked_box_has_no_point(folder, end):
+    (folder / "a.jpg").write_bytes(BLANK)
+    text(folder / "a.txt", f"0 0.5 0.5 0.25 0.5 {end}")
+    (face,) = read(folder)[0].faces
+    assert face.points is None and face.box.tolist() == [30, 15, 50, 45]

@@ -33,7 +33,7 @@ from tests.helpers import rows_of
 def test_real_samples_are_read_as_they_are(empty, data, sample, format, images, faces):
     result = imported(empty, data / "formats" / sample)
     assert (result["format"], result["images"], result["faces"], result["problems"]) == (format, images, faces, [])
-    assert not any("read that way" in note or "too few" in note for note in result["notes"])
+    assert not any("converted" in note or "too few" in note for note in result["notes"])
 
 
 def test_300w_keeps_its_split_its_boxes_and_one_image_for_two_faces(empty, folder):

@@ -3,7 +3,8 @@
 import pytest
 
 from labeling.formats.splits import split_of_name
-from tests.formats.saved import WRITERS, as_csv, as_dlib, as_pts, cells, scenes, surveyed, text
+from landmarks.files import write_whole
+from tests.formats.saved import BLANK, WRITERS, as_csv, as_dlib, as_pts, cells, scenes, surveyed, text
 
 NAMES = {
     "train": ["train", "Training", "trainset", "list_98pt_train.txt", "test_run_of_train.csv"],
@@ -72,3 +73,66 @@ def test_a_persons_folder_is_one_subject_on_either_side(reader, folder):
     for number, place in enumerate(("train/ann", "test/ann", "train/bo", "train/cy", "train")):
         as_pts(folder / place, scenes(folder / place, [number]))
     assert [photo.subject for photo in surveyed(reader, folder).photos] == ["ann", "ann", "bo", "cy", "train/p4"]
+
+
+def splits_of(reader, folder, files):
+    """Of three YOLO pictures, `faces/images/a`, `b` and `c`, beside these other files. Also gives the problems."""
+    for name in "abc":
+        write_whole(folder / f"faces/images/{name}/0.jpg", BLANK)
+        text(folder / f"faces/labels/{name}/0.txt", "0 0.5 0.5 0.3 0.3")
+    for name, content in files.items():
+        text(folder / name, content + ("\nnames: [face]" if name.endswith(".yaml") else ""))
+    found = surveyed(reader, folder, read_as="as-is")
+    return [photo.split for photo in found.photos], [problem.file for problem in found.problems]
+
+
+def lists(folder, line):
+    return {
+        f"{folder}{word}.txt": line.format(name) for word, name in zip(("train", "val", "test"), "abc", strict=True)
+    }
+
+
+def described(place, path="", words=("train", "val", "test")):
+    keys = [f"{key}: {place.format(word)}" for key, word in zip(("train", "val", "test"), words, strict=True)]
+    return {"data.yaml": "\n".join([f"path: {path}", *keys])}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        described("{}.txt", "faces") | lists("faces/", "./images/{}/0.jpg"),
+        described("faces/{}.txt") | lists("faces/", "./images/{}/0.jpg"),
+        described("{}.txt", "/home/ann/other") | lists("faces/", "/home/ann/other/images/{}/0.jpg"),
+        described("{}.txt") | lists("", "C:\\sets\\faces\\images\\{}\\0.jpg"),
+        described("images/{}", "faces", "abc"),
+        described("images/{}", "../datasets/mine", "abc"),
+        described("/content/faces/images/{}", words="abc"),
+        lists("", "data/faces/images/{}/0.jpg"),
+        lists("ImageSets/Main/", "{}/0"),
+        {"Eval/list_eval_partition.txt": "a/0.jpg 0\nb/0.jpg 1\nc/0.jpg 2\nd/0.jpg 2"},
+        {"list_eval_partition.csv": "image_id,partition\na/0.jpg,0\nb/0.jpg,1\nc/0.jpg,2"},
+        {"metadata.csv": "file,age,split\na/0.jpg,30,train\nb/0.jpg,31,dev\nc/0.jpg,32,test"},
+    ],
+)
+def test_lists_of_pictures_declare_it(reader, folder, files):
+    assert splits_of(reader, folder, files) == (["train", "validation", "test"], [])
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"data.yaml": "train: faces/images\ntest: gone.txt"},
+        {"data.yaml": "train: faces/images/a\ntest: elsewhere/images"},
+        {"test.txt": "other.jpg"},
+        {"splits.json": '{"test": [2]}'},
+    ],
+)
+def test_a_split_file_that_matches_nothing_is_a_problem(reader, folder, files):
+    splits, problems = splits_of(reader, folder, files)
+    assert "test" not in splits and [file.partition(",")[0] for file in problems] == list(files)
+
+
+def test_celebas_partition_counts_beside_a_single_label_file(reader, folder):
+    text(folder / "list_eval_partition.txt", "p0.jpg 0", "p1.jpg 2")
+    found = surveyed(reader, as_csv(folder, scenes(folder, range(2))))
+    assert [face.split for face in found.faces] == ["train", "test"]

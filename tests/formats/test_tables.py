@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from landmarks.geometry import bounding_box
+from landmarks.label import indices_of
 from landmarks.schemes import Schemes
 from tests.formats.saved import (
     are_right,
     as_coco,
     as_csv,
     as_deeplabcut,
-    as_pts,
     cells,
     imported,
     scenes,
@@ -32,7 +32,11 @@ def test_visibility_flags(reader, folder, header):
     else:
         as_csv(folder, {"p0.jpg": stated}, header and cells(["image"], [header.format(index) for index in range(68)]))
     (face,) = surveyed(reader, folder).faces
-    assert np.isnan(face.points[:2]).all() and np.allclose(face.points[2:], points[2:]) and face.covered == [2]
+    assert (
+        np.isnan(face.points[:2]).all()
+        and np.allclose(face.points[2:], points[2:])
+        and indices_of(face.label.covered) == [2]
+    )
 
 
 @pytest.mark.parametrize(
@@ -81,12 +85,27 @@ def test_deeplabcut(empty, folder):
     assert Schemes(empty.root / "schemes")["set-4"].mirror.tolist() == [0, 1, 3, 2]
 
 
-@pytest.mark.parametrize("order", [[1, 0, 3, 2], [0, 2, 1, 3], [1, 2, 3, 0]], ids=["yxyx", "xxyy", "trbl"])
-def test_a_boxs_sides_in_another_order(reader, folder, tmp_path, order):
-    as_pts(folder, labels := scenes(folder, range(2)))
-    table = as_csv(tmp_path, {name: bounding_box(points)[order] for name, points in labels.items()})
-    found = surveyed(reader, folder, boxes=str(table))
-    assert np.allclose([face.box for face in found.faces], list(map(bounding_box, labels.values())))
+@pytest.mark.parametrize("more", ["3D points", "gaze"])
+def test_openfaces_table_gives_its_68_points_as_a_models(reader, folder, more):
+    labels = scenes(folder, range(2))
+    others = [f"{axis}_{index}" for axis in "XYZ" for index in range(68)]
+    if more == "gaze":
+        others = ["gaze_0_x", "gaze_0_y", "pose_Tx", "pose_Ty", "eye_lmk_x_0", "eye_lmk_y_0", "p_rx", "p_ry"]
+    header = ", ".join(["file", "confidence", *(f"{axis}_{index}" for axis in "xy" for index in range(68)), *others])
+    rows = {name: [0.98, *points.T.ravel(), *range(len(others))] for name, points in labels.items()}
+    found = surveyed(reader, as_csv(folder, rows, header))
+    assert are_right(found, labels) and {face.made_by for face in found.faces} == {"OpenFace"}
+
+
+def test_deeplabcuts_refined_frames_lose_the_networks_guess(reader, folder):
+    video = folder / "labeled-data/night"
+    labels = scenes(video, range(3))
+    as_deeplabcut(video, {name: points + 4 for name, points in labels.items()}).rename(video / "machinelabels.csv")
+    as_deeplabcut(video, {"p1.jpg": labels["p1.jpg"]})
+    as_deeplabcut(folder / "training-datasets/iteration-0", {"labeled-data/night/p1.jpg": labels["p1.jpg"] + 1})
+    found = surveyed(reader, folder)
+    assert [face.made_by for face in found.faces] == ["me", None, "me"]
+    assert np.allclose(found.faces[1].points, labels["p1.jpg"])
 
 
 def test_other_numbers_among_the_points_are_pointed_out(reader, folder):

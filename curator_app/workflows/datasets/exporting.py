@@ -22,7 +22,7 @@ from labeling.formats.splits import folder_of_split, most_held_out, subset_of
 from landmarks.errors import CuratorError
 from landmarks.files import expanded
 from landmarks.images import decode_picture, encode_image
-from landmarks.label import Label, indices_of
+from landmarks.label import Label
 from landmarks.schemes import Scheme
 from landmarks.vocabulary import Source, Verdict
 from training.progress import Progress, silent
@@ -76,19 +76,12 @@ def _free_name(wanted: str, suffix: str, taken: set[str], format: Format) -> str
 
 
 def _record(row: FaceRow) -> FaceRecord:
-    label = row.label or Label.unplaced(0)
-    is_usual = (label.by_people == (row.source == Source.IMPORTED)).all()
     return FaceRecord(
-        row.points,
-        row.box,
+        row.label or Label.unplaced(0),
         row.scheme,
-        box_is_outline=label.box_is_outline,
         source=row.source or Source.IMPORTED,
         confidence=row.confidence,
-        human=None if is_usual else indices_of(label.by_people),
         made_by=row.made_by,
-        covered=indices_of(label.covered) or None,
-        estimates=label.estimates,
         verdict=row.verdict,
         split=row.split,
         subject=row.subject if row.subject_is_named else None,

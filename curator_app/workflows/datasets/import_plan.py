@@ -5,11 +5,19 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, TypedDict
 
-from curator_app.workflows.datasets.import_matching import Incoming, Matcher, Outcome, Step, last_part
+from curator_app.workflows.datasets.import_matching import (
+    Incoming,
+    Matcher,
+    Outcome,
+    Step,
+    is_from_same_file,
+    last_part,
+)
 from curator_app.workflows.datasets.import_opening import key_of
 from curator_app.workflows.datasets.import_request import ImportRequest
 from curator_app.workflows.datasets.import_subjects import DEFAULT_DOMAIN, Sides
 from curator_app.workflows.datasets.import_survey import Found
+from db import importing
 from db.faces import FaceRow
 from db.leaks import most_held_out
 from db.splits import Place, decide_split
@@ -17,53 +25,26 @@ from db.tables.faces import Photo, Placed
 from db.workspace import Session
 from labeling.formats.records import PhotoRecord
 from landmarks.vocabulary import Split, Verdict
-from landmarks.wording import counted
 
 
 class ImportEffects(TypedDict):
     images: int  # new photos
     faces: int  # new faces
+    splits: dict[str, int]  # of the new faces
     already_there: int
     updated: int  # faces that get another label, box or scheme
     verdicts_reset: int
     kept: int  # faces whose label stays, being a person's work
+    unmatched: int  # stored faces of a file of the same name, which stay beside new ones
     moved: int  # stored photos that go to a more held-out split
     stay_held_out: int  # stored photos that are not taken back to a less held-out one
     corrected: int  # stored photos that get another domain or subject
     followed: int  # new photos that join their held-out subject
 
 
-# (key, the subject and verb for one and for several, the rest)
-_SENTENCES = (
-    (
-        "updated",
-        "stored label is",
-        "stored labels are",
-        "replaced by a newer version, and kept in the history",
-    ),
-    ("verdicts_reset", "verdict is", "verdicts are", "cleared, having been given on the old points"),
-    ("kept", "face keeps", "faces keep", "what a person has edited, labelled or judged, though the file differs"),
-    ("moved", "stored photo moves", "stored photos move", "to the test or validation split that this import names"),
-    ("stay_held_out", "photo stays", "photos stay", "held out; only `curator split --to` takes photos back"),
-    ("corrected", "stored photo gets", "stored photos get", "another domain or subject"),
-    ("followed", "new photo joins", "new photos join", "the same subject's test or validation photos"),
-    (
-        "held_back",
-        "more face stays",
-        "more faces stay",
-        "out of training or validation, for a held-out copy or subject",
-    ),
-)
-
-
-def describe(effects: ImportEffects) -> list[str]:
-    """What an import replaces or moves, for its preview and its report."""
-    counts: dict[str, Any] = dict(effects)
-    return [f"{counted(counts[key], one, many)} {rest}." for key, one, many, rest in _SENTENCES if counts.get(key)]
-
-
 def effects_of(counts: Counter[str]) -> ImportEffects:
     effects: Any = {key: counts[key] for key in ImportEffects.__annotations__}
+    effects["splits"] = {str(split): counts[split] for split in Split if counts[split]}
     typed: ImportEffects = effects
     return typed
 
@@ -100,17 +81,23 @@ def _changed(row: object, **values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None and value != getattr(row, name)}
 
 
+def _revised_files(session: Session, dataset: str, stated: set[tuple[str, str]]) -> set[str | None]:
+    """The label files of which an import repeats most of what is stored for its pictures."""
+    pictures = {picture for picture, _ in stated}
+    repeats: Counter[str | None] = Counter()
+    for name, key, origin in importing.imported_labels(session, dataset):
+        if last_part(name) in pictures:
+            repeats[origin] += 1 if (last_part(name), key) in stated else -1
+    return {origin for origin, lead in repeats.items() if lead > 0}
+
+
 class Planner:
     def __init__(self, session: Session, request: ImportRequest, found: Found) -> None:
         self._request = request
         self._sides = Sides(session, request, found.photos)
-        stated = {
-            (last_part(photo.name), key_of(face))
-            for photo in found.photos
-            for face in photo.faces
-            if face.points is not None or face.box is not None
-        }
-        self._matcher = Matcher(stated, found.schemes, bool(request.scheme))
+        stated = {(last_part(photo.name), key_of(face)) for photo in found.photos for face in photo.faces}
+        revised = _revised_files(session, request.name, stated)
+        self._matcher = Matcher(stated, revised, found.schemes, bool(request.scheme))
 
     def _held_out_first(self, new: Incoming) -> int:
         return -list(Split).index(self._sides.declared(new.face) or Split.TRAIN)
@@ -166,7 +153,11 @@ class Planner:
             else:
                 split = decide_split(sides.declared(face), [place]).split
                 plan.new_faces[outcome.incoming.key] = {"split": split, "domain": sides.domain(face) or now["domain"]}
+                plan.counts[split] += 1
+        added = [outcome.incoming for outcome in plan.outcomes if not outcome.stored]
         for row in stored:
+            is_unlisted = row.id not in listed and (last_part(row.name), row.key) not in self._matcher.stated
+            plan.counts["unmatched"] += is_unlisted and any(is_from_same_file(new, row) for new in added)
             if own := listed.get(row.id):
                 split = most_held_out([row.split, sides.declared(own)])
                 columns = _changed(row, split=split, domain=sides.domain(own), subset=own.subset or None)

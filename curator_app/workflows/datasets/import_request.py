@@ -21,7 +21,7 @@ class ImportRequest(Request):
     link: bool = False
     subject: str | None = None
     made_by: str | None = None  # the model whose predictions these labels are
-    read_as: str | None = None  # words of `labeling.formats.check.EXPLANATIONS`, in place of the check
+    read_as: str | None = None  # as `labeling.formats.readings.ReadAs` parses it, in place of the check
     terms: str | None = None  # the dataset's terms of use, or that model's
     frames: int = DEFAULT_FRAMES  # the most that are kept of all its videos
     more_paths: list[str] = field(default_factory=list)  # further videos or unlabelled photos, or folders of them

@@ -11,10 +11,9 @@ from db import changes, copies, importing, reviews
 from db.labels import NewLabel, append_labels, new_face
 from db.tables.faces import Face, Image, Photo
 from db.workspace import Session
-from landmarks.label import Label, mask_of
 from landmarks.pose import pose_columns
 from landmarks.schemes import Schemes
-from landmarks.vocabulary import Source, Verdict
+from landmarks.vocabulary import Verdict
 
 _STATED = "marked so in the imported file"
 _OUTDATED = "a newer label was imported"
@@ -32,15 +31,7 @@ class Storer:
 
     def _label(self, outcome: Outcome) -> NewLabel:
         record = outcome.incoming.face
-        count = len(np.asarray(record.points))
-        label = Label.of(
-            np.asarray(record.points),
-            by_people=record.source == Source.IMPORTED if record.human is None else mask_of(record.human, count),
-            covered=mask_of(record.covered, count),
-            estimates=record.estimates,
-            box=record.box,
-            box_is_outline=record.box_is_outline,
-        )
+        label = record.label
         if (old := outcome.stored) and outcome.keeps_box:
             label = label.with_box_of(old.label) if old.label else label.with_box(old.box)
         scheme = str(outcome.scheme or record.scheme)

@@ -10,21 +10,20 @@ from curator_app.workflows.datasets.import_request import ImportRequest
 from curator_app.workflows.datasets.schemes import schemes_of
 from db.workspace import Workspace
 from labeling.formats import prepare
+from labeling.formats.box_tables import take_export_table, take_table
 from labeling.formats.boxes import BOXES, BoxTable
-from labeling.formats.check.boxes import check_lone_boxes, take_export_table, take_table
-from labeling.formats.check.ledger import Faces, Ledger
-from labeling.formats.check.naming import Meanings
-from labeling.formats.check.points import check_points
-from labeling.formats.check.readings import Reading
+from labeling.formats.conversion import Converter
 from labeling.formats.listing import Listing
+from labeling.formats.naming import SchemeMatcher
 from labeling.formats.own_schemes import read_own_schemes
 from labeling.formats.reading import read_dataset
+from labeling.formats.readings import ReadAs
 from labeling.formats.records import Note, PhotoRecord, Problem
 from labeling.formats.splits import declare_splits
+from labeling.formats.stops import Stop
 from landmarks.errors import CuratorError
 from landmarks.files import expanded, write_whole
 from landmarks.schemes import Scheme
-from landmarks.vocabulary import Source
 from training.progress import Progress, part, silent
 
 _MOST_NOTES = 20
@@ -41,15 +40,8 @@ class Found:
     schemes: dict[str, Scheme]
     boxes_used: int
     opener: Opener
-    refused: Faces  # a few faces of each file that the check turned away
+    stops: list[tuple[Problem, Stop]]  # the files that fail the check, which are among the problems too
     videos: list[PhotoRecord]  # whose frames `take_frames` has yet to add to the photos
-
-
-def _credit_to(model: str, photos: list[PhotoRecord]) -> None:
-    for face in (face for photo in photos for face in photo.faces if face.points is not None):
-        face.source = Source.TEACHER
-        face.made_by = model
-        face.human = None
 
 
 def _own_tables(listing: Listing, format: str) -> dict[str, BoxTable]:
@@ -70,20 +62,22 @@ def _sentences(notes: list[Problem]) -> list[str]:
     return said if len(said) <= _MOST_NOTES else [*said[:_MOST_NOTES], f"And {len(said) - _MOST_NOTES:,} more notes."]
 
 
-def _check(
-    photos: list[PhotoRecord], listing: Listing, format: str, request: ImportRequest, meanings: Meanings, ledger: Ledger
+def _convert(
+    photos: list[PhotoRecord], listing: Listing, format: str, request: ImportRequest, converter: Converter
 ) -> int:
-    """Returns how many boxes came from tables."""
-    given = BoxTable(expanded(request.boxes)) if request.boxes else None
-    tables = _own_tables(listing, format).values()
-    used = sum(take_export_table(photos, table) for table in tables if table.is_export)
-    check_points(photos, meanings, ledger, are_predictions=bool(request.made_by))
-    if not given:
-        check_lone_boxes(photos, ledger)
-        return used + sum(take_table(photos, table, ledger) for table in tables if not table.is_export)
-    check_lone_boxes([photo for photo in photos if not given.rows_for(photo.name, photo.path)], ledger)
-    ledger.remove_dropped(photos)
-    if not (used := take_table(photos, given, ledger)) and photos:
+    """Put the labels in pixels, and give them their tables' boxes. Returns how many boxes came from tables."""
+    own = _own_tables(listing, format).values()
+    used = sum(take_export_table(photos, table) for table in own if table.is_export)
+    if not request.boxes:
+        tables = [table for table in own if not table.is_export]
+        converter.convert(photos, tuple(table.name for table in tables))
+        return used + sum(take_table(photos, table, converter) for table in tables)
+    given = BoxTable(expanded(request.boxes))
+    for photo in photos:
+        if all(face.points is None for face in photo.faces) and given.rows_for(photo.name, photo.path):
+            photo.faces = []  # the table's rows replace these boxes
+    converter.convert(photos, (given.name,))
+    if not (used := take_table(photos, given, converter)) and photos:
         raise CuratorError(f"no row of {given.name} names a picture of this dataset, such as {photos[0].name}")
     return used
 
@@ -106,30 +100,33 @@ def _add_path(path: str, scratch: Path, photos: list[PhotoRecord], said: list[Pr
 
 @contextmanager
 def survey(workspace: Workspace, request: ImportRequest, progress: Progress = silent) -> Iterator[Found]:
-    ledger = Ledger(Reading.parse(request.read_as) if request.read_as else None)
-    meanings = Meanings(schemes_of(workspace), request.scheme, request.name)
+    """Read and check an import's files. The pictures of a zip last as long as this."""
+    matcher = SchemeMatcher(schemes_of(workspace), request.scheme, request.name)
+    converter = Converter(ReadAs.parse(request.read_as), matcher, are_predictions=bool(request.made_by))
     with workspace.scratch() as scratch:
         listing = Listing(expanded(request.path), scratch)
         format, photos, said = read_dataset(listing, request.format, part(progress, 0, 0.7))
-        meanings.known = read_own_schemes(listing) | meanings.known
+        matcher.known = read_own_schemes(listing) | matcher.known
         progress(0.7, "Checking that the labels sit on the faces")
-        boxes_used = _check(photos, listing, format, request, meanings, ledger)
-        said += ledger.said + declare_splits(photos, listing, overridden=request.split is not None)
+        boxes_used = _convert(photos, listing, format, request, converter)
+        stopped = converter.stop_problems()
+        said += stopped + converter.said + declare_splits(photos, listing, overridden=request.split is not None)
         for number, path in enumerate(request.more_paths):
             _add_path(path, scratch / f"path-{number}", photos, said)
-        prepare.merge_repeats(photos, listing)
+        said += prepare.merge_repeats(photos, listing)
         prepare.settle_subjects(photos)
-        if request.made_by:
-            _credit_to(request.made_by, photos)
+        for face in (face for photo in photos for face in photo.faces):
+            if request.made_by and face.points is not None:
+                face.credit_to(request.made_by)
         yield Found(
             format,
             [photo for photo in photos if not photo.is_video],
             problems=[one for one in said if not isinstance(one, Note)],
             notes=_sentences([one for one in said if isinstance(one, Note)]),
-            schemes=ledger.schemes,
+            schemes=converter.schemes,
             boxes_used=boxes_used,
-            opener=Opener(workspace.root, ledger.schemes, prepare.box_mapping(photos, ledger.schemes)),
-            refused=ledger.refused,
+            opener=Opener(workspace.root, converter.schemes, prepare.box_mapping(photos, converter.schemes)),
+            stops=list(zip(stopped, converter.stops, strict=True)),
             videos=[photo for photo in photos if photo.is_video],
         )
 

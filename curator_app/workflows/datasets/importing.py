@@ -2,15 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from copy import deepcopy
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TypedDict
 
 from curator_app.workflows.datasets.duplicates import find_duplicates
 from curator_app.workflows.datasets.import_matching import Incoming
-from curator_app.workflows.datasets.import_opening import Opened, key_of
-from curator_app.workflows.datasets.import_plan import ImportEffects, Picture, Planner, describe, effects_of
+from curator_app.workflows.datasets.import_opening import Opened
+from curator_app.workflows.datasets.import_plan import ImportEffects, Picture, Planner, effects_of
 from curator_app.workflows.datasets.import_request import ImportRequest
 from curator_app.workflows.datasets.import_storing import Storer
 from curator_app.workflows.datasets.import_survey import Found, survey, take_frames
@@ -18,17 +17,14 @@ from curator_app.workflows.datasets.predictions import declare, keep_predictions
 from curator_app.workflows.datasets.schemes import keep_scheme, schemes_of, working_scheme
 from db import changes, importing
 from db.datasets import check_dataset_name, edit_dataset
-from db.faces import FaceRow, batches
-from db.store import digest_of
+from db.faces import batches
 from db.tables.log import ChangeKind
 from db.workspace import Session, Workspace
-from labeling.formats.listing import within_limit
-from labeling.formats.records import PhotoRecord, Problem
+from labeling.formats.records import Problem
 from landmarks.errors import CuratorError
 from training.progress import Progress, part, silent
-from training.threads import in_threads
 
-__all__ = ["ImportEffects", "ImportRequest", "ImportResult", "describe", "import_dataset", "preview_import"]
+__all__ = ["ImportEffects", "ImportRequest", "ImportResult", "import_dataset"]
 
 _BATCH = 400  # photos a transaction
 
@@ -36,6 +32,7 @@ _BATCH = 400  # photos a transaction
 class Listed(TypedDict):
     file: str
     cause: str
+    remedies: list[dict[str, str]]  # each is a `Remedy`
 
 
 class ImportResult(ImportEffects):
@@ -52,7 +49,15 @@ class ImportResult(ImportEffects):
     problems: list[Listed]
 
 
-def _pictures(batch: Iterable[Opened]) -> dict[str, Picture]:
+def listed(problems: Iterable[Problem]) -> list[Listed]:
+    """As JSON, in the order of their files."""
+    return [
+        Listed(file=problem.file, cause=problem.cause, remedies=list(map(asdict, problem.remedies)))
+        for problem in sorted(problems, key=lambda problem: problem.file)
+    ]
+
+
+def pictures_in(batch: Iterable[Opened]) -> dict[str, Picture]:
     """By digest."""
     pictures: dict[str, Picture] = defaultdict(Picture)
     for item in batch:
@@ -61,46 +66,6 @@ def _pictures(batch: Iterable[Opened]) -> dict[str, Picture]:
         faces = zip(item.record.faces, item.keys, item.measured, strict=True)
         picture.faces += [Incoming(item.record, *face) for face in faces]
     return pictures
-
-
-def _digest(photo: PhotoRecord) -> str:
-    try:
-        return digest_of(within_limit(photo.path).read_bytes()) if photo.path else ""
-    except (CuratorError, OSError):
-        return ""  # the import lists it, with its cause
-
-
-def _glance(found: Found, photo: PhotoRecord, digest: str, stored: list[FaceRow]) -> Opened | None:
-    """As much of a photo as a plan needs. Its picture is decoded only if a label has to be matched by its place."""
-    photo = deepcopy(photo)
-    photo.faces = [face for face in photo.faces if face.points is not None or face.box is not None]
-    keys = {id(face): key_of(face) for face in photo.faces}
-    if stored and not set(keys.values()) <= {row.key for row in stored}:
-        try:
-            found.opener.settle(photo)
-        except (CuratorError, OSError):
-            return None
-    return Opened(photo, {"digest": digest}, [keys[id(face)] for face in photo.faces], [{} for _ in photo.faces], None)
-
-
-def preview_import(workspace: Workspace, request: ImportRequest, found: Found) -> ImportEffects:
-    """What the import would add, replace or move. Nothing is stored."""
-    counts: Counter[str] = Counter()
-    with workspace.read() as session:
-        planner = Planner(session, request, found)
-        dataset = importing.find_dataset(session, request.name)
-        for photos in batches((photo for photo in found.photos if photo.path), _BATCH):
-            digests = list(in_threads(_digest, photos)) if dataset or request.made_by else [p.name for p in photos]
-            stored = importing.stored_photos(session, workspace.root, dataset, digests)
-            seen = [
-                _glance(found, photo, digest, stored[digest][1] if digest in stored else [])
-                for photo, digest in zip(photos, digests, strict=True)
-                if digest
-            ]
-            batch = list(filter(None, seen))
-            for digest, picture in _pictures(without_labelled(session, batch) if request.made_by else batch).items():
-                counts += planner.plan(picture, *stored.get(digest, ())).counts
-    return effects_of(counts)
 
 
 class _Importer:
@@ -132,7 +97,7 @@ class _Importer:
         if request.terms is not None and not request.made_by:
             edit_dataset(session, change_id, dataset.id, {"terms": request.terms.strip()})
         images = importing.ensure_images(session, [item.image for item in batch])
-        pictures = _pictures(batch)
+        pictures = pictures_in(batch)
         stored = importing.stored_photos(session, self.workspace.root, dataset, list(pictures))
         plans = [self.planner.plan(picture, *stored.get(digest, ())) for digest, picture in pictures.items()]
         storer = Storer(session, dataset.id, change_id, self.format, schemes_of(self.workspace))
@@ -174,7 +139,7 @@ def _read_in(workspace: Workspace, request: ImportRequest, found: Found, progres
     for batch in batches(replace(found.opener, link=request.link).open_all(found.photos), _BATCH):
         opened = [item for item in batch if isinstance(item, Opened)]
         found.problems += [item for item in batch if isinstance(item, Problem)]
-        found.problems += [Problem(item.record.name, item.doubt) for item in opened if item.doubt]
+        found.problems += [problem for item in opened for problem in item.problems]
         if opened:
             importer.store(opened)
         done += len(batch)
@@ -202,17 +167,18 @@ def import_found(workspace: Workspace, request: ImportRequest, found: Found, pro
     """Store what has been read."""
     held_back = _held_back(workspace)
     importer = _read_in(workspace, request, found, part(progress, 0, 0.93))
-    problems = sorted(found.problems, key=lambda problem: problem.file)
+    stopped = [problem for problem, _ in found.stops]
+    problems = sorted(found.problems, key=lambda problem: (problem not in stopped, problem.file))
     has_sound_video = bool({video.name for video in found.videos} - {problem.file for problem in problems})
     if has_sound_video and not importer.counts["images"]:
         found.notes.append("No frame was added: the dataset has these frames, or others like them.")
     if not importer.counts["read"] and not has_sound_video:
-        first = f"{problems[0].file}: {problems[0].cause}" if problems else f"{request.path} holds no photos"
+        first = f"{problems[0].file}: {problems[0].with_options()}" if problems else f"{request.path} holds no photos"
         more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
         raise CuratorError(f"nothing was imported; {first}{more}")
     progress(0.93, "Looking for copies")
     copies = find_duplicates(workspace, part(progress, 0.93, 1))
-    result = ImportResult(
+    return ImportResult(
         dataset=request.name,
         format=found.format,
         schemes=sorted(found.schemes),
@@ -224,7 +190,5 @@ def import_found(workspace: Workspace, request: ImportRequest, found: Found, pro
         held_back=max(0, _held_back(workspace) - held_back),
         change=importer.finish(),
         notes=list(found.notes),
-        problems=[Listed(file=problem.file, cause=problem.cause) for problem in problems],
+        problems=listed(problems),
     )
-    result["notes"] += describe(result)
-    return result

@@ -14,7 +14,11 @@ from landmarks.mean_face import mean_face
 from landmarks.pose import rotation_matrix
 from landmarks.schemes import IBUG, Scheme
 
-FEWEST_SHARED = 3  # any two points fit any shape
+_FEWEST_SHARED = 4  # any three points fit some view of a face
+# People's labels of hard faces stay under 0.23, and most mirrored or shuffled ones lie above 0.45.
+_MOST_MISFIT = 0.28
+_FEW_POINTS = 8  # which fit some view more closely, by right or by chance
+_MOST_MISFIT_OF_FEW = 0.2
 _POSES = list(product(range(-90, 91, 15), range(-45, 46, 15)))  # yaw and pitch
 _FINE_MISFIT = 0.15  # nine in ten of 300-W's labels fit better
 _STRAYS = 0.03  # of a label's points, which may lie anywhere
@@ -36,7 +40,8 @@ def _views_of(names: tuple[str, ...]) -> Array:
 
 
 def has_known_shape(scheme: Scheme) -> bool:
-    return IBUG.shared_with(scheme) >= FEWEST_SHARED
+    """Whether enough of its points are 300-W's for a label's shape to be judged."""
+    return IBUG.shared_with(scheme) >= _FEWEST_SHARED
 
 
 @dataclass(frozen=True)
@@ -47,11 +52,11 @@ class ShapeFit:
     factor: complex  # with `shift`, from the cut to the picture
     shift: complex
     misfit: float  # the share of the label's spread that the view leaves unexplained, as a root mean square
+    points: int  # that it was fitted to
 
     @property
-    def turn(self) -> float:
-        """Degrees from a frontal view."""
-        return float(np.hypot(*_POSES[self.view]))
+    def is_face_shaped(self) -> bool:
+        return self.misfit <= (_MOST_MISFIT_OF_FEW if self.points <= _FEW_POINTS else _MOST_MISFIT)
 
     @property
     def whole(self) -> Array:
@@ -71,15 +76,16 @@ def _closest_view(label: Array, views: Array) -> ShapeFit:
     # A few points fit many poses about as well, so the frontal ones are favoured a little.
     best = int(np.argmin(misfits + 1e-2 / len(label) * np.hypot(*np.transpose(_POSES))))
     if abs(factors[best]) < 1e-6:
-        return ShapeFit(best, 1e-6, label.mean(), 1)
-    return ShapeFit(best, factors[best], label.mean() - factors[best] * views[best].mean(), float(misfits[best]))
+        return ShapeFit(best, 1e-6, label.mean(), 1, len(label))
+    shift = label.mean() - factors[best] * views[best].mean()
+    return ShapeFit(best, factors[best], shift, float(misfits[best]), len(label))
 
 
 def fit_shape(points: Array, scheme: Scheme) -> ShapeFit | None:
     """None if the label has too few of the mean face's points. A mirrored or shuffled label fits no view."""
     views = _views_of(tuple(scheme.points))
     shared = present(points) & np.isfinite(views[0])
-    if shared.sum() < FEWEST_SHARED:
+    if shared.sum() < _FEWEST_SHARED:
         return None
     label, views = as_complex(points[shared].astype(float)), views[:, shared]
     fit = _closest_view(label, views)

@@ -1,18 +1,20 @@
-"""What a file's points could mean. Their names and order decide before their count does."""
+"""Which scheme a file's points are in. Their names decide, then their numbers, and last their count and shape."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count as counting
 
 import numpy as np
 
-from labeling.formats.check import PLAIN
 from labeling.formats.check.resemblance import fit_shape
+from labeling.formats.read_as import PLAIN
 from labeling.formats.records import MAX_POINTS
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
+from landmarks.geometry import present
+from landmarks.label import Label
 from landmarks.schemes import IBUG, Scheme, Schemes, twin_name
 
 _NUMBERED = re.compile(r"(\D*)(\d+)")
@@ -49,6 +51,8 @@ _OTHER_NAMES = {
 }
 _CLEARLY_BETTER = 0.2  # in a shape's misfit
 _NEARLY_ALL = 0.9  # of a scheme's points, for a file that lacks only a few
+_COMMON_COUNTS = 30  # up to so many points, people's own schemes often have the count of a known one
+_MOST_UPRIGHT = 0.9  # of a file's pairs of twins, for their order to show whose left it means
 
 
 def _words(name: str) -> list[str]:
@@ -74,18 +78,21 @@ def numbers_in(names: Sequence[str]) -> list[int] | None:
 
 
 @dataclass(frozen=True)
-class Meaning:
+class SchemeMatch:
+    """A scheme, and where a file's points go in it."""
+
     scheme: Scheme
     slots: tuple[int, ...] = ()  # each of the file's points' index in the scheme; empty if they are in its order
-    is_fallback: bool = False  # the points are as many as a known scheme's, but are not taken for its
+    is_persons_left: bool = False  # the file's names mean the person's left and right, where ours mean the picture's
+    swaps_sides: bool = False  # at the user's word
 
-    def arrange(self, values: Array, blank: object, sides_swapped: bool) -> Array:
-        """A value for each of the file's points -> one for each of the scheme's."""
+    def arranged(self, label: Label) -> Label:
+        """A label in the file's order, in the scheme's."""
         if self.slots:
-            arranged = np.full((len(self.scheme), *values.shape[1:]), blank, values.dtype)
-            arranged[list(self.slots)] = values
-            values = arranged
-        return values[self.scheme.mirror] if sides_swapped and self.scheme.mirror is not None else values
+            order = np.full(len(self.scheme), -1)
+            order[list(self.slots)] = range(len(self.slots))
+            label = label.reordered(order)
+        return label.mirrored(self.scheme) if self.swaps_sides else label
 
 
 def _numbered_names(text: str) -> Iterator[str]:
@@ -94,30 +101,37 @@ def _numbered_names(text: str) -> Iterator[str]:
     return (stem if number == 1 else f"{stem}-{number}" for number in counting(1))
 
 
-def _says_persons_left(names: list[str], labels: Array) -> bool:
-    """Whether the left points lie on the picture's right. The shape tells even on a rolled head, if it is known."""
+def _means_persons_left(names: list[str], labels: Array) -> bool:
+    """Whether (N, L, 2) labels have their left points on the picture's right. Only a pair of twins can show that."""
     slots = {name: slot for slot, name in enumerate(names)}
     pairs = [(slots[name], slots[twin_name(name)]) for name in names if "left" in name and twin_name(name) in slots]
-    if not pairs or not len(labels):
+    if not pairs:
         return False
-    swapped = list(map(twin_name, names))
-    fits = [[fit_shape(points, Scheme("", own)) for points in labels] for own in (names, swapped)]
-    stated, other = (np.median([fit.misfit for fit in own if fit] or [1]) for own in fits)
-    if abs(stated - other) > _CLEARLY_BETTER:
-        return bool(other < stated)
     left, right = np.transpose(pairs)
-    return bool(np.nansum(labels[:, right, 0] - labels[:, left, 0]) < 0)
+    has_both = present(labels[:, left]) & present(labels[:, right])
+    if not has_both.any():
+        return False
+
+    def misfit(order: list[str]) -> float:
+        fits = [fit_shape(points, Scheme("", order)) for points in labels[has_both.any(1)]]
+        return float(np.median([fit.misfit for fit in fits if fit] or [1]))
+
+    # The shape tells even on a head that is upside down.
+    stated, swapped = misfit(names), misfit(list(map(twin_name, names)))
+    if abs(stated - swapped) > _CLEARLY_BETTER:
+        return swapped < stated
+    is_reversed = labels[:, left, 0] > labels[:, right, 0]
+    return bool(is_reversed[has_both].mean() >= _MOST_UPRIGHT)
 
 
 def _is_variant(scheme: Scheme, of: Scheme) -> bool:
     return sum(map(str.__eq__, scheme.points, of.points)) > len(scheme) / 2
 
 
-class Meanings:
+class SchemeMatcher:
     """The schemes that an import can choose from, and those that it has to make."""
 
     def __init__(self, schemes: Schemes, chosen: str | None, dataset: str) -> None:
-        self.schemes = schemes
         self.chosen = schemes[chosen] if chosen and chosen != PLAIN else None
         self.all_plain = chosen == PLAIN
         self.dataset = dataset
@@ -130,8 +144,8 @@ class Meanings:
 
     def _our_names(self, names: Sequence[str]) -> list[str]:
         """'Mouth Left' -> 'left_mouth_corner'. A name that no scheme knows is only tidied."""
-        candidates = [self.chosen] if self.chosen else [one for one in self.known.values() if one.name not in Schemes()]
-        if any(set(names) <= set(scheme.points) for scheme in candidates):
+        users = [self.chosen] if self.chosen else [one for one in self.known.values() if one.name not in Schemes()]
+        if any(set(names) <= set(scheme.points) for scheme in users):
             return list(names)
         found = [self._vocabulary.get(tuple(sorted(_words(name)))) or "_".join(_words(name)) for name in names]
         return found if len(set(found)) == len(found) and all(found) else list(names)
@@ -142,19 +156,20 @@ class Meanings:
         name = next(name for name in names if name not in self.known or len(self.known[name]) == count)
         return self.known.get(name) or Scheme.numbered(name, count)
 
-    def _by_names(self, names: list[str]) -> Meaning | None:
+    def _holding(self, names: list[str]) -> Scheme | None:
         """A scheme that has all these points. One of ours must have hardly any others, or too many would be missing."""
+        if self.chosen:
+            return self.chosen if set(names) <= set(self.chosen.points) else None
         fitting = [
             scheme
-            for scheme in ([self.chosen] if self.chosen else self.known.values())
+            for scheme in self.known.values()
             if set(names) <= set(scheme.points)
-            and (scheme is self.chosen or len(names) > len(scheme) / 2)
-            and (scheme is self.chosen or len(names) >= _NEARLY_ALL * len(scheme) or scheme.name not in Schemes())
+            and len(names) > len(scheme) / 2
+            and (len(names) >= _NEARLY_ALL * len(scheme) or scheme.name not in Schemes())
         ]
-        scheme = min(fitting, key=lambda scheme: (len(scheme), not scheme.default), default=None)
-        return Meaning(scheme, tuple(map(scheme.points.index, names))) if scheme else None
+        return min(fitting, key=lambda scheme: (len(scheme), not scheme.default), default=None)
 
-    def _named(self, names: list[str]) -> Scheme:
+    def _new_scheme(self, names: list[str]) -> Scheme:
         free = next(name for name in _numbered_names(f"{self.dataset}-{len(names)}") if name not in self.known)
         eyes = {
             f"{side}_eye_centre": [names.index(f"{side}_eye_outer"), names.index(f"{side}_eye_inner")]
@@ -163,59 +178,91 @@ class Meanings:
         }
         return Scheme(free, names, f"{len(names)} named points", means=eyes)
 
-    def _by_count(self, count: int) -> list[Meaning]:
+    def _of_length(self, count: int) -> list[SchemeMatch]:
         """The dataset's own scheme, the usual one, and then any other of so many points."""
         own = self._plain(count)
         fitting = [scheme for scheme in self.known.values() if len(scheme) == count and not scheme.plain]
         fitting.sort(key=lambda scheme: (scheme is not own, not scheme.default, scheme.name in Schemes()))
         # No shape tells AFLW2000's 68 points from 300-W's, since the two agree on all that they share.
-        return [Meaning(scheme) for scheme in fitting if scheme is fitting[0] or not _is_variant(scheme, fitting[0])]
+        others = [scheme for scheme in fitting[1:] if not _is_variant(scheme, fitting[0])]
+        return list(map(SchemeMatch, fitting[:1] + others))
 
-    def _by_numbers(self, numbers: list[int], schemes: list[Scheme]) -> list[Meaning]:
+    def _with_numbers(self, numbers: list[int], schemes: list[Scheme]) -> list[SchemeMatch]:
         """Numbers that are some of a larger scheme's, counted from 0 or from 1."""
         return [
-            Meaning(scheme, tuple(number - first for number in numbers))
+            SchemeMatch(scheme, tuple(number - first for number in numbers))
             for scheme in schemes
             for first in (0, 1)
-            if first <= numbers[0] and numbers[-1] - first < len(scheme) > len(numbers)
+            if first <= numbers[0] and numbers[-1] - first < len(scheme) and len(scheme) > len(numbers)
         ]
 
-    def of_names(self, names: Sequence[str], labels: Array, own: str | None) -> list[Meaning]:
-        """A few (N, L, 2) labels show whose left the file means: the picture's, as we do, or the person's."""
-        stated = self.known.get(own or "")
-        if stated and not self.chosen and set(names) <= set(stated.points):
-            return [Meaning(stated, tuple(map(stated.points.index, names)))]
+    def _by_names(self, names: Sequence[str], labels: Array) -> list[SchemeMatch]:
+        if self.all_plain:
+            return [SchemeMatch(self._plain(len(names)))]
         ours = self._our_names(names)
-        if _says_persons_left(ours, labels):
+        if is_persons_left := _means_persons_left(ours, labels):
             ours = list(map(twin_name, ours))
-        if self.all_plain:
-            return [Meaning(self._plain(len(names)))]
-        if meaning := self._by_names(ours):
-            return [meaning]
+        if scheme := self._holding(ours):
+            return [SchemeMatch(scheme, tuple(map(scheme.points.index, ours)), is_persons_left)]
         if self.chosen:
-            return self.of_count(len(names), None, None)
-        made = Meaning(self._named(ours))
-        if IBUG.shared_with(made.scheme) > len(names) / 2:
+            return self._by_count(len(names), None, None)
+        made = SchemeMatch(self._new_scheme(ours), is_persons_left=is_persons_left)
+        if IBUG.shared_with(made.scheme) > len(names) / 2 or len(names) <= _COMMON_COUNTS:
             return [made]
-        return [*(one for one in self._by_count(len(names)) if IBUG.shared_with(one.scheme)), made]
+        return [*(match for match in self._of_length(len(names)) if IBUG.shared_with(match.scheme)), made]
 
-    def of_count(self, count: int, numbers: list[int] | None, own: str | None) -> list[Meaning]:
-        """For unnamed points, or points with ascending `numbers`. `own` is the scheme that the file states."""
+    def _by_count(self, count: int, numbers: list[int] | None, stated: str | None) -> list[SchemeMatch]:
+        """For unnamed points, or points with ascending `numbers`."""
         if self.all_plain:
-            return [Meaning(self._plain(count))]
+            return [SchemeMatch(self._plain(count))]
         if self.chosen and len(self.chosen) == count:
-            return [Meaning(self.chosen)]
-        if own and own not in self.known:
-            return [Meaning(self._plain(count, own))]
-        if named := self.known[own] if own else self.chosen:
-            found = [Meaning(named)] if len(named) == count else self._by_numbers(numbers, [named]) if numbers else []
-            if not found:
+            return [SchemeMatch(self.chosen)]
+        if stated and stated not in self.known:
+            return [SchemeMatch(self._plain(count, stated))]
+        if named := self.known[stated] if stated else self.chosen:
+            if len(named) == count:
+                return [SchemeMatch(named)]
+            if not (numbers and (found := self._with_numbers(numbers, [named]))):
                 raise CuratorError(f"{count} points, but scheme {named.name} has {len(named)}")
             return found
-        usual = [scheme for scheme in self.known.values() if scheme.default]
         is_run = not numbers or (numbers[0] <= 1 and numbers[-1] - numbers[0] == count - 1)
-        fitting = self._by_count(count) if is_run else []
+        fitting = self._of_length(count) if is_run else []
+        if fitting and count > _COMMON_COUNTS:
+            return fitting
+        usual = sorted((one for one in self.known.values() if one.default), key=lambda scheme: scheme is not IBUG)
         larger = [scheme for scheme in usual if not is_run or (not fitting and count >= _NEARLY_ALL * len(scheme))]
-        parts = self._by_numbers(numbers, sorted(larger, key=lambda scheme: scheme is not IBUG)) if numbers else []
-        plain = self._plain(count)
-        return [*fitting, *parts, Meaning(plain, is_fallback=bool(fitting) and plain.name not in self.known)]
+        parts = self._with_numbers(numbers, larger) if numbers else []
+        return [*fitting, *parts, SchemeMatch(self._plain(count))]
+
+    def match(
+        self, names: Sequence[str], labels: Sequence[Label], stated: str | None, swaps_sides: bool = False
+    ) -> SchemeMatch:
+        """For points with these names, or with none. `labels` is a sample, and `stated` the file's own word."""
+        scheme = self.known.get(stated or "")
+        numbers = numbers_in(names)
+        if scheme and names and not self.chosen and set(names) <= set(scheme.points):
+            matches = [SchemeMatch(scheme, tuple(map(scheme.points.index, names)))]
+        elif names and not numbers:
+            matches = self._by_names(names, np.array([label.points for label in labels]))
+        else:
+            matches = self._by_count(len(labels[0]), numbers, stated)
+        return _by_shape([replace(match, swaps_sides=swaps_sides) for match in matches], labels)
+
+
+def _by_shape(matches: list[SchemeMatch], labels: Sequence[Label]) -> SchemeMatch:
+    """The first match under which the labels have a face's shape, or else the first whose shape is unknown."""
+    if len(matches) == 1:
+        return matches[0]
+    shaped, unknown = [], []
+    for match in matches:
+        fits = [fit for label in labels if (fit := fit_shape(match.arranged(label).points, match.scheme))]
+        if not fits:
+            unknown.append(match)
+        elif sum(fit.is_face_shaped for fit in fits) >= len(fits) / 3:  # some labels may be wrong
+            shaped.append((np.median([fit.misfit for fit in fits]), match))
+    if shaped:
+        # Numbers fit a larger scheme nearly as well when they are off by one.
+        return min(shaped, key=lambda pair: pair[0])[1] if shaped[0][1].slots else shaped[0][1]
+    if len(profiles := [match.scheme.name for match in unknown if match.scheme.profile]) > 1:
+        raise CuratorError(f"{len(labels[0])} points fit {' and '.join(profiles)}, so their scheme has to be named")
+    return (unknown or matches)[0]
