@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sqlalchemy import String, cast, func, select, update
+from sqlalchemy import ColumnElement, String, cast, func, select, update
 from sqlalchemy.orm import Session
 
 from db.changes import update_rows
@@ -15,6 +15,7 @@ from db.store import StoredImage
 from db.tables.faces import Dataset, Face, Image, Photo
 from landmarks.vocabulary import Split, Verdict
 
+SKIPPED = "copy"  # a `Photo.state`: bare, and not to be searched for faces, since a copy of it was kept
 _ROBOFLOW = ".rf."  # its exports name each augmentation of a picture `source.rf.hash.jpg`
 
 
@@ -219,6 +220,17 @@ class Copy(NamedTuple):
     split: Split
     signature: bytes
     pixels: int
+    in_use: bool  # False once its faces are all rejected, or it is skipped
+
+
+def as_copies(session: Session, condition: ColumnElement[bool]) -> list[Copy]:
+    """The photos that meet a condition on them or their pictures, the most held-out first."""
+    faces = select(Face.id).where(Face.photo_id == Photo.id)
+    has_standing_face = faces.where(Face.verdict != Verdict.REJECTED).exists()
+    in_use = has_standing_face | (~faces.exists() & (Photo.state != SKIPPED))
+    columns = (Photo.id, Image.id, Dataset.name, Photo.name, Photo.split, Image.signature, Image.width * Image.height)
+    rows = session.execute(select(*columns, in_use).select_from(Photo).join(Image).join(Dataset).where(condition))
+    return sorted(map(Copy._make, rows), key=lambda copy: (-list(Split).index(copy.split), copy.photo))
 
 
 def copy_groups(session: Session, dataset_id: int | None, limit: int) -> list[list[Copy]]:
@@ -230,13 +242,8 @@ def copy_groups(session: Session, dataset_id: int | None, limit: int) -> list[li
     if dataset_id is not None:
         wanted = wanted.having(func.count().filter(Photo.dataset_id == dataset_id) > 0)
     crossing_first = (func.count(Photo.split.distinct()).desc(), func.min(Photo.id))
-    columns = (Photo.id, Image.id, Dataset.name, Photo.name, Photo.split, Image.signature, Image.width * Image.height)
-    photos = select(*columns).select_from(Photo).join(Image).join(Dataset)
-    found = []
-    for key in session.scalars(wanted.order_by(*crossing_first).limit(limit)).all():
-        rows = session.execute(photos.where(Image.copy_group == key if key > 0 else Image.id == -key))
-        found.append(sorted(map(Copy._make, rows), key=lambda copy: (-list(Split).index(copy.split), copy.photo)))
-    return found
+    keys = session.scalars(wanted.order_by(*crossing_first).limit(limit)).all()
+    return [as_copies(session, Image.copy_group == key if key > 0 else Image.id == -key) for key in keys]
 
 
 def standing_faces(session: Session, photo_ids: Iterable[int]) -> dict[int, list[Face]]:

@@ -9,12 +9,13 @@ from typer import Argument, Option
 
 from curator_app.cli.common import Datasets, command, group, workspace
 from curator_app.wording.changes import undo_notes
+from curator_app.wording.copies import kept_notes, separated_notes
 from landmarks.errors import CuratorError
 from landmarks.vocabulary import Split
 from landmarks.wording import counted
 
 if TYPE_CHECKING:
-    from curator_app.workflows.datasets.copy_actions import Settled
+    from curator_app.workflows.datasets.copy_actions import Kept, Separated
     from curator_app.workflows.datasets.correcting import Corrected
     from curator_app.workflows.datasets.duplicates import Pair
     from curator_app.workflows.datasets.splitting import SplitResult
@@ -110,16 +111,16 @@ def together(photo: _Photo) -> "SplitResult":
     return put_on_one_side(workspace(), photo)
 
 
-@command("keep", _copies)
-def keep(photo: _Photo) -> "Settled":
-    """Keep this photo's faces, and reject the same faces on its copies."""
+@command("keep", _copies, brief=lambda result: {"notes": kept_notes(result)})
+def keep(photo: _Photo) -> "Kept":
+    """Keep this photo's faces, reject the same faces on its copies, and skip its bare copies."""
     from curator_app.workflows.datasets.copy_actions import keep_one
 
     return keep_one(workspace(), photo)
 
 
-@command("apart", _copies)
-def apart(photo: _Photo) -> "Settled":
+@command("apart", _copies, brief=lambda result: {"notes": separated_notes(result)})
+def apart(photo: _Photo) -> "Separated":
     """Say that the group's pictures are no copies of each other."""
     from curator_app.workflows.datasets.copy_actions import set_apart
 

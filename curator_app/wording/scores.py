@@ -19,7 +19,7 @@ def figure(value: float | None, digits: int = 2) -> str:
     """An error as text. A missed face has an infinite one."""
     if value is None or np.isnan(value):
         return "n/a"
-    return "missed" if np.isinf(value) else f"{value:.{digits}f}"
+    return "missed" if np.isinf(value) else f"{value:z.{digits}f}"
 
 
 def measure_name(measure: Measure) -> str:
@@ -99,10 +99,13 @@ def verdict_in_words(compared: Comparison) -> str:
     overall = compared["overall"]
     if compared["verdict"] == Change.UNCLEAR:
         return f"There is no clear difference between {second} and {first}."
+    what = "points" if any(overall["missed_points"]) else "faces"
     if compared["verdict"] != Change.MIXED:
-        return f"{second} is {compared['verdict']} than {first}."
+        means_differ = (overall["low"] or 0) > 0 or (overall["high"] or 0) < 0
+        by_misses = overall["verdict"] == compared["verdict"] and not means_differ
+        reason = f", as it misses {'more' if compared['verdict'].loses else 'fewer'} {what}" if by_misses else ""
+        return f"{second} is {compared['verdict']} than {first}{reason}."
     if overall["verdict"] == Change.MIXED:
-        what = "points" if any(overall["missed_points"]) else "faces"
         if (overall["difference"] or 0) < 0:
             return f"Against {first}, {second} is more exact, but misses more {what}."
         return f"Against {first}, {second} finds more {what}, but is less exact."

@@ -38,8 +38,8 @@ def test_acting_on_copies(empty, tmp_path):
     bring(empty, write_copy(tmp_path / "b/crop.jpg", 1, "cropped"), "b", split="test")
     (pair,) = in_process(empty.root, "duplicates")
     photo = pair["first"]["photo"]
+    assert in_process(empty.root, "copies", "keep", pair["second"]["photo"])["faces_rejected"] == 1
     assert in_process(empty.root, "copies", "together", photo)["photos_moved"] == 1
-    assert in_process(empty.root, "copies", "keep", photo)["change"]
     in_process(empty.root, "copies", "apart", photo)
     assert in_process(empty.root, "duplicates") == held_back(empty) == []
 

@@ -9,11 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import update
 
-from curator_app.workflows.datasets import duplicates
+from curator_app.workflows.datasets import copy_actions, duplicates, undoing
+from db.labelling import photos_to_search
 from db.tables.faces import Image, Photo
 from db.workspace import Workspace
 from labeling import duplicates as hashing
 from labeling.same_pixels import same_face
+from landmarks.errors import CuratorError
 from landmarks.files import write_whole
 from landmarks.images import encode_image
 from landmarks.schemes import IBUG, Schemes
@@ -150,3 +152,31 @@ def test_real_strangers_before_a_fixed_camera(empty, data, tmp_path):
         write_whole(tmp_path / "in" / path.name, path.read_bytes())
     result = bring(empty, tmp_path / "in")
     assert (result["images"], result["near_duplicates"]) == (12, 0)
+
+
+def test_keeping_one_bare_photo_keeps_its_copies_from_being_labelled_until_that_is_undone(any_empty, tmp_path):
+    made_up.write_face(tmp_path / "in/p1.jpg", 1, labelled=False)
+    bring(any_empty, write_copy(tmp_path / "in/dark.jpg", 1, "darkened", labelled=False))
+    ((dark, original),) = duplicates.list_groups(any_empty)
+    result = copy_actions.keep_one(any_empty, original.photo)
+    assert (result["photos_skipped"], result["faces_rejected"]) == (1, 0)
+    assert [copy.in_use for copy in duplicates.list_groups(any_empty)[0]] == [False, True]
+    for photo in (original.photo, dark.photo):
+        with pytest.raises(CuratorError):
+            copy_actions.keep_one(any_empty, photo)
+    with any_empty.read() as session:
+        assert photos_to_search(session, [], again=True) == [original.photo]
+    undoing.undo(any_empty)
+    with any_empty.read() as session:
+        assert photos_to_search(session, [], again=False) == [dark.photo, original.photo]
+
+
+def test_keeping_one_never_rejects_another_datasets_test_face(empty, tmp_path):
+    bring(empty, made_up.write_folder(write_copy(tmp_path / "a/dark.jpg", 1, "darkened"), [1]), "a")
+    bring(empty, write_copy(tmp_path / "b/crop.jpg", 1, "cropped"), "b", split="test")
+    ((_, _, original),) = duplicates.list_groups(empty)
+    result = copy_actions.keep_one(empty, original.photo)
+    assert (result["faces_rejected"], result["photos_untouched"], result["held_back"]) == (1, 1, True)
+    with pytest.raises(CuratorError, match="test or validation"):
+        copy_actions.keep_one(empty, original.photo)
+    assert [row.name for row in rows_of(empty, verdicts=["rejected"])] == ["dark.jpg"]

@@ -162,9 +162,10 @@ def test_a_group_of_copies_can_be_moved_thinned_or_told_apart(any_empty, tmp_pat
 
     copy_actions.put_on_one_side(any_empty, original.photo)
     assert sides(any_empty)["p1.jpg"] == "test"
+    bring(any_empty, write_copy(tmp_path / "c/dark.jpg", 1, "darkened"), "c")
     copy_actions.keep_one(any_empty, original.photo)
-    assert list(by_name(any_empty, verdicts=["rejected"])) == ["crop.jpg"]
-    for _ in range(2):
+    assert list(by_name(any_empty, verdicts=["rejected"])) == ["dark.jpg"]
+    for _ in range(3):
         undoing.undo(any_empty)
     assert held_back(any_empty) == ["p1.jpg"] and not by_name(any_empty, verdicts=["rejected"])
 

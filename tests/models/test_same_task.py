@@ -54,6 +54,7 @@ def test_points_that_a_model_leaves_out_count_against_it(tested, tmp_path):
     overall = compared["overall"]
     assert overall["first"] == pytest.approx(overall["second"]) == result["error"]
     assert (compared["verdict"], overall["missed_points"]) == ("worse", [0, 340])
+    assert (compared["snapshots"], compared["differences"]) == (None, [])
     assert overall["failure_rates"][0] == evaluate(tested, "whole")["failure_rate"]
 
 

@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 from curator_app.workflows.admin import upkeep
-from curator_app.workflows.datasets import correcting, erasing
+from curator_app.workflows.datasets import correcting, duplicates, erasing
 from tests import made_up
 from tests.datasets.people import bring, by_name, held_back, sides, write_copy, write_people
 from tests.helpers import rows_of
@@ -83,6 +83,10 @@ def test_copies_are_acted_on_and_an_import_is_undone(empty, open_page, tmp_path)
         page.press(label)
     assert held_back(empty) == [f"p{number}.jpg" for number in range(2, 7)]
     assert list(by_name(empty, verdicts=["rejected"])) == ["p2.jpg"]
+    assert page.text().count("No longer used") == 1
+    (_, training_photo), *_ = duplicates.list_groups(empty)[1:]
+    page.press(f"keep-{training_photo.photo}")
+    assert page.text("error") and len(by_name(empty, verdicts=["rejected"])) == 1
 
     page = open_page(empty, "datasets?view=History")
     for _ in range(3):

@@ -9,7 +9,8 @@ import streamlit as st
 
 from curator_app.ui import charts
 from curator_app.ui.undo import UNDONE, undo_button
-from curator_app.ui.widgets import Visit, plain, tooltip
+from curator_app.ui.widgets import Visit, plain, refusals, tooltip
+from curator_app.wording.copies import kept_notes, separated_notes
 from curator_app.workflows.datasets import copy_actions, correcting, duplicates, poses, undoing
 from curator_app.workflows.datasets.duplicates import Copy
 from db.faces import FaceFilter
@@ -19,6 +20,7 @@ from landmarks.wording import counted
 _REPORT = "datasets-report"
 _LINK_HEIGHT = 40  # kept free, so that the map does not move under the pointer
 _GROUPS_AT_FIRST = 6
+_KEEP_HELP = "Rejects the same faces on the others, and skips bare ones. Other test and validation sets stay whole."
 _SHOWN_OF_A_GROUP = 5
 _LONGEST_CAPTION = 22  # characters of a file's name
 
@@ -71,22 +73,27 @@ def _group(visit: Visit, group: list[Copy]) -> None:
     crosses = len({copy.split for copy in group}) > 1
     side = f"across splits. Only those in {first.split} are used." if crosses else f"all in {first.split}."
     st.markdown(f"**{counted(len(group), 'copy', 'copies')}**, {side}", help=tooltip("copy"))
+    messages = st.container()
+    has_choice = sum(copy.in_use for copy in group) > 1
     with st.container(horizontal=True, gap="small"):
         for copy in group[: _SHOWN_OF_A_GROUP - 1] + group[_SHOWN_OF_A_GROUP - 1 :][-1:]:
             with st.container(width=150, gap=None):
                 if picture := correcting.thumbnail(visit.workspace, copy.photo):
                     st.image(picture, width=140)
                 st.caption(plain(f"{copy.split}: {copy.dataset}, {PurePosixPath(copy.name).name[-_LONGEST_CAPTION:]}"))
-                if st.button("Keep only this", key=f"keep-{copy.photo}", help="Rejects the same faces on the others."):
-                    kept = copy_actions.keep_one(visit.workspace, copy.photo)
-                    done(kept["notes"], kept["change"])
+                if not copy.in_use:
+                    st.badge("No longer used", icon=":material/block:", color="gray")
+                elif has_choice and st.button("Keep only this", key=f"keep-{copy.photo}", help=_KEEP_HELP):
+                    with refusals(messages):
+                        kept = copy_actions.keep_one(visit.workspace, copy.photo)
+                        done(kept_notes(kept), kept["change"])
     with st.container(horizontal=True):
         if crosses and st.button(f"Move all to {first.split}", key=f"together-{first.photo}"):
             moved = copy_actions.put_on_one_side(visit.workspace, first.photo)
             done(["Done:", *moved["notes"]], moved["change"])
         if len({copy.image_id for copy in group}) > 1 and st.button("They are not copies", key=f"apart-{first.photo}"):
             parted = copy_actions.set_apart(visit.workspace, first.photo)
-            done(parted["notes"], parted["change"])
+            done(separated_notes(parted), parted["change"])
 
 
 def copies(visit: Visit, dataset: str | None) -> None:

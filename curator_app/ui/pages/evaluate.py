@@ -110,6 +110,7 @@ def _at_a_glance(shown: Shown) -> None:
     with curve:
         error_curve(shown)
     with faces:
+        st.caption("Its worst faces: :blue[its points] beside :orange[the label's]")
         failure_tiles(shown.visit, chosen.scored, chosen.scored.worst_first(chosen.main)[:_WORST_FACES], width=115)
         st.page_link(
             shown.visit.pages["evaluate"],

@@ -5,7 +5,7 @@ import streamlit as st
 from curator_app import jobs
 from curator_app.ui import charts, choices, job_panel
 from curator_app.ui.downloads import download_link
-from curator_app.ui.widgets import Visit, explain, plain, table
+from curator_app.ui.widgets import Visit, plain, table, tooltip
 from curator_app.workflows.evaluation import experiments
 from curator_app.workflows.evaluation.experiments import ExperimentRequest, ExperimentResult
 from curator_app.workflows.evaluation.questions import QUESTIONS
@@ -50,7 +50,7 @@ def _offer(visit: Visit, request: ExperimentRequest) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         if st.button("Run", type="primary", disabled=not can_run):
             job_panel.start(visit, request)
-        st.markdown(plain(text), width="stretch")
+        st.markdown(plain(text), width="stretch", help=tooltip(*_TERMS[request.kind]))
 
 
 def _result(result: ExperimentResult) -> None:
@@ -76,7 +76,7 @@ def _result(result: ExperimentResult) -> None:
 
 
 def show(visit: Visit) -> None:
-    st.title("Experiments")
+    st.title("Experiments", help="Their students are measured on every test set, and do not become models here.")
     if visit.needs_data():
         return
     request = _choose(visit)
@@ -87,5 +87,3 @@ def show(visit: Visit) -> None:
         numbered = {str(len(results) - index): result for index, result in enumerate(results)}
         titles = {number: f"{number}. {experiments.title_of(result)}" for number, result in numbered.items()}
         _result(numbered[choices.one_of("Result", "result", titles, str(len(results)))])
-    explain(*_TERMS[request.kind])
-    st.caption("An experiment's students are measured on every test set, and do not become models of the workspace.")

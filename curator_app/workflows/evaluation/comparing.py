@@ -7,6 +7,7 @@ from curator_app.workflows.evaluation.paired import PairedResults
 from curator_app.workflows.evaluation.scoring import VerdictRow
 from db import snapshots
 from db.tables.models import Model
+from landmarks.vocabulary import ModelKind
 from training.metrics import Change
 
 _SHOWN_FACES = 8
@@ -70,7 +71,9 @@ def comparison(first: Evaluation, second: Evaluation) -> Comparison:
         "snapshots": None,
         "settings": {},
     }
-    if (before := first.model.record) and (after := second.model.record):
+    before = first.model.record
+    after = second.model.record
+    if before and after and ModelKind.OUTSIDE not in (before.kind, after.kind):
         result["settings"] = _changed_settings(before, after)
         with second.task.workspace.read() as session:
             result["snapshots"] = snapshots.difference(session, before.snapshot_id, after.snapshot_id)
