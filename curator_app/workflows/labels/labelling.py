@@ -17,6 +17,7 @@ from curator_app.workflows.labels.opinions import keep_opinions, scheme_of
 from curator_app.workflows.labels.scheme_teachers import teacher_for
 from curator_app.workflows.models import registry
 from curator_app.workflows.models.managing import choose_teacher, id_of
+from curator_app.workflows.models.snapshots import LEAST_CONFIDENCE
 from curator_app.workflows.pictures import brightened, face_frame
 from curator_app.workflows.request import Request
 from db import labelling as queries
@@ -62,7 +63,7 @@ class LabelResult(TypedDict):
     no_face: int  # of those
     faces: int  # labelled or completed
     completed: int
-    unsure: int  # faces below the teacher's threshold, which train no student until they are reviewed
+    unsure: int  # faces whose confidence is too low to train a student before a review
 
 
 def _labeller(workspace: Workspace, request: LabelRequest, teacher: str | None) -> "Labeller":
@@ -106,12 +107,11 @@ def _store(workspace: Workspace, task: "Task", result: LabelResult) -> None:
         searched, stored = queries.store_found(session, task.found)
         stored += queries.store_labels(session, task.labels, {row.id: row.annotation_id for row in task.faces})
         keep_opinions(session, task.labeller.model, [(face, label.opinion) for face, label in stored if label.opinion])
-    threshold = task.labeller.teacher.calibration.threshold
     result["photos"] += len(searched)
     result["no_face"] += sum(not task.found[photo] for photo in searched)
     result["faces"] += len(stored)
     result["completed"] += sum(label.opinion is None for _, label in stored)
-    result["unsure"] += sum((label.confidence or 0) < threshold for _, label in stored)
+    result["unsure"] += sum((label.confidence or 0) < LEAST_CONFIDENCE for _, label in stored)
 
 
 def _completer(workspace: Workspace, request: LabelRequest, labeller: "Labeller", progress: Progress) -> "Labeller":
