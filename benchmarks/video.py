@@ -178,7 +178,7 @@ def cost(folder: Path) -> None:
     frames = [*(talking + talking[::-1]) * 4, *with_moving_window(np.full_like(talking[0], 90), 60)]
     stretch = write_clip(folder / "stretch.mp4", frames, preset="veryfast", crf="23")
     rows = []
-    for minutes in (5, 60):
+    for minutes in (10, 60):
         path = repeated(stretch, folder / "long.mp4", HOUR * minutes // 60)
         runs = [[sys.executable, "-m", __spec__.name, "measure", task, str(path)] for task in ("decode", "choose")]
         (decoding, _), (choosing, memory) = (json.loads(subprocess.check_output(run)) for run in runs)

@@ -72,7 +72,7 @@ def _orientation(image: Image.Image) -> int:
         return 1
 
 
-def _from_deep(deep: Array) -> Array:
+def from_deep(deep: Array) -> Array:
     """Cameras put 8, 10, 12 or 14 bits into 16-bit and float files, so the depth is the least that holds the values.
 
     A thermal camera's values lie in a narrow band far above zero. Where that would lose most of its levels, the band
@@ -100,11 +100,11 @@ def _is_deep_colour(image: Image.Image) -> bool:
 
 def _eight_bit(image: Image.Image, data: bytes) -> Array:
     if image.mode[0] in "IF":
-        return _from_deep(np.asarray(image))
+        return from_deep(np.asarray(image))
     is_deep = _is_deep_colour(image)
     image.load()
     if is_deep and (deep := cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)) is not None:
-        return _from_deep(deep[..., 2::-1] if deep.ndim == 3 else deep)
+        return from_deep(deep[..., 2::-1] if deep.ndim == 3 else deep)
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     return np.asarray(image if image.mode == mode else image.convert(mode))
 

@@ -18,6 +18,7 @@ from av.video.reformatter import ColorPrimaries, ColorTrc, VideoReformatter
 
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
+from landmarks.images import from_deep
 
 _USUAL_RATE = 25  # frames a second, where a file states none
 _LENGTH_SLACK = 0.02  # some containers only estimate their length
@@ -26,6 +27,7 @@ _LONGEST_SMEAR = 10  # seconds for which frames are taken to show a fault, if no
 _MOST_THREADS = 4  # each delays the report of a fault by a frame
 _HDR = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
 _WITH_LUMA_PLANE = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray")
+_DEEP_GREY = ("gray16le", "gray16be")
 _MILLISECOND = Fraction(1, 1000)
 
 
@@ -81,12 +83,21 @@ class _Converter:
         shown = cv2.flip(shown, 1) if along_x < 0 else shown
         return cv2.flip(shown, 0) if along_y < 0 else shown
 
+    def _from_deep_grey(self, frame: av.VideoFrame) -> Array:
+        """A thermal or machine-vision camera's levels, treated as its photos' are."""
+        levels = self._to_grey.reformat(frame, format="gray16le").to_ndarray()
+        return self._as_shown(from_deep(levels))
+
     def rgb(self, frame: av.VideoFrame) -> Array:
+        if frame.format.name in _DEEP_GREY:
+            return cv2.cvtColor(self._from_deep_grey(frame), cv2.COLOR_GRAY2RGB)
         standard: dict[str, Any] = {"dst_color_trc": ColorTrc.BT709, "dst_color_primaries": ColorPrimaries.BT709}
         converted = self._to_rgb.reformat(frame, format="rgb24", **(standard if frame.color_trc in _HDR else {}))
         return np.ascontiguousarray(self._as_shown(converted.to_ndarray()))
 
     def grey(self, frame: av.VideoFrame) -> Array:
+        if frame.format.name in _DEEP_GREY:
+            return self._from_deep_grey(frame)
         if frame.format.name not in _WITH_LUMA_PLANE:
             frame = self._to_grey.reformat(frame, format="gray")
         plane = frame.planes[0]

@@ -19,12 +19,12 @@ from landmarks.geometry import box_iou
 from landmarks.video import Frame
 
 # Work, in about milliseconds on a 720p frame.
-_ALLOWANCE = 12_000  # what may be saved up, so that short or eventful stretches are seen in full
-_EARNED_A_FRAME = 0.25
+_ALLOWANCE = 15_000  # what may be saved up, so that short or eventful stretches are seen in full
+_EARNED_A_FRAME = 0.15
 _EARNED_A_VIDEO = 200  # so that none of many short clips goes unseen
-_LOOK = 0.7
-_SEARCH = 9  # for faces of the pipeline's usual size; it grows as they shrink
-KEEPING = 5  # a frame as a JPEG
+_LOOK = 2
+_SEARCH = 10  # for faces of the pipeline's usual size; it grows as they shrink
+KEEPING = 3  # a frame as a JPEG
 
 _CHANGE = 0.2  # of a thumbnail's contrast, in any one cell
 _LEAST_CHANGE = 4  # grey levels

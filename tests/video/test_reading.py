@@ -74,6 +74,16 @@ def test_hdr_is_tone_mapped(tmp_path):
     assert dark < 25 < middle < 110 and white > 170
 
 
+def test_a_thermal_cameras_narrow_band_is_stretched(tmp_path):
+    grey = cv2.cvtColor(PICTURE, cv2.COLOR_RGB2GRAY)
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        stream = container.add_stream("ffv1", 25, width=128, height=96, pix_fmt="gray16le")
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(29_000 + 4 * grey.astype(np.uint16), "gray16le")))
+        container.mux(stream.encode())
+    (frame,), _ = read_clip(tmp_path / "a.mkv")
+    assert difference(frame.grey, grey) < 15 and (frame.pixels[..., 1] == frame.grey).all()
+
+
 @pytest.mark.parametrize("name", ["sar2.mp4", "sar43.mp4"])
 def test_pixels_are_made_square(data, name):
     folder = data / "odd-files/video-non-square"
