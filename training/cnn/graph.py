@@ -8,7 +8,7 @@ from landmarks.arrays import Array
 from training.cnn.network import Answers, Network
 from training.cnn.settings import PATCH
 from training.networks.exporting import onnx_graph
-from training.networks.fitting import load_weights, stored_weights
+from training.networks.fitting import load_weights
 from training.networks.running import fused
 
 _PREFIX = "network."  # of the weights' names in the graph
@@ -31,10 +31,9 @@ def graph_of(network: Network) -> bytes:
     return onnx_graph(Answers(fused(network)).cpu(), example, ["points", "hidden", "held"])
 
 
-def with_weights(graph: bytes, network: Network) -> bytes:
-    """The graph that `network` came from, with its weights as they are now. Exporting again would take seconds."""
+def with_weights(graph: bytes, weights: dict[str, Array]) -> bytes:
+    """The graph with other values for some of its weights. Exporting it again would take seconds."""
     model = onnx.load_from_string(graph)
-    weights = stored_weights(network, half=False)
     for tensor in model.graph.initializer:
         if (name := tensor.name.removeprefix(_PREFIX)) in weights:
             tensor.CopyFrom(numpy_helper.from_array(weights[name], tensor.name))

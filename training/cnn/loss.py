@@ -10,9 +10,10 @@ from training.cnn.settings import FACE_SHARE, PATCH
 from training.networks.lids import LidLoss
 
 _LOST = 0.1 * FACE_SHARE * PATCH  # the mean error in pixels beyond which a face is lost
-_HEATMAP_WEIGHT = 0.2
+_KNEE = 3  # pixels; misses beyond it count less and less, so that hopeless views do not take the small network over
+_HEATMAP_WEIGHT = 0.1
 _LIDS_WEIGHT = 0.6
-_LOGIT_WEIGHT = 0.5
+_LOGIT_WEIGHT = 0.4
 
 
 def _heatmap_loss(output: Output, cells: Tensor, truth: Tensor) -> Tensor:
@@ -42,7 +43,7 @@ class StudentLoss(nn.Module):
             misses = output.points - truth
             distances = (misses.square().sum(-1) + 0.005).sqrt()
             heatmaps = _heatmap_loss(output, self.network.cells, truth)
-            loss = (weights * (distances + _HEATMAP_WEIGHT * heatmaps)).mean()
+            loss = (weights * (1.5 * _KNEE * (distances / _KNEE).log1p() + _HEATMAP_WEIGHT * heatmaps)).mean()
             loss = loss + _LIDS_WEIGHT * self.lids(misses, weights)
             # A picture of no face has no weight on any point, and so is never held.
             held = (weights * distances).sum(1, keepdim=True) < _LOST * weights.sum(1, keepdim=True)

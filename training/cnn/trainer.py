@@ -15,19 +15,40 @@ from training.cnn.network import POINT_LAYERS, Network
 from training.cnn.settings import FACE_SHARE, PATCH, CnnSettings
 from training.faces import Faces
 from training.learnable import Learnable, in_square_units, usual_outline
-from training.networks.fitting import Run, Schedule, fit_network
+from training.networks.fitting import Run, Schedule, fit_network, stored_weights
 from training.progress import Progress, part, silent
 
 _WEIGHT_DECAY = 0.01  # so small a network does not overfit
-_FACES_TO_MATCH = 200  # on which a new scheme's points are matched with the old
+_SAMPLE = 400  # faces on which a student's points are compared with the labels
+_FACES_FOR_LEAN = 100  # fewer cannot tell a lean from noise
+
+
+def _in_patch_pixels(student: CnnStudent, faces: Faces) -> tuple[Array, Array]:
+    """The student's (N, L, 2) points and the labels' on a sample of the faces, each face scaled as in its patch."""
+    some = faces.take(np.arange(0, len(faces), 1 + len(faces) // _SAMPLE))
+    found = np.array([student.predict(some.image(index), box) for index, box in enumerate(some.boxes)])
+    scales = FACE_SHARE * PATCH / box_size(some.boxes)[:, None, None]
+    return scales * found, scales * some.points
+
+
+def _shifted(weights: dict[str, Array], shifts: Array) -> dict[str, Array]:
+    x, y = shifts.T.astype(np.float32)
+    return weights | {"shift_x.bias": weights["shift_x.bias"] + x, "shift_y.bias": weights["shift_y.bias"] + y}
+
+
+def with_lean(student: CnnStudent, faces: Faces, points: list[int]) -> CnnStudent:
+    """Labels often lean to one side (300-W's by 1% of the eye distance), which mirrored training cannot learn."""
+    found, labelled = _in_patch_pixels(student, faces)
+    gaps = np.ma.median(np.ma.masked_invalid(labelled[:, points] - found), 0).filled(0)
+    lean = (gaps - gaps[student.scheme.mirror] * [-1, 1]) / 2
+    graph = with_weights(student.graph, _shifted(weights_in(student.graph), lean))
+    return CnnStudent(student.scheme, student.arrays | {"graph": np.frombuffer(graph, np.uint8)}, student.info)
 
 
 def _for_other_points(start: CnnStudent, faces: Faces, points: list[int]) -> Network:
     """The start's network, in which each new point begins as the nearest old one, shifted by their usual gap."""
-    some = faces.take(np.arange(0, len(faces), 1 + len(faces) // _FACES_TO_MATCH))
-    old = np.array([start.predict(some.image(index), box) for index, box in enumerate(some.boxes)])
-    pixels = FACE_SHARE * PATCH / box_size(some.boxes)[:, None, None, None]
-    gaps = pixels * (some.points[:, points, None] - old[:, None])  # (N, new, old, 2)
+    old, new = _in_patch_pixels(start, faces)
+    gaps = new[:, points, None] - old[:, None]  # (N, new, old, 2)
     nearest = np.median(np.linalg.norm(gaps, axis=-1), 0).argmin(1)
     shifts = np.median(gaps[:, np.arange(len(points)), nearest], 0)
 
@@ -35,9 +56,7 @@ def _for_other_points(start: CnnStudent, faces: Faces, points: list[int]) -> Net
     for layer in POINT_LAYERS:
         for name in (f"{layer}.weight", f"{layer}.bias"):
             weights[name] = weights[name][nearest]
-    weights["shift_x.bias"] += shifts[:, 0]
-    weights["shift_y.bias"] += shifts[:, 1]
-    return network_with(weights)
+    return network_with(_shifted(weights, shifts))
 
 
 def train_cnn(
@@ -71,7 +90,7 @@ def train_cnn(
     loss = StudentLoss(network, scheme)
     curve = fit_network(loss, batches, dict, schedule, Run(checkpoint, workers=0), part(progress, 0.2, 1))
 
-    graph = with_weights(same.graph, network) if same else graph_of(network)
+    graph = with_weights(same.graph, stored_weights(network, half=False)) if same else graph_of(network)
     arrays = {
         "graph": np.frombuffer(graph, np.uint8),
         "mean": same.mean if same else in_square_units(faces)[:, points].mean(0),
@@ -84,4 +103,6 @@ def train_cnn(
         "outliers": [],
         "mean_face": settings.gtx.mean_face or bool(start and start.info["mean_face"]),
     }
-    return CnnStudent(scheme, arrays, info)
+    student = CnnStudent(scheme, arrays, info)
+    is_mirrored = settings.gtx.mirror and scheme.mirror is not None
+    return with_lean(student, learnable.faces, points) if is_mirrored and len(faces) >= _FACES_FOR_LEAN else student
