@@ -5,14 +5,15 @@ import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import pandas as pd
 
 from curator_app import jobs
-from curator_app.wording import scores
+from curator_app.wording import adaptation, scores
 from curator_app.wording.imports import with_options
 from curator_app.workflows import overview
+from curator_app.workflows.adaptation.adapting import AdaptRequest
 from curator_app.workflows.datasets import exporting, importing
 from curator_app.workflows.datasets.import_request import ImportRequest
 from curator_app.workflows.evaluation import evaluating
@@ -23,6 +24,7 @@ from curator_app.workflows.shipping import shipping
 from curator_app.workflows.training import networks, students
 from db.faces import FaceFilter as FaceFilter
 from db.workspace import Workspace
+from labeling.frames import DEFAULT_FRAMES
 from landmarks.errors import CuratorError as CuratorError
 from landmarks.vocabulary import Verdict
 from training.faces import Faces
@@ -75,6 +77,18 @@ class Curator:
     train = _job(students.StudentRequest, students.train)
     train_teacher = _job(networks.TeacherRequest, networks.train_teacher)
     export_model = _job(shipping.ShipRequest, shipping.export_model)
+
+    def adapt(
+        self,
+        paths: Path | str | Iterable[Path | str],
+        name: str,
+        start: Path | str | None = None,
+        frames: int = DEFAULT_FRAMES,
+    ) -> dict[str, Any]:
+        """From photos, folders, zips and videos to a student called `name` that is better on them than `start`."""
+        given = [paths] if isinstance(paths, Path | str) else paths
+        request = AdaptRequest(list(map(str, given)), name, str(start) if start else None, frames)
+        return adaptation.worded(jobs.run(self.workspace, request, self.progress))
 
     def status(self) -> overview.Status:
         return overview.status(self.workspace)

@@ -19,6 +19,7 @@ class JobKind:
 
 
 KINDS = {
+    "adapt": JobKind("Adapting", "adaptation.adapting:adapt", ("start",)),
     "import": JobKind("Import", "datasets.importing:import_dataset"),
     "export": JobKind("Export", "datasets.exporting:export_dataset"),
     "sample": JobKind("The demonstration", "story:run_sample"),

@@ -18,7 +18,6 @@ from db.faces import batches
 from db.leaks import less_held_out, mark_leaks, most_held_out
 from db.tables.faces import Face, Photo, Placed
 from db.tables.log import ChangeKind
-from landmarks.errors import CuratorError
 from landmarks.vocabulary import Split
 
 __all__ = [
@@ -31,8 +30,8 @@ __all__ = [
     "footage_subjects",
     "held_out_by_time",
     "mark_leaks",
+    "plan_held_out",
     "plan_move",
-    "plan_test",
 ]
 
 VALIDATION_SHARE = 0.07
@@ -188,24 +187,24 @@ def plan_move(session: Session, photo_ids: Iterable[int], split: Split) -> Move:
     )
 
 
-def plan_test(session: Session, dataset_id: int, share: float) -> Move:
-    """Whole families from training, until the dataset's test share is reached."""
-    if not 0 < share < 1:
-        raise CuratorError(f"the test share lies between 0 and 1, not {share}")
+def plan_held_out(session: Session, dataset_id: int, share: float, split: Split) -> Move | None:
+    """Whole families from training, until `split` has that share of the dataset. None if there are too few."""
     photos = list(members(session, Photo.dataset_id, [dataset_id]))
     units: dict[str, list[int]] = {}
     for family in families_of(session, photos):
         own = [member for member in family if member.dataset_id == dataset_id]
         training = [member.id for member in own if member.split == Split.TRAIN]
-        if training and all(member.split != Split.VALIDATION for member in own):
+        if training and all(member.split in (Split.TRAIN, split) for member in own):
             name = min(member.subject for member in own)
             units[f"{name} {own[0].id}" if name in units else name] = training
     sizes = Counter({name: len(unit) for name, unit in units.items()})
-    wanted = share * len(photos) - sum(photo.split == Split.TEST for photo in photos)
-    chosen = choose_subjects(sizes, wanted, sizes.total() - 1)
+    wanted = share * len(photos) - sum(photo.split == split for photo in photos)
+    # Validation only compares models, so it takes no family that training would miss.
+    largest = sizes.total() - 1 if split == Split.TEST else len(photos) / 4
+    chosen = choose_subjects(sizes, wanted, largest)
     if wanted > 0 and len(chosen) in (0, len(units)):
-        raise CuratorError("the dataset has too few subjects or videos to keep some on each side")
-    return plan_move(session, [key for name in chosen for key in units[name]], Split.TEST)
+        return None
+    return plan_move(session, [key for name in chosen for key in units[name]], split)
 
 
 def apply_move(session: Session, move: Move, title: str, queue_id: int | None = None) -> int | None:

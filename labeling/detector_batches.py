@@ -18,6 +18,7 @@ from training.gtx.settings import Gtx
 from training.gtx.views import Source
 
 GTX = Gtx(roll=24, strength=1.25)
+_UNLIT = GTX.without(["light", "noise", "blur", "shadows", "infrared", "resolution"])  # the whole scene gets those
 _MADE_UP_SIDE = 80
 _REAL_SIDE = 128  # a real face needs its surroundings
 _REAL_SHARE = 4 / 7  # of a batch; the made-up scenes alone teach the roll
@@ -143,7 +144,7 @@ class DetectorBatches:
         target = _no_faces(self._side)
         has_face = rng.random() < 0.7
         if has_face:
-            unlit = replace(GTX.without(["light", "noise", "blur"]), roll=GTX.roll * (2.5 if rng.random() < 0.1 else 1))
+            unlit = replace(_UNLIT, roll=GTX.roll * (2.5 if rng.random() < 0.1 else 1))
             view = self.sources[rng.choice(len(self.sources), p=self.shares)].view(drawn, size, unlit, rng, 8 / size)
             centre = box_centre(bounding_box(view.points))
             size = float(box_size(bounding_box(view.points)))

@@ -119,6 +119,8 @@ def _lean(teacher: Teacher, faces: Faces) -> Array:
 
 def _validation_errors(teacher: Teacher, faces: Faces) -> dict[str, float]:
     """The NME of one look: in % of the face's size, and of the inter-pupil distance on the faces that have one."""
+    if not len(faces):
+        return {}
     teacher.refresh()
     cuts = [teacher.cut(faces.image(index), teacher.frame_of_box(box)) for index, box in enumerate(faces.boxes)]
     misses = 100 * known_mean(np.linalg.norm(teacher.look(cuts, exact=True).points - faces.points, axis=-1))
@@ -144,9 +146,9 @@ def train_teacher(
     run: Run | None = None,
     progress: Progress = silent,
 ) -> Teacher:
-    """A teacher that still has to be calibrated. `start` is changed in place."""
-    if not len(data.faces) or not len(data.validation):
-        raise CuratorError("a teacher needs labelled training faces and labelled validation faces")
+    """A teacher with its start's calibration, or with none. `start` is changed in place."""
+    if not len(data.faces) or not (start or len(data.validation)):
+        raise CuratorError("a teacher needs labelled training faces, and a new one also labelled validation faces")
     faces = _filled(data.faces, start, part(progress, 0, 0.01))
     reference = reference_dataset(data.faces)
     torch.manual_seed(settings.seed)

@@ -12,12 +12,15 @@ from hypothesis import settings
 
 from curator_app.workflows.datasets.import_request import ImportRequest
 from curator_app.workflows.datasets.importing import import_dataset
+from curator_app.workflows.demonstration.camera import filmed
 from curator_app.workflows.labels import labelling
 from curator_app.workflows.labels.reviewing import Reviewer
 from curator_app.workflows.training import students
 from db.faces import FaceFilter, read_faces
 from db.store import digest_of
 from db.workspace import Workspace
+from landmarks.files import write_whole
+from landmarks.images import encode_image
 from tests import made_up
 from tests.helpers import ROOT, SMALLEST, TINY, postgres_server
 from training.cascade import settings as settings_of_students
@@ -152,3 +155,15 @@ def held_out(template):
 @pytest.fixture
 def me(any_workspace):
     return Reviewer(any_workspace, "first reviewer")
+
+
+@pytest.fixture(scope="session")
+def footage(built_once):
+    """`first` and `later`: 20 and 6 bare photos through the demonstration's camera."""
+
+    def build(root):
+        for number in range(26):
+            image = filmed(made_up.face(300 + number), np.random.default_rng(number))
+            write_whole(root / ("first" if number < 20 else "later") / f"{number}.jpg", encode_image(image))
+
+    return built_once("footage", build)

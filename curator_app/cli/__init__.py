@@ -5,6 +5,7 @@ import sys
 
 from curator_app.cli import (
     accounts,
+    adapting,
     datasets,
     evaluating,
     formats,
@@ -22,6 +23,7 @@ from landmarks.errors import describe
 
 __all__ = [
     "accounts",
+    "adapting",
     "datasets",
     "evaluating",
     "formats",

@@ -9,7 +9,6 @@ from curator_app.cli.common import app, command, group, run_job, workspace
 if TYPE_CHECKING:
     from curator_app.jobs import JobSummary
     from curator_app.workflows.overview import Status
-    from curator_app.workflows.story import SampleResult
 
 
 def _status_lines(state: "Status") -> dict[str, object]:
@@ -26,28 +25,27 @@ def status() -> "Status":
     return status(workspace())
 
 
-def _story_lines(result: "SampleResult") -> dict[str, list[str]]:
-    from curator_app.workflows.story import in_sentences
+def _sample_lines(result: dict[str, Any]) -> dict[str, Any]:
+    from curator_app.workflows.demonstration import SAME_PEOPLE
 
-    sentences = in_sentences(result)
-    return {
-        "the demonstration has ended": [sentences[step] for step in ("before", "wrong", "after", "limits")],
-        "next": [
-            f"`curator compare {result['before']} {result['model']}` compares the two.",
-            "`curator predict student PHOTO` tries the shipped student on a photo of your own.",
-        ],
+    return result.get("removed") or {
+        "answer": result["answer"],
+        "notes": [SAME_PEOPLE],
+        "before and after": result["picture"],
+        "next": ["`curator adapt FOLDER --name NAME` does the same with your own footage."],
     }
 
 
-@command("sample", brief=lambda result: result.get("removed") or _story_lines(result))
+@command("sample", brief=_sample_lines)
 def sample(
-    remove: Annotated[bool, Option("--remove", help="Delete its datasets and students instead.")] = False,
+    remove: Annotated[bool, Option("--remove", help="Delete its dataset and students instead.")] = False,
 ) -> Any:
-    """Run the whole loop on a demonstration made from two public-domain portraits."""
+    """Demonstrate adapting, on footage made from two public-domain portraits."""
+    from curator_app.wording.adaptation import worded
     from curator_app.workflows.models import demonstration
     from curator_app.workflows.story import SampleRequest
 
-    return {"removed": demonstration.remove(workspace())} if remove else run_job(SampleRequest())
+    return {"removed": demonstration.remove(workspace())} if remove else worded(run_job(SampleRequest()))
 
 
 job_commands = group("jobs", "List, cancel and run jobs again.")

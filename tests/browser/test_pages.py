@@ -1,44 +1,39 @@
 """The demonstration, and what every page shares, in a browser."""
 
+import io
+import re
 import shutil
+import zipfile
 
 import pytest
 from playwright.sync_api import expect
 
 from curator_app import jobs
 from curator_app.workflows.datasets.import_request import ImportRequest
-from curator_app.workflows.evaluation.evaluating import EvaluateRequest, evaluations
 from curator_app.workflows.labels import labelling
 from curator_app.workflows.models import registry
-from tests import made_up
-from tests.browser.actions import Editor, press, sees
+from tests.browser.actions import Editor, press
 from tests.helpers import rows_of, running_app
 
 
-def test_the_demonstration_tells_its_story_and_is_removed(empty, page, tmp_path):
+def test_the_demonstration_goes_from_footage_to_a_downloaded_model(empty, page):
     with running_app(empty.root) as url:
         page.goto(url)
         page.get_by_role("button", name="Run the demonstration").dblclick()
         expect(page.get_by_text("The demonstration has ended")).to_be_visible(timeout=400_000)
         (job,) = jobs.recent(empty, "sample")
-        dark = next(row for row in job.result["domains"] if row["name"] == "low light")
-        assert dark["first"] > 8 > dark["second"] and job.result["wrong_label"]["place"] == 1
+        assert job.result["held_out"]["second"] < 0.8 * job.result["held_out"]["first"]
         assert registry.champion(empty).name == job.result["model"]
-        assert len(rows_of(empty)) == 100  # one face a photo, and no neck
-        expect(page.get_by_test_id("stImage")).to_have_count(3)
+        expect(page.get_by_test_id("stImage")).to_have_count(1)
 
-        press(page, "Try your own photo")
-        made_up.write_face(tmp_path / "mine.jpg", 1, labelled=False)
-        page.locator("input[type=file]").set_input_files(tmp_path / "mine.jpg")
-        expect(page.get_by_text("1 face").first).to_be_visible()
-        press(page, "Back to the story")
-        expect(page.get_by_text("same two people").first).to_be_visible()
-        press(page, "See where it fails")
-        expect(page.get_by_role("dialog").locator("img").first).to_be_visible()
-        page.keyboard.press("Escape")
-        assert evaluations(empty, EvaluateRequest(["champion"]))[0].to_json()["error"] is None
+        press(page, "Export")
+        link = page.get_by_role("link", name="Download demonstration.zip")
+        expect(link).to_be_visible(timeout=120_000)
+        downloaded = zipfile.ZipFile(io.BytesIO(page.request.get(url + link.get_attribute("href")).body()))
+        assert any(name.endswith("student.onnx") for name in downloaded.namelist())
+        assert not re.search("snapshot|scheme|split", page.locator("body").inner_text(), re.IGNORECASE)
         press(page, "Remove the demonstration")
-        sees(page, "Or see a demonstration")
+        expect(page.get_by_role("button", name="Run the demonstration")).to_be_visible()
     assert (rows_of(empty), registry.list_models(empty)) == ([], [])
 
 

@@ -6,11 +6,9 @@ from curator_app.workflows.evaluation.scoring import Measure
 from curator_app.workflows.models import managing, registry
 from curator_app.workflows.training import history
 from curator_app.workflows.training.history import timeline
-from curator_app.workflows.training.students import StudentRequest
-from curator_app.workflows.training.versions import train_version
 from landmarks.errors import CuratorError
 from tests.helpers import TINY, rows_of
-from tests.models.helpers import ROUGH, add, train
+from tests.models.helpers import add, train
 
 AS_FIRST = TINY | {"tree_samples": 4000, "features": 128}
 
@@ -94,19 +92,3 @@ def test_the_first_student_is_compared_with_the_shipped_one(workspace):
     poor = train(workspace, "poor")
     assert (poor["promoted"], poor["against_shipped"]["change"]) == (True, "worse")
     assert poor["against_shipped"]["verdict"] in poor["summary"]
-
-
-def test_a_better_version_takes_the_name_and_the_older_one_stays(workspace):
-    def version(changes):
-        request = StudentRequest("ert", "mine", "fast", changes=changes)
-        found = train_version(workspace, request, rows_of(workspace, splits=["validation"]))
-        return found["model"], found["number"], found["trained"], found["previous"]
-
-    assert version(ROUGH) == ("mine", 1, True, None)
-    registry.promote(workspace, "mine", "by request")
-    oldest = registry.resolve(workspace, "mine").id
-    assert version(ROUGH | {"stages": 1, "trees": 2}) == ("mine-v2", 2, True, "mine")
-    assert version(ROUGH | {"stages": 1, "trees": 2}) == ("mine-v2", 2, False, "mine")
-    assert version(AS_FIRST) == ("mine", 3, True, "mine-v1")
-    assert version(AS_FIRST) == ("mine", 3, False, None)
-    assert (registry.resolve(workspace, "mine-v1").id, registry.champion(workspace).name) == (oldest, "mine")

@@ -1,18 +1,17 @@
-"""Where the work stands: the loop's steps, what to do next, and where the champion fails."""
+"""The main action, which is adapting; then the loop's steps, and where the champion fails."""
 
 import streamlit as st
 
 from curator_app import jobs
-from curator_app.ui import charts, demonstration, job_panel
+from curator_app.ui import adapting, charts, demonstration, job_panel
 from curator_app.ui.failures import failures_dialog, weak_spot
 from curator_app.ui.steps import Step, steps_of
 from curator_app.ui.widgets import Visit, plain, tooltip
-from curator_app.workflows.datasets.schemes import working_scheme
-from curator_app.workflows.demonstration import SAME_PEOPLE
+from curator_app.workflows.adaptation.adapting import AdaptRequest
 from curator_app.workflows.evaluation.scoring import Measure
 from curator_app.workflows.evaluation.slices import weakest
 from curator_app.workflows.models import registry
-from curator_app.workflows.models.demonstration import Parts, is_demonstration_model, present
+from curator_app.workflows.models.demonstration import Parts, present
 from curator_app.workflows.story import SampleRequest
 from curator_app.workflows.training import history
 from db.faces import FaceFilter
@@ -21,14 +20,11 @@ from landmarks.wording import counted
 
 
 def _welcome(visit: Visit) -> None:
-    st.write("Import faces, have the hard ones labelled, fix the doubtful labels, and train a real-time model on them.")
-    own, sample = st.columns(2, border=True)
-    with own:
-        st.subheader("Start with your faces")
-        st.write("Plain photos and videos, or labelled datasets such as 300-W, AFLW, WFLW, COCO and CVAT files.")
-        visit.button_to("import", "Import a dataset or photos")
-    with sample:
+    adapting.form(visit)
+    st.divider()
+    with st.container(horizontal=True, vertical_alignment="center"):
         demonstration.offer(visit)
+        visit.link("import", "Import a labelled dataset, such as 300-W")
 
 
 def _for_reviewers(visit: Visit) -> None:
@@ -57,11 +53,11 @@ def _loop(visit: Visit, steps: list[Step], following: Step) -> None:
                 st.caption(step.state)
 
 
-def _champion(visit: Visit, name: str, is_demonstration: bool) -> None:
+def _champion(visit: Visit, name: str) -> None:
     scores = history.champion_history(visit.workspace)
     if not scores:
         sentence = f"The champion is **{plain(name)}**. It has no score on the validation faces that are here."
-        st.markdown(sentence, help=tooltip("champion", "student", "split"))
+        st.markdown(sentence, help=tooltip("champion", "student"))
         return
     over_time, weak = st.columns([3, 2], gap="large")
     with over_time:
@@ -69,8 +65,6 @@ def _champion(visit: Visit, name: str, is_demonstration: bool) -> None:
         st.subheader("Is it getting better?", help=tooltip("champion", "domain", *measures))
         st.caption(f"Each champion on the validation faces, by domain. The latest is **{plain(name)}**.")
         charts.champions_over_time(scores)
-        if is_demonstration:
-            st.caption(SAME_PEOPLE)
     if slices := history.champion_slices(visit.workspace):
         with weak:
             st.subheader("Where does it fail?")
@@ -92,9 +86,7 @@ def _progress(visit: Visit, hidden: Parts) -> None:
     _next_step(visit, following)
     _loop(visit, steps, following)
     if champion:
-        _champion(visit, champion.name, is_demonstration_model(champion))
-    scheme = working_scheme(visit.workspace)
-    st.caption(f"This workspace works in the scheme **{plain(scheme.name)}**, of {counted(len(scheme), 'point')}.")
+        _champion(visit, champion.name)
 
 
 def show(visit: Visit) -> None:
@@ -105,14 +97,22 @@ def show(visit: Visit) -> None:
     batch = job_panel.latest_batch(jobs.recent(visit.workspace))
     for job in batch:
         job_panel.show_job(visit, job)
-    if any(job.kind == SampleRequest.job and job.state in jobs.ACTIVE for job in batch):
+    if any(job.kind in (SampleRequest.job, AdaptRequest.job) and job.state in jobs.ACTIVE for job in batch):
         return
     sample = present(visit.workspace)
-    if visit.datasets.keys() - sample["datasets"]:
-        demonstration.offer_removal(visit, sample)
-        _progress(visit, hidden=sample)
-    elif visit.datasets:
-        demonstration.story(visit, sample)
-        _progress(visit, hidden=Parts(datasets=[], models=[]))
-    else:
+    if not visit.datasets:
         _welcome(visit)
+    elif visit.datasets.keys() <= set(sample["datasets"]):
+        demonstration.show_result(visit, sample)
+        adapting.form(visit)
+    elif result := adapting.latest_result(visit):
+        adapting.show_result(visit, result)
+        adapting.form(visit, result)
+        with st.expander("The full loop"):
+            _progress(visit, hidden=sample)
+        demonstration.offer_removal(visit, sample)
+    else:
+        adapting.form(visit)
+        st.divider()
+        _progress(visit, hidden=sample)
+        demonstration.offer_removal(visit, sample)

@@ -5,9 +5,10 @@ from typing import TypedDict
 
 from curator_app.workflows.datasets.duplicates import find_duplicates
 from db import datasets
-from db.splits import Move, apply_move, plan_move, plan_test
+from db.splits import Move, apply_move, plan_held_out, plan_move
 from db.tally import dataset_ids
 from db.workspace import Session, Workspace
+from landmarks.errors import CuratorError
 from landmarks.vocabulary import Split
 from landmarks.wording import counted
 
@@ -36,7 +37,11 @@ class SplitResult(TypedDict):
 def _plan(session: Session, request: SplitRequest) -> Move:
     dataset_id = dataset_ids(session, [request.dataset])[0]
     if not request.to:
-        return plan_test(session, dataset_id, request.test)
+        if not 0 < request.test < 1:
+            raise CuratorError(f"the test share lies between 0 and 1, not {request.test}")
+        if not (move := plan_held_out(session, dataset_id, request.test, Split.TEST)):
+            raise CuratorError("the dataset has too few subjects or videos to both train and test on")
+        return move
     photo_ids = datasets.find_photos(session, dataset_id, request.only, request.subjects, request.images)
     return plan_move(session, photo_ids, Split(request.to))
 

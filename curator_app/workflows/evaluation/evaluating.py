@@ -6,7 +6,6 @@ from typing import TypedDict
 
 import numpy as np
 
-from curator_app.workflows import demonstration
 from curator_app.workflows.datasets.schemes import schemes_of
 from curator_app.workflows.evaluation.answers import Answers, answers_of, are_cached
 from curator_app.workflows.evaluation.held_out import TestFaces, gather
@@ -17,6 +16,7 @@ from curator_app.workflows.models import registry
 from curator_app.workflows.models.recognising import knows_its_pictures
 from curator_app.workflows.models.resolved import ResolvedModel
 from curator_app.workflows.request import Request
+from db.demonstration import demonstration_datasets
 from db.splits import held_out_by_time
 from db.workspace import Workspace
 from landmarks.arrays import Array
@@ -136,6 +136,7 @@ class Task:
         unmeasurable = int((~scored.measurable).sum())
         outlines = sum(row.label.box_is_outline for row in rows if row.label)
         with self.workspace.read() as session:
+            of_demonstration = demonstration_datasets(session)
             by_time = held_out_by_time(session, {row.dataset_id for row in rows}, Split.TEST)
         return {
             "end_to_end": self.end_to_end,
@@ -147,7 +148,7 @@ class Task:
                 model.name for model in self.models if not knows_its_pictures(self.workspace, model)
             ],
             "held_out_by_time": by_time,
-            "demonstration": any(sets[0] in demonstration.DATASETS for sets in self.faces.sets),
+            "demonstration": any(sets[0] in of_demonstration for sets in self.faces.sets),
         }
 
     def run(self, by: Normaliser | None = None, progress: Progress = silent) -> list["Evaluation"]:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from curator_app.workflows.datasets.duplicates import find_duplicates
 from curator_app.workflows.datasets.schemes import schemes_of, working_scheme
 from curator_app.workflows.labels.scheme_teachers import SchemeTeacherRequest, SchemeTeacherResult, train_scheme_teacher
 from curator_app.workflows.models import registry
-from curator_app.workflows.models.registering import Recipe, Trained, make_and_register, train_and_register
+from curator_app.workflows.models.registering import Recipe, Trained, make_and_register, train_resumably
 from curator_app.workflows.models.snapshots import Frozen, as_faces, snapshot_rule, validation_rows
 from curator_app.workflows.request import Request
 from db.labelling import BoxedPhoto, boxed_photos
@@ -37,7 +38,8 @@ if TYPE_CHECKING:
     from training.networks.fitting import Run
 
 Settings = TypeVar("Settings", "TeacherSettings", "DetectorSettings")
-_FINE_TUNING = {"steps": 600, "rate": 1.5e-4}
+_FINE_TUNING = {"steps": 150, "batch": 16, "rate": 1.5e-4}  # most of the gain comes in the first 50 steps
+_FACES_TO_CALIBRATE = 100  # with fewer validation faces, a fine-tuned teacher keeps its start's calibration
 
 
 class Changes(TypedDict, total=False):
@@ -101,9 +103,9 @@ class AddedTeacher(TypedDict):
     threshold: float
 
 
-def _validation(workspace: Workspace, datasets: list[str] | None = None) -> Faces:
+def _validation(workspace: Workspace, datasets: list[str] | None = None, required: bool = True) -> Faces:
     rows = validation_rows(workspace, snapshot_rule(workspace, datasets, IBUG.name, PEOPLE_ONLY), by_people=True)
-    if not rows:
+    if required and not rows:
         raise CuratorError("this needs validation faces with imported, edited or accepted labels, and there are none")
     return as_faces(workspace, rows, IBUG)
 
@@ -150,23 +152,19 @@ def _train(
     if photos:
         boxes = json.dumps([(photo.image.digest, photo.boxes, photo.valid) for photo in everyone])
         settings |= {"scenes": list(photos), "scene_digest": digest_of(boxes.encode())[:12]}
-    checkpoints = []
+    needs_validation = not (recipe.starts and isinstance(request, TeacherRequest))
 
-    def on_snapshot(frozen: Frozen) -> Trained:
-        validation = _validation(workspace, request.datasets)
-        key = json.dumps([frozen.snapshot.digest, settings, [start.digest for start in recipe.starts]], sort_keys=True)
-        checkpoints.append(workspace.folder("checkpoints") / f"{digest_of(key.encode())[:20]}.lcm")
+    def on_snapshot(frozen: Frozen, checkpoint: Path) -> Trained:
+        validation = _validation(workspace, request.datasets, needs_validation)
         scenes: list[Scene] = []
         for own in photos.values():
             scenes += mine([partial(_read_scene, photo) for photo in own], load_detector(), part(progress, 0, 0.02))
-        return train(frozen, validation, scenes, Run(checkpoints[0], request.workers), part(progress, 0.02, 1))
+        return train(frozen, validation, scenes, Run(checkpoint, request.workers), part(progress, 0.02, 1))
 
     images = [photo.image_id for photo in everyone]
     recipe = replace(recipe, settings=settings, other_datasets=list(photos), other_images=images, mean_face=True)
     rule = snapshot_rule(workspace, request.datasets, IBUG.name, min_confidence)
-    made = train_and_register(workspace, recipe, rule, on_snapshot)
-    for checkpoint in checkpoints:
-        checkpoint.unlink(missing_ok=True)
+    made = train_resumably(workspace, recipe, rule, on_snapshot)
     result = NetworkResult(
         model=request.name,
         trained=made.is_new,
@@ -204,10 +202,11 @@ def train_teacher(
     if scheme := _adapted_scheme(workspace, request):
         on_top = SchemeTeacherRequest(request.name, scheme.name, request.start, request.datasets)
         return train_scheme_teacher(workspace, on_top, progress)
-    return _train_network(workspace, request, progress)
+    return train_network(workspace, request, progress)
 
 
-def _train_network(workspace: Workspace, request: TeacherRequest, progress: Progress) -> NetworkResult:
+def train_network(workspace: Workspace, request: TeacherRequest, progress: Progress) -> NetworkResult:
+    """The teacher's network itself, which has the 68 points."""
     from labeling import teacher_training
     from labeling.teacher import Teacher
     from labeling.trials import calibrate
@@ -226,7 +225,8 @@ def _train_network(workspace: Workspace, request: TeacherRequest, progress: Prog
         data = teacher_training.TeacherData(frozen.faces, validation, in_scheme, scenes)
         start = Teacher.load(starts[0].path) if starts else None
         teacher = teacher_training.train_teacher(data, settings, start, run, part(progress, 0, 0.95))
-        calibrate(teacher, validation, part(progress, 0.95, 1))
+        if not start or len(validation) >= _FACES_TO_CALIBRATE:
+            calibrate(teacher, validation, part(progress, 0.95, 1))
         return Trained(teacher.save, {"curve": teacher.info["curve"], "threshold": teacher.calibration.threshold})
 
     imagenet = settings.imagenet and settings.trunk == "light" and not starts

@@ -1,105 +1,119 @@
-"""Students that follow each other under one name. The best has the name, and each other one is `NAME-vN`."""
+"""Fine-tuned students that follow each other under one name. The best has the name, and each other is `NAME-vN`.
 
+Version 0 is a copy of the start, which has the name for as long as no fine-tuning does better.
+"""
+
+import re
+import shutil
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import count
-from typing import TypedDict
 
 from filelock import FileLock
 
 from curator_app.workflows.models import registry
-from curator_app.workflows.models.kinds import STUDENTS
+from curator_app.workflows.models.registering import Recipe, Trained, make_and_register
+from curator_app.workflows.models.resolved import ResolvedModel
+from curator_app.workflows.models.snapshots import snapshot_rule
 from curator_app.workflows.training import students
-from curator_app.workflows.training.challenge import Challenge, challenge, uncompared
+from curator_app.workflows.training.challenge import Challenge, challenge
+from curator_app.workflows.training.champion import judge
 from db import models
 from db.faces import FaceRow
 from db.tables.models import Model
 from db.workspace import Session, Workspace
 from landmarks.errors import CuratorError
+from training.metrics import Change
 from training.progress import Progress, part, silent
 
 _NUMBER = "version_number"  # in a model's report
+_LIKELY_GAIN = 0.95  # of the start's figure. A few held-out faces seldom make even a large gain certain.
 
 
-class Version(TypedDict):
-    model: str  # what the new version is called in the end
-    number: int  # from 1
-    trained: bool  # False if this very training had been done before
+@dataclass(frozen=True)
+class Version:
     has_name: bool
-    previous: str | None  # what the model that had the name is called in the end
-    challenge: Challenge  # against that model
+    took_name: bool  # in this run
+    other: str | None  # the loser's name: the last version's if this one has the name, or else its own
 
 
-def _free_name(session: Session, name: str, first: int) -> tuple[int, str]:
-    number = next(number for number in count(first) if not models.named(session, f"{name}-v{number}"))
-    return number, f"{name}-v{number}"
+def number_of(model: Model | None) -> int:
+    """A student that was not made here as a version counts as the first."""
+    return int(model.report.get(_NUMBER, 1)) if model else 0
 
 
-def _number_of(model: Model) -> int:
-    return int(model.report.get(_NUMBER, 1))
+def _free_name(session: Session, name: str, first: int) -> str:
+    names = (f"{name}-v{number}" for number in count(first))
+    return next(derived for derived in names if not models.named(session, derived))
 
 
-def _hand_over(workspace: Workspace, name: str, new: Model, holder: Model) -> str:
+def ensure_version(workspace: Workspace, name: str, start: ResolvedModel) -> None:
+    """Unless a student has this name, give it to a copy of the start."""
+    if not registry.find_model(workspace, name):
+        settings = start.info["settings"] | {"target": start.info["settings"].get("target", "native")}
+        recipe = Recipe(name, start.kind, settings, "a copy of its start", [start])
+        report = {_NUMBER: 0, "points": len(start.load().scheme), "outliers": []}
+        make_and_register(workspace, recipe, lambda: Trained(lambda path: shutil.copyfile(start.path, path), report))
+
+
+def _train(workspace: Workspace, request: students.StudentRequest, holder: Model | None, progress: Progress) -> Model:
+    """The version that this request means, under its derived name. A run that was stopped is taken up again."""
+    family = re.compile(rf"{re.escape(request.name)}(-v\d+)?")
+    alike = students.trained_alike(workspace, request)
+    if earlier := next((model for model in reversed(alike) if family.fullmatch(model.name)), None):
+        return earlier
+    with workspace.read() as session:
+        derived = _free_name(session, request.name, number_of(holder) + 1)
+    return students.train_candidate(workspace, replace(request, name=derived), progress).model
+
+
+def _beats_start(outcome: Challenge) -> bool:
+    figures = [(row["first"], row["second"]) for row in outcome["verdicts"]]
+    is_likely = sum(second or 0 for _, second in figures) < _LIKELY_GAIN * sum(first or 0 for first, _ in figures)
+    return outcome["is_better"] or (outcome["change"] == Change.UNCLEAR and is_likely)
+
+
+def _hand_over(workspace: Workspace, name: str, new: Model, holder: Model | None) -> str | None:
     """The champion's title goes with the name. Returns the holder's new name."""
     with workspace.write() as session:
-        if not (older := models.named(session, name)) or older.id != holder.id:
-            raise CuratorError(f"the model '{name}' has just been renamed or deleted")
-        number, older.name = _free_name(session, name, _number_of(older))
-        older.report = older.report | {_NUMBER: number}
-        session.flush()
-        models.get(session, new.id).name = name
-        if models.champion(session) == older:
+        older = models.named(session, name)
+        if (older and older.id) != (holder and holder.id):
+            raise CuratorError(f"the model '{name}' has just been made, renamed or deleted; run this again")
+        if older:
+            older.name = _free_name(session, name, number_of(older))
+            session.flush()
+        named = models.get(session, new.id)
+        named.report = named.report | {_NUMBER: int(named.name.rpartition("-v")[2])}
+        named.name = name
+        if older and models.champion(session) == older:
             models.promote(session, new.id, f"a better version of {name}")
-        return older.name
-
-
-def _train(
-    workspace: Workspace, request: students.StudentRequest, holder: Model, progress: Progress
-) -> tuple[Model, bool]:
-    """The new version, and whether it was trained just now. A run that was stopped is taken up again."""
-    name = request.name
-    family = (model for model in students.trained_alike(workspace, request) if model.name.startswith(f"{name}-v"))
-    if earlier := next(family, None):
-        number, derived = earlier.report.get(_NUMBER, _number_of(holder) + 1), earlier.name
-    else:
-        with workspace.read() as session:
-            number, derived = _free_name(session, name, _number_of(holder) + 1)
-    is_new = students.train(workspace, replace(request, name=derived), progress)["trained"]
-    with workspace.write() as session:
-        if not (model := models.named(session, derived)):
-            raise CuratorError(f"the model '{derived}' has just been renamed or deleted")
-        model.report = model.report | {_NUMBER: number}
-    return model, is_new
+        return older.name if older else None
 
 
 def train_version(
-    workspace: Workspace, request: students.StudentRequest, held_out: Sequence[FaceRow], progress: Progress = silent
+    workspace: Workspace,
+    request: students.StudentRequest,
+    start: ResolvedModel,
+    held_out: Sequence[FaceRow],
+    progress: Progress = silent,
 ) -> Version:
-    """Train a student as the next version of `request.name`, which it takes if it is better on the `held_out` faces.
+    """Fine-tune the next version of `request.name`, which takes that name if it is better on the `held_out` faces.
 
     Asked for again with the same labels and settings, it trains nothing.
     """
     name = request.name
     with FileLock(workspace.folder("jobs") / "versions.lock"):
         holder = registry.find_model(workspace, name)
-        if holder and holder.kind not in STUDENTS:
-            raise CuratorError(f"'{name}' is a model that is no student; choose another name")
-        if not holder or holder.id in [model.id for model in students.trained_alike(workspace, request)]:
-            is_new = students.train(workspace, request, progress)["trained"]
-            outcome = uncompared("the first version" if is_new else "nothing has changed", is_better=is_new)
-            number = _number_of(holder) if holder else 1
-            return Version(model=name, number=number, trained=is_new, has_name=True, previous=None, challenge=outcome)
-        new, is_new = _train(workspace, request, holder, part(progress, 0, 0.97))
-        progress(0.97, "Comparing with the last version")
-        outcome = challenge(
-            workspace, registry.of_record(workspace, new), registry.of_record(workspace, holder), held_out
-        )
-        previous = _hand_over(workspace, name, new, holder) if outcome["is_better"] else name
-    return Version(
-        model=name if outcome["is_better"] else new.name,
-        number=_number_of(new),
-        trained=is_new,
-        has_name=outcome["is_better"],
-        previous=previous,
-        challenge=outcome,
-    )
+        new = _train(workspace, request, holder, part(progress, 0, 0.95))
+        version = Version(has_name=True, took_name=False, other=None)
+        if not holder or new.id != holder.id:
+            progress(0.95, "Comparing on the held-out faces")
+            rival = registry.of_record(workspace, holder) if holder and number_of(holder) else start
+            outcome = challenge(workspace, registry.of_record(workspace, new), rival, held_out)
+            if not (outcome["is_better"] if number_of(holder) else _beats_start(outcome)):
+                ensure_version(workspace, name, start)
+                return Version(has_name=False, took_name=False, other=new.name)
+            version = Version(has_name=True, took_name=True, other=_hand_over(workspace, name, new, holder))
+        if "promoted" not in new.report and (named := registry.find_model(workspace, name)):
+            judge(workspace, named, snapshot_rule(workspace, request.datasets))
+    return version

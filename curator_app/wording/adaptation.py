@@ -1,0 +1,84 @@
+"""What adapting came to, in sentences, for the command and the page."""
+
+from typing import Any
+
+from curator_app.wording.scores import figure, measure_name
+from curator_app.workflows.adaptation.adapting import AdaptResult, Outcome
+from curator_app.workflows.adaptation.teaching import FEWEST_CORRECTIONS
+from curator_app.workflows.evaluation.scoring import Measure
+from landmarks.wording import counted
+
+
+def _gain(result: AdaptResult) -> str:
+    row = result["held_out"]
+    if not row or not row["first"] or row["second"] is None:
+        return ""
+    share = 1 - row["second"] / row["first"]
+    target = "the teacher's points" if row["measure"] == Measure.AGREEMENT else "people's points"
+    return (
+        f"{result['model']} is {abs(share):.0%} {'closer to' if share >= 0 else 'further from'} {target} than "
+        f"{result['start']} on {counted(row['faces'], 'held-out face')}: the {measure_name(row['measure'])} goes from "
+        f"{figure(row['first'])} to {figure(row['second'])}{row['unit']}."
+    )
+
+
+def _what_happened(result: AdaptResult) -> str:
+    name = result["model"]
+    other = result["other_version"]
+    stays = f"{name} stays as it was." if result["is_adapted"] else f"For now, {name} is a copy of {result['start']}."
+    match result["outcome"]:
+        case Outcome.IMPROVED:
+            return f"This new version is better than the last, which is kept as {other}." if other else ""
+        case Outcome.UNCHANGED:
+            return "No face or label is new, so nothing was trained."
+        case Outcome.NOT_BETTER:
+            return f"Fine-tuning gave no clear gain; its result is kept as {other}. {stays}"
+        case Outcome.TEACHER_FAILS:
+            found = counted(result["photos"] - result["no_face"], "photo")
+            return (
+                f"The teacher fails on this footage too: it doubts its labels in {result['unsure']:,} of the {found} "
+                f"with a face, so nothing was trained on them. {stays}"
+            )
+    return f"There are too few different faces both to learn from and to hold some out, so nothing was trained. {stays}"
+
+
+def answer(result: AdaptResult) -> str:
+    """The outcome, with the gain over the start if there is one."""
+    parts = [_gain(result), _what_happened(result)]
+    return " ".join(filter(None, parts if result["outcome"] == Outcome.IMPROVED else reversed(parts)))
+
+
+def notes(result: AdaptResult) -> list[str]:
+    """What the figure does and does not show, and what could not be used."""
+    said = []
+    if result["held_out"] and result["held_out"]["measure"] == Measure.AGREEMENT:
+        said.append("This is agreement with the teacher. It becomes a true error once people correct held-out faces.")
+    if result["held_out"] and result["held_out_by_time"]:
+        said.append("The held-out faces are a stretch of the same video, so the figure is for that person only.")
+    if result["no_face"]:
+        said.append(f"No face was found in {result['no_face']:,} of {counted(result['photos'], 'photo')}.")
+    if problems := result["problems"]:
+        first = f"{problems[0]['file']}: {problems[0]['cause']}"
+        said.append(f"{counted(len(problems), 'file')} could not be used, such as {first}.")
+    return said
+
+
+def next_step(result: AdaptResult) -> str:
+    """The one thing to do now."""
+    match result["next"]:
+        case "ship":
+            return f"Ship it. {result['terms']}"
+        case "correct":
+            faces = counted(len(result["to_correct"]), "face")
+            return f"Correct the {faces} that would teach most, and adapt again."
+        case "draw":
+            return (
+                f"Draw a box around at least {FEWEST_CORRECTIONS} of the faces that were not found, correct their "
+                "points, and adapt again."
+            )
+    return "Adapt again with more footage: other people, poses or lights."
+
+
+def worded(result: AdaptResult) -> dict[str, Any]:
+    """The result with its sentences, as the command and Python give it."""
+    return {"answer": answer(result), "notes": notes(result), "next_step": next_step(result), **result}

@@ -1,0 +1,213 @@
+"""Import, label, fine-tune and compare. Each step does nothing twice, so a stopped run is finished by the next."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypedDict
+
+from curator_app.workflows.adaptation.pictures import before_and_after
+from curator_app.workflows.adaptation.teaching import Labels, faces_to_correct, label_footage
+from curator_app.workflows.datasets.import_request import ImportRequest
+from curator_app.workflows.datasets.importing import Listed, import_dataset
+from curator_app.workflows.evaluation.paired import PairedResults, compare_on
+from curator_app.workflows.evaluation.scoring import VerdictRow
+from curator_app.workflows.models import registry
+from curator_app.workflows.models.kinds import STUDENTS
+from curator_app.workflows.models.managing import id_of
+from curator_app.workflows.models.resolved import ResolvedModel
+from curator_app.workflows.models.snapshots import fate_counts, snapshot_rule, validation_rows
+from curator_app.workflows.request import Request
+from curator_app.workflows.training import versions
+from curator_app.workflows.training.challenge import unseen
+from curator_app.workflows.training.students import StudentRequest
+from db import splits
+from db.faces import FaceRow
+from db.models import check_name
+from db.snapshots import size_of
+from db.tally import dataset_ids, tally
+from db.workspace import Workspace
+from labeling.frames import DEFAULT_FRAMES
+from landmarks.errors import CuratorError
+from landmarks.files import expanded
+from landmarks.vocabulary import Split, Word
+from training import lineage
+from training.learnable import MIN_FACES
+from training.progress import Progress, part, silent
+
+DEFAULT_START = "student-cnn"  # on an unusual camera it is far more exact than the cascade, and still fast
+_HELD_OUT_SHARE = 0.15
+_ENOUGH_HELD_OUT = 40  # photos
+
+
+@dataclass(frozen=True)
+class AdaptRequest(Request):
+    job = "adapt"
+
+    paths: list[str]  # photos, folders, zips and videos; none, to go on with what the dataset has
+    name: str  # of the student, and of the dataset and the domain that hold its footage
+    start: str | None = None  # by default the last version's start, or else `DEFAULT_START`
+    frames: int = DEFAULT_FRAMES
+
+
+class Outcome(Word):
+    IMPROVED = "improved"  # the new version took the name
+    UNCHANGED = "unchanged"  # nothing was new since the last run
+    NOT_BETTER = "not better"  # than the last version, or than the start
+    TEACHER_FAILS = "teacher fails"
+    TOO_FEW_FACES = "too few faces"
+
+
+# Ship the student, correct some faces, draw boxes around faces that were not found, or add footage.
+Next = Literal["ship", "correct", "draw", "add"]
+
+
+class AdaptResult(TypedDict):
+    model: str
+    model_id: int
+    start: str
+    outcome: Outcome
+    is_adapted: bool  # False while the student of this name is a copy of its start
+    version: int  # of the student that has the name; 0 for that copy
+    other_version: str | None  # what the version that lost the name, or failed to take it, is called
+    photos: int  # in the dataset
+    new_photos: int
+    no_face: int  # photos
+    unsure: int  # photos whose labels the teacher takes to be wrong
+    faces: int  # that can be trained on
+    held_out: VerdictRow | None  # `first` is the start's figure, and `second` the student's
+    held_out_by_time: bool  # so the figure is for the people in the training footage only
+    picture: str | None  # a JPEG of the held-out faces that gained most, before and after
+    next: Next
+    to_correct: list[int]  # faces, if correcting them is the next step
+    terms: str
+    problems: list[Listed]
+
+
+def _start_of(workspace: Workspace, request: AdaptRequest) -> ResolvedModel:
+    holder = registry.find_model(workspace, request.name)
+    if holder and holder.kind not in STUDENTS:
+        raise CuratorError(f"'{request.name}' is a model that is no student; choose another name")
+    name = request.start
+    if holder and not name:
+        # A student that was trained from scratch is its own start.
+        last = registry.parent_of(workspace, registry.of_record(workspace, holder))
+        name = last.name if last else holder.name
+        if last and not (last.file or Path(last.name).is_file()):
+            raise CuratorError(f"'{request.name}' started from {last.name}, which is gone; choose another start")
+    start = registry.resolve(workspace, name or DEFAULT_START, *STUDENTS)
+    if not start.is_student:
+        raise CuratorError(f"{name} is another library's file; start from the student that it was exported from")
+    return start
+
+
+def _paths_left(workspace: Workspace, request: AdaptRequest) -> list[str]:
+    """An upload is removed once it has been imported, so a job that is run again finds it gone."""
+    return [path for path in request.paths if Path(path).exists() or not workspace.is_upload(Path(path))]
+
+
+def check_request(workspace: Workspace, request: AdaptRequest) -> ResolvedModel:
+    """Refuse a wrong request before anything is stored. Returns the start."""
+    check_name(request.name)
+    paths = _paths_left(workspace, request)
+    if missing := [path for path in paths if not expanded(path).exists()]:
+        raise CuratorError(f"there is no file or folder at {missing[0]}")
+    with workspace.read() as session:
+        if not paths and not tally(session).get(request.name, {}).get("images"):
+            raise CuratorError(f"'{request.name}' has no footage yet; give photos, a folder, a zip or a video")
+    return _start_of(workspace, request)
+
+
+def _import(workspace: Workspace, request: AdaptRequest, progress: Progress) -> tuple[int, list[Listed]]:
+    """How many photos were new, and the files that could not be read."""
+    if not (paths := _paths_left(workspace, request)):
+        return 0, []
+    asked = ImportRequest(paths[0], request.name, domain=request.name, frames=request.frames, more_paths=paths[1:])
+    imported = import_dataset(workspace, asked, progress)
+    return imported["images"], imported["problems"]
+
+
+def _hold_out(workspace: Workspace, dataset: str, photos: int) -> None:
+    """An import's small validation share is too few faces to tell two models apart."""
+    with workspace.write() as session:
+        (dataset_id,) = dataset_ids(session, [dataset])
+        share = min(_HELD_OUT_SHARE, _ENOUGH_HELD_OUT / photos)
+        if move := splits.plan_held_out(session, dataset_id, share, Split.VALIDATION):
+            splits.apply_move(session, move, f"Photos of {dataset} held out for adapting")
+
+
+def _compare(
+    workspace: Workspace, start: ResolvedModel, student: ResolvedModel, rows: list[FaceRow]
+) -> PairedResults | None:
+    rows = unseen(workspace, rows, start, student)
+    return compare_on(workspace, start.load(), student.load(), rows) if rows else None
+
+
+def _refusal(labels: Labels, training_faces: int, held_out: list[FaceRow]) -> Outcome | None:
+    """Why nothing should be trained, if so."""
+    if labels.teacher_fails:
+        return Outcome.TEACHER_FAILS
+    return Outcome.TOO_FEW_FACES if training_faces < MIN_FACES or not held_out else None
+
+
+def _next_step(outcome: Outcome, is_adapted: bool, labels: Labels) -> Next:
+    if is_adapted and outcome != Outcome.TEACHER_FAILS:
+        return "ship"
+    if outcome != Outcome.TOO_FEW_FACES and labels.unreviewed:
+        return "correct"
+    return "draw" if labels.no_face > labels.photos / 2 else "add"
+
+
+def adapt(workspace: Workspace, request: AdaptRequest, progress: Progress = silent) -> AdaptResult:
+    """From photos or videos to a student that is better on them. It is never worse there than its start.
+
+    Run again under the same name, it makes a new version, which takes the name if it is better.
+    """
+    name = request.name
+    start = check_request(workspace, request)
+    new_photos, problems = _import(workspace, request, part(progress, 0, 0.15))
+    labels = label_footage(workspace, name, part(progress, 0.15, 0.6))
+    _hold_out(workspace, name, labels.photos)
+    rule = snapshot_rule(workspace, [name])
+    faces = size_of(fate_counts(workspace, rule))
+    held_out = unseen(workspace, validation_rows(workspace, rule), start)
+
+    other_version = None
+    if outcome := _refusal(labels, faces, held_out):
+        versions.ensure_version(workspace, name, start)
+    else:
+        asked = StudentRequest(start.kind, name, datasets=[name], start=start.name, cause="adapted to footage")
+        version = versions.train_version(workspace, asked, start, held_out, part(progress, 0.6, 0.97))
+        other_version = version.other
+        outcome = Outcome.NOT_BETTER
+        if version.has_name:
+            outcome = Outcome.IMPROVED if version.took_name else Outcome.UNCHANGED
+
+    progress(0.97, "Comparing with the start")
+    student = registry.resolve(workspace, name)
+    number = versions.number_of(student.record)
+    start = registry.by_id(workspace, start.id) if start.record and start.id else start  # it may have lost the name
+    paired = _compare(workspace, start, student, held_out) if number and not labels.teacher_fails else None
+    step = _next_step(outcome, number > 0, labels)
+    picture = paired and before_and_after(workspace, paired)
+    with workspace.read() as session:
+        by_time = splits.held_out_by_time(session, dataset_ids(session, [name]), Split.VALIDATION)
+    return AdaptResult(
+        model=name,
+        model_id=id_of(workspace, student),
+        start=start.name,
+        outcome=outcome,
+        is_adapted=number > 0,
+        version=number,
+        other_version=other_version,
+        photos=labels.photos,
+        new_photos=new_photos,
+        no_face=labels.no_face,
+        unsure=labels.unsure,
+        faces=faces,
+        held_out=paired.overall if paired else None,
+        held_out_by_time=by_time,
+        picture=str(picture) if picture else None,
+        next=step,
+        to_correct=faces_to_correct(workspace, name) if step == "correct" else [],
+        terms=lineage.verdict(lineage.from_json(student.info["lineage"]))[0],
+        problems=problems,
+    )

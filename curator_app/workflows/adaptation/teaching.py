@@ -1,0 +1,105 @@
+"""Getting usable labels for footage: from the teacher, which first learns from corrections where it fails."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from curator_app.workflows.datasets.schemes import working_scheme
+from curator_app.workflows.labels.labelling import LabelRequest, label
+from curator_app.workflows.models import registry
+from curator_app.workflows.models.snapshots import LEAST_CONFIDENCE, freeze, snapshot_rule
+from curator_app.workflows.training.networks import TeacherRequest, train_network
+from db import gallery
+from db.faces import FaceFilter, FaceRow, read_faces, traits_of
+from db.snapshots import PEOPLE_ONLY
+from db.tally import tally
+from db.workspace import Workspace
+from labeling.quality.variety import varied_first
+from landmarks.schemes import IBUG
+from landmarks.vocabulary import ModelKind, Source, Split, Verdict
+from training.progress import Progress, part
+
+FACES_TO_CORRECT = 30
+FEWEST_CORRECTIONS = 10  # from which the teacher's network is fine-tuned
+_LEAST_USABLE_SHARE = 0.6  # of the photos with a face; with fewer, the labels that pass are the easy or the lucky ones
+_POOL = 2000  # faces from which those to correct are chosen
+
+
+@dataclass(frozen=True)
+class Labels:
+    """How well one dataset is labelled."""
+
+    photos: int
+    no_face: int  # photos
+    rows: list[FaceRow]  # its labelled faces that are not rejected
+
+    @classmethod
+    def of(cls, workspace: Workspace, dataset: str) -> "Labels":
+        kept = FaceFilter([dataset], verdicts=[Verdict.UNREVIEWED, Verdict.ACCEPTED], labelled=True)
+        with workspace.read() as session:
+            counts = tally(session)[dataset]
+            return cls(counts["images"], counts["no_face"], read_faces(session, workspace.root, kept))
+
+    @property
+    def unreviewed(self) -> list[FaceRow]:
+        return [row for row in self.rows if row.source == Source.TEACHER and row.verdict == Verdict.UNREVIEWED]
+
+    @property
+    def corrections(self) -> int:
+        """How many training faces have a label that a person made or accepted."""
+        unreviewed = {row.id for row in self.unreviewed}
+        return sum(row.split == Split.TRAIN and row.id not in unreviewed for row in self.rows)
+
+    @property
+    def unsure(self) -> int:
+        """How many photos have faces, but only labels that the teacher takes to be wrong."""
+        wrong = {row.id for row in self.unreviewed if row.confidence is not None and row.confidence < LEAST_CONFIDENCE}
+        usable = {row.photo_id for row in self.rows if row.id not in wrong}
+        return len({row.photo_id for row in self.rows} - usable)
+
+    @property
+    def teacher_fails(self) -> bool:
+        return self.unsure > (1 - _LEAST_USABLE_SHARE) * len({row.photo_id for row in self.rows})
+
+
+def _tuned_teacher(workspace: Workspace, dataset: str) -> str | None:
+    """The latest that was fine-tuned for this dataset."""
+    names = (model.name for model in registry.list_models(workspace, ModelKind.TEACHER))
+    return next((name for name in names if name.startswith(f"{dataset}-teacher-")), None)
+
+
+def _fine_tune(workspace: Workspace, dataset: str, progress: Progress) -> str:
+    """Named after the labels that it learns from, so the same corrections are learnt once."""
+    corrections = freeze(workspace, snapshot_rule(workspace, [dataset], IBUG.name, PEOPLE_ONLY))
+    name = f"{dataset}-teacher-{corrections.snapshot.digest[:6]}"
+    if not registry.find_model(workspace, name):
+        request = TeacherRequest(name, registry.teacher_name(workspace), [dataset])
+        train_network(workspace, request, lambda done, _: progress(done, "Fine-tuning the teacher on the corrections"))
+    return name
+
+
+def label_footage(workspace: Workspace, dataset: str, progress: Progress) -> Labels:
+    """Label the dataset's new photos. Where the teacher fails and people have corrected it, teach it and relabel."""
+    has_68_points = working_scheme(workspace).points == IBUG.points  # other teachers learn during the review
+    earlier = _tuned_teacher(workspace, dataset) if has_68_points else None
+    label(workspace, LabelRequest([dataset], earlier), part(progress, 0, 0.5))
+    labels = Labels.of(workspace, dataset)
+    needs_teaching = earlier or labels.teacher_fails or labels.no_face > labels.photos / 2
+    if not (has_68_points and needs_teaching and labels.corrections >= FEWEST_CORRECTIONS):
+        return labels
+    tuned = _fine_tune(workspace, dataset, part(progress, 0.5, 0.8))
+    if tuned != earlier or any(row.made_by != tuned for row in labels.unreviewed):
+        label(workspace, LabelRequest([dataset], tuned, again=True), part(progress, 0.8, 1))
+    return Labels.of(workspace, dataset)
+
+
+def faces_to_correct(workspace: Workspace, dataset: str) -> list[int]:
+    """The ids of the unreviewed training faces that would teach most: doubtful, large, and unlike each other."""
+    where = FaceFilter([dataset], sources=[Source.TEACHER], verdicts=[Verdict.UNREVIEWED], splits=[Split.TRAIN])
+    with workspace.read() as session:
+        if not (pool := gallery.scattered(session, replace(where, no_leaks=True), _POOL)):
+            return []
+        doubt = np.array([1.1 - (face.confidence or 0) for face in pool])
+        widths = np.array([face.box[2] - face.box[0] for face in pool])
+        worth = doubt * np.minimum(widths / np.median(widths), 1) ** 2  # a speck in the background teaches little
+        return [pool[index].id for index in varied_first(traits_of(pool), worth, FACES_TO_CORRECT)]
