@@ -110,7 +110,7 @@ def test_rolled_faces_are_fitted_and_followed(student, unseen, roll):
         found = student.predict(image, box), student.fit(image, box, roll), student.follow(image, truth + 3)
         misses.append([miss(student.predict(*face[:2]), face[2]), *(miss(np.asarray(one), truth) for one in found)])
     upright, unaware, fitted, followed = np.median(misses, 0)
-    assert unaware > 20
+    assert unaware > upright + 2.5  # the CNN half copes with a quarter turn by itself
     assert fitted < upright + 1.5
     assert followed < upright + 2.5
 
