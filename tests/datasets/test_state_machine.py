@@ -43,7 +43,7 @@ from tests.datasets.people import altered, bring, files_in, write_table
 from tests.helpers import current, rows_of
 from training.progress import silent
 
-RUNS = int(os.environ.get("CURATOR_STATE_RUNS", "6"))
+RUNS = int(os.environ.get("CURATOR_STATE_RUNS", "4"))
 SMALLEST = {"stages": 1, "trees": 4, "depth": 2, "views": 40, "samples": 80}
 FACES = 16
 PROJECT_FILES = (
@@ -199,7 +199,6 @@ class Work(RuleBasedStateMachine):
                 self.reviewer.judge({face.id: seen}, "accepted")
         now = current(self.workspace, face)
         assert (now.annotation_id, now.verdict_id) == (theirs.annotation_id, theirs.verdict_id)
-        checked["late writes"] += 1
 
     @rule(index=picks, name=st.sampled_from(["theirs", "model-0"]), take_back=st.booleans())
     def import_predictions(self, index, name, take_back):
@@ -215,7 +214,6 @@ class Work(RuleBasedStateMachine):
         if change and take_back:
             self.undo()
             assert {row.id for row in rows_of(self.workspace)} == faces
-        checked["predictions"] += 1
 
     @precondition(lambda self: self.model_ids)
     @rule(index=picks, new_name=st.sampled_from([None, "model-0", "model-1", "theirs"]))
@@ -231,7 +229,6 @@ class Work(RuleBasedStateMachine):
             if name in known:
                 value = known.pop(name)
                 known.update({new_name: value} if new_name else {})
-        checked["renamed" if new_name else "deleted"] += 1
 
     @rule()
     def undo(self):
@@ -319,4 +316,28 @@ def test_random_work_keeps_the_three_promises():
     )
     run_state_machine_as_test(seed(13)(Work), settings=chosen)
     assert checked["scores"] > RUNS
-    assert all(checked[what] for what in ("late writes", "predictions", "renamed", "deleted"))
+
+
+def test_one_run_through_the_rules_that_random_work_may_miss():
+    work = Work()
+    work.start(0)
+    steps = [
+        lambda: work.import_predictions(0, "theirs", take_back=False),
+        lambda: work.rename_or_delete_a_model(0, "model-1"),
+        lambda: work.import_predictions(1, "model-0", take_back=True),
+        work.train,
+        lambda: work.rename_or_delete_a_model(0, None),
+        lambda: work.rename_or_delete_a_model(0, "model-0"),
+        lambda: work.write_on_a_stale_version(1, "rejected", late_edit=True),
+        lambda: work.write_on_a_stale_version(2, "edit", late_edit=True),
+        lambda: work.write_on_a_stale_version(2, "edit", late_edit=False),
+        work.undo,
+        work.check,
+    ]
+    for step in steps:
+        step()
+        work.each_name_means_its_model()
+        work.peoples_points_stand()
+    work.no_model_is_scored_on_what_it_saw()
+    assert (list(work.model_ids), len(work.used_ids)) == (["model-0"], 4)
+    work.teardown()

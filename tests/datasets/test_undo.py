@@ -1,5 +1,8 @@
 """One log holds every change, and one undo takes any of them back."""
 
+import random
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
@@ -7,6 +10,7 @@ from curator_app.workflows.datasets import copy_actions, correcting, duplicates,
 from curator_app.workflows.datasets.splitting import SplitRequest, split_photos
 from curator_app.workflows.labels.reviewing import Reviewer
 from db import models, outside
+from db.changes import Version
 from landmarks.errors import CuratorError
 from tests import made_up
 from tests.datasets.people import bring, held_back, sides, write_copy, write_people
@@ -112,3 +116,41 @@ def test_copies_that_were_told_apart_are_copies_again_after_an_undo(empty, tmp_p
     assert held_back(empty) == []
     undoing.undo(empty)
     assert (held_back(empty), len(duplicates.list_groups(empty))) == (["p1.jpg"], 1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_reviewers_undos_only_ever_reverse_their_own_latest_write(empty, folder, seed):
+    """Each face has a stack of the writes that made it. Versions are remembered, so many writes are late."""
+    bring(empty, folder)
+    rng = random.Random(seed)
+    people = [Reviewer(empty, name) for name in ("ann", "bob")]
+
+    def states():
+        return {row.id: (row.points.tobytes(), row.verdict) for row in rows_of(empty)}
+
+    stacks = {face: [(None, state)] for face, state in states().items()}
+    remembered = rows_of(empty)
+    for _ in range(50):
+        person = rng.choice(people)
+        before = states()
+        step = rng.choice(["edit", "judge", "undo", "undo", "redo"])
+        face = rng.choice(remembered[-6:])
+        seen = Version(face.annotation_id, face.verdict_id)
+        with suppress(CuratorError):  # a late verdict, or nothing to undo
+            if step == "edit":
+                person.edit(face.id, seen, face.points + rng.random(), face.box)
+            elif step == "judge":
+                verdict = "rejected" if before[face.id][1] == "accepted" else "accepted"
+                person.judge({face.id: seen}, verdict)
+            else:
+                getattr(person, step)()
+        for key, state in states().items():
+            if state == before[key]:
+                continue
+            if step == "undo":
+                assert (stacks[key].pop()[0], state) == (person.name, stacks[key][-1][1])
+            else:
+                assert step == "redo" or before[key] == (face.points.tobytes(), face.verdict)
+                stacks[key].append((person.name, state))
+        remembered += rows_of(empty)
+    assert undoing.undo(empty)["kept"] == sum(len(stack) > 1 for stack in stacks.values())

@@ -42,7 +42,12 @@ def test_each_filter_narrows_the_gallery_and_goes_into_the_address(scored, open_
         assert f"**{len(rows_of(scored, **where))} faces" in page.text("markdown")
     page.set("review-datasets", ["dark"])
     page.set("review-fields", "camera=051")
-    assert {"dataset", "conflicts", "field", "tag"} <= page.app.query_params.keys() and "yaw" not in page.app.query_params
+    assert {
+        "dataset",
+        "conflicts",
+        "field",
+        "tag",
+    } <= page.app.query_params.keys() and "yaw" not in page.app.query_params
 
 
 def test_wrong_addresses_are_explained(scored, open_page):
