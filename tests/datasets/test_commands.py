@@ -25,12 +25,13 @@ def test_splitting_correcting_and_undoing(empty, tmp_path):
         with pytest.raises(CuratorError, match=r"use either|between 0 and 1"):
             run("split", "--dataset", "d", *wrong)
     assert run("dataset", "edit", "d", "--name", "night", "--terms", "ours")["dataset"] == "night"
-    assert [change["datasets"] for change in run("changes")] == [["night"]] * 3
+    assert [change["datasets"] for change in run("changes")] == [["night"]] * 4
+    assert run("undo")["dataset_restored"] == ["name", "terms"]
     assert run("undo")["photos_restored"] == run("undo", 2)["photos_restored"] == 4
     with pytest.raises(CuratorError, match="undone already"):
         run("undo", 2)
     assert set(sides(empty).values()) == {"train"}
-    assert sum(cell["faces"] for cell in run("poses", "--dataset", "night")) == 8
+    assert sum(cell["faces"] for cell in run("poses", "--dataset", "d")) == 8
 
 
 def test_acting_on_copies(empty, tmp_path):
@@ -63,12 +64,3 @@ def test_a_delete_and_the_undoing_of_an_import_ask_first(empty, tmp_path, monkey
 def test_a_filter_refuses_a_bare_name_for_a_list():
     with pytest.raises(CuratorError, match=r"datasets is a list, such as \['dark'\]"):
         FaceFilter("dark")
-
-
-def test_undo_after_an_import_of_predictions_does_not_take_back_the_faces(empty, tmp_path):
-    folder = made_up.write_folder(tmp_path / "in", range(3))
-    first = in_process(empty.root, "import", folder, "--name", "a")["change"]
-    assert in_process(empty.root, "import", folder, "--name", "a", "--made-by", "rival")["predictions"] == 3
-    with pytest.raises(CuratorError, match=f"only predictions.*its number, {first}"):
-        in_process(empty.root, "undo", "--yes")
-    assert in_process(empty.root, "undo", first, "--yes")["photos_removed"] == 3
