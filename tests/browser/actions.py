@@ -116,6 +116,16 @@ def jobs_held(workspace):
         yield requests
 
 
+# It polls inside the page, since a round trip for each look would cost more than the save.
+_UNTIL_SAVED = """async ({ editor }) => {
+  for (const end = performance.now() + 90000; performance.now() < end; ) {
+    const isShown = editor.ready || (editor.lineup.exhausted && !editor.lineup.current);
+    if (isShown && editor.$("saved").textContent === "Saved") return true;
+    await new Promise((resume) => setTimeout(resume, 5));
+  }
+}"""
+
+
 class Editor:
     def __init__(self, page, address=None):
         self.page, self.canvas = page, page.locator("canvas#canvas[data-face]")
@@ -128,8 +138,7 @@ class Editor:
 
     def wait(self):
         """Until the face has been painted, and everything has been saved."""
-        until(lambda: self.ask("editor.ready || (editor.lineup.exhausted && !editor.lineup.current)"))
-        expect(self.page.locator("#saved")).to_have_text("Saved")
+        assert self.canvas.evaluate(_UNTIL_SAVED), "gave up waiting for the editor"
 
     def keys(self, *keys):
         for key in keys:
