@@ -18,6 +18,7 @@ from tests.pipeline.conftest import write_video
 from tests.schemes import gazing
 from tests.schemes.conftest import PHOTOS
 from tests.schemes.gazing import PUPILS
+from training import load_student
 
 CHIN = 8
 
@@ -48,7 +49,7 @@ def moved(row, index, by):
     return points
 
 
-def test_corrections_improve_the_unreviewed_labels_and_no_others(photos):
+def test_corrections_improve_the_unreviewed_labels_and_no_others(photos, tiny_presets, tmp_path):
     assert with_pupils(photos) == {"scheme": "gaze", "teacher": "gaze-teacher-1", "relabelled": PHOTOS}
     assert {(row.scheme, row.confidence, row.made_by) for row in rows_of(photos)} == {("gaze", 0, "gaze-teacher-1")}
 
@@ -65,6 +66,12 @@ def test_corrections_improve_the_unreviewed_labels_and_no_others(photos):
     assert {row.id for row in redone} == {row.id for row in others}
     assert gazing.pupil_error(redone) < 0.6 * gazing.pupil_error(others)
     assert all(row.confidence > 0.5 and not row.by_people.any() for row in redone)
+
+    in_process(photos.root, "train", "lbf", "--name", "s")
+    in_process(photos.root, "export-model", "s", "--out", tmp_path / "s.lcm")
+    image, truth = gazing.face(100)
+    misses = np.linalg.norm(load_student(tmp_path / "s.lcm").predict(image, bounding_box(truth)) - truth, axis=1)
+    assert misses[PUPILS].max() < 0.3 * np.linalg.norm(truth[68] - truth[69])
 
     again = in_process(photos.root, "learn")
     assert (again["teacher"], again["promoted"]) == ("gaze-teacher-2", False)
