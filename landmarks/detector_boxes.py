@@ -7,6 +7,7 @@ from landmarks.geometry import box_around, box_centre, box_sides
 
 STRIDE = 8  # pixels between the cells of our detector's heatmap
 SMALLEST, TYPICAL, LARGEST = 22, 34, 54  # the face sizes that one level of its pyramid covers
+PLAIN_SIDE = 192  # of the input of its fixed-size graph
 LOG_OFFSET = 6  # it sees ln(grey + 6), which keeps the noise of the darkest levels small
 
 # The shift of the centre, then the stretch of the sides, both in the detector's own widths and heights.

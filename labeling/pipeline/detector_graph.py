@@ -7,12 +7,11 @@ import numpy as np
 import onnx
 from onnx import ModelProto
 
-from landmarks.detector_boxes import LARGEST, LOG_OFFSET, MAPPINGS, SMALLEST, STRIDE, TYPICAL
+from landmarks.detector_boxes import LARGEST, LOG_OFFSET, MAPPINGS, PLAIN_SIDE, SMALLEST, STRIDE, TYPICAL
 from training.export.onnx_graph import Graph, Tensor, concat, degrees_of, floats, integers
 
-PLAIN_SIDE = 192  # of the fixed-size graph's input
-MIN_SCORE = 0.12  # low, since a landmark model verifies each detection
-NMS_IOU = 0.4
+_MIN_SCORE = 0.12  # low, since a landmark model verifies each detection
+_NMS_IOU = 0.4
 _MAX_DETECTIONS = 300
 _MAX_ENLARGEMENT = 2
 _COLUMNS = 7  # of a detection: x0, y0, x1, y1, the cosine and sine of its roll, and its score
@@ -57,7 +56,7 @@ def _peaks(network: ModelProto, level: Tensor, picture_sides: Tensor) -> Tensor:
     """One level's (N, 7) local maxima."""
     maps = level.graph.embed(network, (level + LOG_OFFSET).op("Log"))["maps"]
     scores = maps.slice(0, 1, axis=1).op("Sigmoid")
-    is_peak = scores.equals(scores.op("MaxPool", kernel_shape=[3, 3], pads=[1] * 4)) & (scores > MIN_SCORE)
+    is_peak = scores.equals(scores.op("MaxPool", kernel_shape=[3, 3], pads=[1] * 4)) & (scores > _MIN_SCORE)
     cells = is_peak.op("Squeeze", integers(0, 1)).op("NonZero", dtype=np.int64).transposed()
     peaks = maps.op("Squeeze", integers(0)).op("Transpose", perm=[1, 2, 0]).op("GatherND", cells)
 
@@ -116,7 +115,7 @@ def _whole(search: Callable[[Tensor, Tensor], Tensor]) -> bytes:
 
     boxes = found.slice(0, 4, axis=1).op("Unsqueeze", integers(0))
     scores = found.slice(6, 7, axis=1).transposed().op("Unsqueeze", integers(0))
-    chosen = boxes.op("NonMaxSuppression", scores, integers(_MAX_DETECTIONS), [NMS_IOU], dtype=np.int64)
+    chosen = boxes.op("NonMaxSuppression", scores, integers(_MAX_DETECTIONS), [_NMS_IOU], dtype=np.int64)
     found = found.take(chosen.take(np.array(2), axis=1))
     cosine, sine, score = (found.take(np.array(column), axis=1) for column in (4, 5, 6))
     graph.output("boxes", found.slice(0, 4, axis=1), ["faces", 4])

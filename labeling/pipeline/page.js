@@ -20,12 +20,29 @@ function draw(face) {
   const width = Math.max(1, canvas.width / 500);
   Object.assign(context, { strokeStyle: COLOUR, fillStyle: COLOUR, lineWidth: width });
   context.beginPath();
+  const inSight = (index) => !face.hidden?.[index];
+  const place = (index) => face.points[index].map((value) => value + 0.5);
   for (const line of landmarks.lines) {
-    context.moveTo(...face.points[line[0]].map((value) => value + 0.5));
-    for (const index of line) context.lineTo(...face.points[index].map((value) => value + 0.5));
+    line.forEach((index, at) => {
+      if (at && inSight(index) && inSight(line[at - 1])) context.lineTo(...place(index));
+      else context.moveTo(...place(index));
+    });
   }
   context.stroke();
-  for (const [x, y] of face.points) context.fillRect(x + 0.5 - width, y + 0.5 - width, 2 * width, 2 * width);
+  for (const [x, y] of [...face.points.keys()].filter(inSight).map(place)) {
+    context.fillRect(x - width, y - width, 2 * width, 2 * width);
+  }
+}
+
+function signalsRow(face, at) {
+  const angles = face.pose?.map((angle) => `${Math.round(angle)}°`) ?? ["–", "–", "–"];
+  const openness = [...(face.eyeOpenness ?? [null, null]), face.mouthOpenness].map((value) => {
+    if (value === null) return "–";
+    return Number.isNaN(value) ? "hidden" : value.toFixed(2);
+  });
+  const row = document.createElement("tr");
+  for (const text of [face.id ?? at + 1, ...angles, ...openness]) row.insertCell().textContent = text;
+  return row;
 }
 
 async function show(source, width, height, find) {
@@ -40,6 +57,8 @@ async function show(source, width, height, find) {
   Object.assign(canvas, { width: picture.width, height: picture.height, hidden: false });
   context.putImageData(picture, 0, 0);
   faces.forEach(draw);
+  element("signals").hidden = false;
+  element("faces").replaceChildren(...faces.map(signalsRow));
   say(`${faces.length} ${faces.length === 1 ? "face" : "faces"} in ${milliseconds.toFixed(0)} ms`);
   canvas.dispatchEvent(new CustomEvent("faces", { detail: { faces, picture } }));
 }

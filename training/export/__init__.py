@@ -33,7 +33,7 @@ FORMATS = {
     for format in (
         ExportFormat(
             "onnx",
-            "the whole pipeline for Python, browsers and phones",
+            "the whole pipeline for Python and browsers, and its graphs for other runtimes",
             "onnx_student",
             (".onnx",),
             "a student with the native target and a confidence",
@@ -41,7 +41,7 @@ FORMATS = {
         ),
         ExportFormat(
             "c",
-            "one C99 file with no dependency",
+            "one small C99 file with no dependency, and its weights",
             "c_source",
             (".c", ".h"),
             "an ERT or LBF trained with --target native",

@@ -125,6 +125,10 @@ def signals_graph(scheme: Scheme, mean_face: bool, hidden_points: bool) -> bytes
     )
 
 
-def signals_of(student: Student) -> bytes:
+def may_use_mean_face(student: Student) -> bool:
     """A student that was trained without the research-only mean face ships without it, and so with no pose."""
-    return signals_graph(student.scheme, student.info.get("mean_face", True), student.tags.hidden_points)
+    return bool(student.info.get("mean_face", True))
+
+
+def signals_of(student: Student) -> bytes:
+    return signals_graph(student.scheme, may_use_mean_face(student), student.tags.hidden_points)

@@ -87,14 +87,17 @@ def _with_every_input(network: bytes) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def write_graphs(folder: Path, scheme: Scheme, graphs: dict[str, bytes]) -> list[Path]:
-    """These graphs by their file names, the smoother, and what the points are called and how they are joined."""
-    layout = json.dumps({"names": scheme.points, "lines": scheme.lines}).encode()
-    files = graphs | {"smoother.onnx": smoother_graph(scheme), "points.json": layout}
+def write_files(folder: Path, files: dict[str, bytes]) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         (folder / name).write_bytes(content)
     return [folder / name for name in files]
+
+
+def write_graphs(folder: Path, scheme: Scheme, graphs: dict[str, bytes]) -> list[Path]:
+    """These graphs by their file names, the smoother, and what the points are called and how they are joined."""
+    layout = json.dumps({"names": scheme.points, "lines": scheme.lines}).encode()
+    return write_files(folder, graphs | {"smoother.onnx": smoother_graph(scheme), "points.json": layout})
 
 
 def write(student: CascadeStudent | CnnStudent, folder: Path) -> list[Path]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,17 +13,22 @@ from curator_app.workflows.models.kinds import KINDS
 from curator_app.workflows.models.lineage import card_terms
 from curator_app.workflows.models.resolved import ResolvedModel
 from db.workspace import Workspace
-from landmarks.detector_boxes import MAPPINGS
+from labeling import is_yunet
+from landmarks import detector_boxes
+from landmarks.vocabulary import ModelKind
+from training.cnn import settings as cnn_settings
+from training.export import NATIVE, ExportFormat
+from curator_app.workflows.models import registry
+from curator_app.workflows.shipping.formats import formats_of
 from training.export.c_source import c_name
 from training.export.templates import render
 from training.progress import Progress, silent
 from training.student import Student
 
 _SEAL = "\n<!-- SHA-256 of the text above: {} -->\n"
-# Cards of the first release had no seal and listed no files.
-_FIRST_CARD = re.compile(r"# .*\n\nAn (ERT|LBF) landmark model with .* made with Landmark Curator [\d.]+:\n")
-_FIRST_HEADER = re.compile(
-    r"/\* A facial-landmark model exported by Landmark Curator\..*\n(.*\n){19}#endif\n",
+_YUNET_TERMS = (
+    "It is YuNet, by Wu, Peng and Yu (2023), from the file that was given for this export. Its authors' licence "
+    "applies. Nothing of Landmark Curator's own detector is in this folder."
 )
 
 
@@ -42,6 +47,26 @@ def file_stem(model: ResolvedModel) -> str:
 
 
 @dataclass(frozen=True)
+class ShippedDetector:
+    """The detector that goes into an ONNX folder."""
+
+    name: str
+    file: Path
+    terms: str
+
+    @classmethod
+    def named(cls, workspace: Workspace, name: str) -> "ShippedDetector":
+        """One of ours by its name or its file, or YuNet's file or folder."""
+        from labeling.detector import detector_file
+
+        file = detector_file(registry.detector_path(workspace, name))
+        if is_yunet(file):
+            return cls(file.name, file, _YUNET_TERMS)
+        model = registry.resolve(workspace, name, ModelKind.DETECTOR)
+        return cls(short_name(model), file, card_terms(workspace, model))
+
+
+@dataclass(frozen=True)
 class Card:
     """What a model's cards have in common, in whatever format it is exported."""
 
@@ -49,19 +74,16 @@ class Card:
     figures: Sequence[ScoreRow]
     notes: Sequence[str]  # on the figures
     terms: str
-    detector: ResolvedModel | None = None
-    detector_terms: str = ""
 
     @classmethod
-    def of(
-        cls, workspace: Workspace, model: ResolvedModel, detector: ResolvedModel | None, progress: Progress
-    ) -> "Card":
+    def of(cls, workspace: Workspace, model: ResolvedModel, progress: Progress) -> "Card":
         figures, notes = card_scores(workspace, model, progress) if KINDS[model.kind].load else ([], [])
-        detector_terms = card_terms(workspace, detector) if detector else ""
-        return cls(model, figures, notes, card_terms(workspace, model), detector, detector_terms)
+        return cls(model, figures, notes, card_terms(workspace, model))
 
-    def text(self, usage: str, file: Path, files: Sequence[Path] = ()) -> str:
-        """`usage` names the part of `usage.md.jinja` that says how to run `file`."""
+    def text(
+        self, usages: Mapping[str, Path], files: Sequence[Path] = (), detector: ShippedDetector | None = None
+    ) -> str:
+        """`usages` maps parts of `usage.md.jinja` to the file that each says how to run."""
         loaded = self.model.load() if KINDS[self.model.kind].load else None
         return render(
             "card.md.jinja",
@@ -70,32 +92,34 @@ class Card:
             version=__version__,
             scheme=loaded.scheme if loaded else None,
             student=loaded if isinstance(loaded, Student) else None,
-            usage=usage,
-            file=file.name,
-            c_name=c_name(file),
-            boxes=MAPPINGS,
+            seed=self.model.info.get("settings", {}).get("seed"),
+            usages=[(usage, file.name, c_name(file)) for usage, file in usages.items()],
+            boxes=detector_boxes,
+            cnn=cnn_settings,
             figures=self.figures,
             notes=self.notes,
             terms=self.terms,
-            detector=short_name(self.detector) if self.detector else None,
-            detector_terms=self.detector_terms,
+            detector=detector.name if detector else None,
+            detector_terms=detector.terms if detector else None,
             files=[(path.name, path.stat().st_size, _digest(path.read_bytes())) for path in files],
         )
 
-    def write(self, path: Path, usage: str, files: Sequence[Path]) -> Path:
-        content = self.text(usage, files[0], files).encode()
+    def write(self, path: Path, usage: str, files: Sequence[Path], detector: ShippedDetector | None = None) -> Path:
+        content = self.text({usage: files[0]}, files, detector).encode()
         path.write_bytes(content + _SEAL.format(_digest(content)).encode())
         return path
 
 
-def native_usage(model: ResolvedModel) -> str:
-    return "native" if model.is_student else str(model.kind)
+def usage_of(model: ResolvedModel, format: ExportFormat) -> str:
+    """The part of `usage.md.jinja` for a model in a format."""
+    return str(model.kind) if format is NATIVE and not model.is_student else format.name
 
 
 def card_text(workspace: Workspace, model: ResolvedModel, progress: Progress = silent) -> str:
-    """The card of the model's own file, in Markdown."""
-    file = Path(f"{file_stem(model)}.lcm")
-    return Card.of(workspace, model, None, progress).text(native_usage(model), file)
+    """The model's card in Markdown, with an example for each of its formats."""
+    stem = file_stem(model)
+    usages = {usage_of(model, format): Path(stem + format.suffixes[0]) for format in formats_of(model) or [NATIVE]}
+    return Card.of(workspace, model, progress).text(usages)
 
 
 def we_wrote(file: Path, card: Path) -> bool:
@@ -103,8 +127,6 @@ def we_wrote(file: Path, card: Path) -> bool:
     if not card.is_file() or not file.is_file():
         return False
     text = card.read_text("utf-8", errors="replace")
-    if _FIRST_CARD.match(text):
-        return file == card or bool(_FIRST_HEADER.fullmatch(file.read_text("utf-8", errors="replace")))
     if file != card:
         return _digest(file.read_bytes()) in text
     above = text[: -len(_SEAL.format(_digest(b"")))]

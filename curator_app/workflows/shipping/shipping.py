@@ -11,7 +11,8 @@ from curator_app.workflows.models.kinds import KINDS, library_of
 from curator_app.workflows.models.outputs import check_writable, place_together
 from curator_app.workflows.models.resolved import ResolvedModel
 from curator_app.workflows.request import Request
-from curator_app.workflows.shipping.cards import Card, file_stem, native_usage, short_name, we_wrote
+from curator_app.workflows.shipping.cards import Card, ShippedDetector, file_stem, short_name, usage_of, we_wrote
+from curator_app.workflows.shipping.formats import formats_of, refusal_of
 from db.workspace import Workspace
 from landmarks.errors import CuratorError
 from landmarks.files import expanded, write_whole
@@ -23,6 +24,7 @@ from training.progress import Progress, silent
 from training.student import Student
 
 _FOLDER_CARD = "card.md"
+_IN_SOME_FOLDERS = ("detector_plain.onnx", "detector_licence.txt", "student_plain.onnx")
 # A name that ends so promises a format that we never write.
 _FOREIGN_SUFFIXES = (".tflite", ".pt", ".pth", ".pb", ".h5", ".mlmodel", ".mlpackage", ".ort", ".task", ".npz", ".pkl")
 
@@ -34,27 +36,13 @@ class ShipRequest(Request):
     name: str
     format: str | None  # a name in `FORMATS`, or `EVERYTHING`; None for the one that `out`'s suffix promises
     out: str
-    detector: str = "detector"  # the one that goes into an ONNX pipeline
+    detector: str = "detector"  # the one that goes into an ONNX folder: one of ours, or YuNet's file
 
 
 class ShipResult(TypedDict):
     model: str
     format: str
     files: list[str]
-
-
-def _refusal(model: ResolvedModel, format: ExportFormat) -> str | None:
-    if library_of(model.path):
-        return f"{model.path.name} is another library's file already, and cannot be converted"
-    if model.is_student:
-        return format.refusal(cast(Student, model.load()))
-    if format is not NATIVE:
-        return f"only students export as {format.name}; a {KINDS[model.kind].title} exports as native, to a .lcm file"
-    return None
-
-
-def formats_of(model: ResolvedModel) -> list[ExportFormat]:
-    return [format for format in FORMATS.values() if not _refusal(model, format)]
 
 
 def _promised_by(out: Path) -> str | None:
@@ -69,7 +57,7 @@ def _checked_format(model: ResolvedModel, asked: str | None, out: Path) -> str:
     promised = _promised_by(out)
     name = asked or promised or NATIVE.name
     format = NATIVE if name == EVERYTHING else format_named(name)
-    if refusal := _refusal(model, format):
+    if refusal := refusal_of(model, format):
         raise CuratorError(refusal)
     if format.is_pipeline:
         if promised or out.is_file():
@@ -82,30 +70,38 @@ def _checked_format(model: ResolvedModel, asked: str | None, out: Path) -> str:
     return name
 
 
-def _write(workspace: Workspace, card: Card, format: ExportFormat, path: Path) -> list[Path]:
-    """One format's files at a path in a scratch folder, with the card last."""
-    model = card.model
+def _model_files(workspace: Workspace, model: ResolvedModel, format: ExportFormat, path: Path) -> list[Path]:
     if format is NATIVE:
         write_whole(path, model.path.read_bytes())
-        files = [path]
         add_to_info(path, recognising.training_header(workspace, model))
-        return [*files, card.write(path.with_name(f"{path.name}.md"), native_usage(model), files)]
-    files = export_student(cast(Student, model.load()), format.name, path)
-    if not (format.is_pipeline and card.detector):
-        return [*files, card.write(path.with_name(f"{path.name}.md"), format.name, files)]
+        return [path]
+    if model.is_student:
+        return export_student(cast(Student, model.load()), format.name, path)
+    from labeling.pipeline import teacher_graph
+    from labeling.teacher import Teacher
+
+    return teacher_graph.write(cast(Teacher, model.load()), path)
+
+
+def _write(workspace: Workspace, card: Card, detector: ShippedDetector, format: ExportFormat, path: Path) -> list[Path]:
+    """One format's files at a path in a scratch folder, with the card last."""
+    files = _model_files(workspace, card.model, format, path)
+    usage = usage_of(card.model, format)
+    if not format.is_pipeline:
+        return [*files, card.write(path.with_name(f"{path.name}.md"), usage, files)]
     from labeling.pipeline.exporting import add_pipeline
 
-    files += add_pipeline(path, card.detector.path)
-    return [*files, card.write(path / _FOLDER_CARD, format.name, files)]
+    files += add_pipeline(path, detector.file)
+    return [*files, card.write(path / _FOLDER_CARD, usage, files, detector)]
 
 
-def _write_everything(workspace: Workspace, card: Card, scratch: Path) -> Path:
+def _write_everything(workspace: Workspace, card: Card, detector: ShippedDetector, scratch: Path) -> Path:
     """A zip with a folder for each format that the model has."""
     stem = file_stem(card.model)
     for format in formats_of(card.model):
         folder = scratch / "formats" / format.name
         folder.mkdir(parents=True)
-        _write(workspace, card, format, folder if format.is_pipeline else folder / (stem + format.suffixes[0]))
+        _write(workspace, card, detector, format, folder if format.is_pipeline else folder / (stem + format.suffixes[0]))
     return Path(shutil.make_archive(str(scratch / "all"), "zip", scratch / "formats"))
 
 
@@ -130,16 +126,20 @@ def export_model(workspace: Workspace, request: ShipRequest, progress: Progress 
     model = registry.resolve(workspace, request.name)
     out = expanded(request.out).absolute()
     name = _checked_format(model, request.format, out)
-    detector = registry.resolve(workspace, request.detector, ModelKind.DETECTOR)
-    card = Card.of(workspace, model, detector, progress)
+    detector = ShippedDetector.named(workspace, request.detector)
+    card = Card.of(workspace, model, progress)
     progress(0.9, "Writing the files")
     with workspace.scratch() as scratch:
         if name == EVERYTHING:
-            made = {out: _write_everything(workspace, card, scratch)}
+            made = {out: _write_everything(workspace, card, detector, scratch)}
         else:
-            files = _write(workspace, card, FORMATS[name], scratch / (out.name or "model"))
+            files = _write(workspace, card, detector, FORMATS[name], scratch / (out.name or "model"))
             folder = out if FORMATS[name].is_pipeline else out.parent
             made = {folder / file.name: file for file in files}
         _check_ours(made, out)
+        # An earlier export's files would keep their terms in a folder whose card no longer states them.
+        earlier = [out / file for file in _IN_SOME_FOLDERS if we_wrote(out / file, out / _FOLDER_CARD)]
         place_together(made)
+    for file in set(earlier) - set(made):
+        file.unlink()
     return ShipResult(model=short_name(model), format=name, files=list(map(str, made)))
