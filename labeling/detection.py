@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from labeling.finds import load_detector  # noqa: F401
 from labeling.pipeline.face_landmarks import Detection, Detector, Face, Fit, detections_in, verified
 from labeling.teacher import Looks, Teacher, TeacherPrediction
 from landmarks.arrays import Array

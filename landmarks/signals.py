@@ -22,10 +22,10 @@ _VIEWS = 3000  # over the whole sphere, about 3.7 degrees apart
 _LEAST_EXTENT = (0.5, 0.5, 0.25)  # eye distances across, up and deep; smaller sets of points cannot tell the pose
 
 # The gaps that read 0 and 1, in lengths of the nose, which neither shortens as the head turns nor moves with speech.
-_EYE_RANGE = (0.05, 0.19)
+_EYE_RANGE = (0.045, 0.17)
 _MOUTH_RANGE = (0.03, 0.7)
 # A nose's length in widths of the eye and of the mouth, for schemes that have no nose.
-_NOSE_IN_EYE_WIDTHS = 1.67
+_NOSE_IN_EYE_WIDTHS = 1.9
 _NOSE_IN_MOUTH_WIDTHS = 0.86
 
 # Degrees of yaw from which a point on the far side is out of sight, as MERL-RAV's training labels have it.

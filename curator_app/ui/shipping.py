@@ -12,8 +12,8 @@ from curator_app.ui.widgets import Visit, explain, plain, refuse, table
 from curator_app.workflows.evaluation.trying import Trial, try_model
 from curator_app.workflows.models.kinds import KINDS
 from curator_app.workflows.models.resolved import ResolvedModel
-from curator_app.workflows.shipping.shipping import ShipRequest
 from curator_app.workflows.shipping.formats import formats_of
+from curator_app.workflows.shipping.shipping import ShipRequest
 from landmarks.errors import CuratorError
 from landmarks.wording import counted
 from training.export import EVERYTHING

@@ -1,111 +1,13 @@
-"""The exported page in Chromium, and the app's pages for tracking, shipping and trying a model."""
+"""What needs a browser on the app's pages for tracking and trying a model: uploads, playback and the webcam."""
 
-import io
-import shutil
-import threading
-import zipfile
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-
-import cv2
-import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from labeling import load_pipeline
 from landmarks.images import encode_image
-from tests.browser.actions import download, press, settle, view
+from tests.browser.actions import press, settle
 from tests.browser.warm import warm_app
-from tests.helpers import ROOT, chromium
-from tests.pipeline.conftest import miss, scene, write_video
-
-RUNTIME = ROOT / "node_modules/onnxruntime-web"
-SIZE = (320, 240)
-
-# Keeps what the page reports, with each picture that it saw.
-RECORD = """() => {
-  window.seen = [];
-  document.getElementById("view").addEventListener("faces", ({ detail: { faces, picture } }) => {
-    window.seen.push({ faces, height: picture.height, pixels: picture.data });
-  });
-}"""
-RECORDED = """(count) => window.seen.slice(0, count).map(({ pixels, ...rest }) => (
-  { ...rest, pixels: Array.from(pixels, (byte) => byte.toString(16).padStart(2, "0")).join("") }
-))"""
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    """Its webcam shows a face that sways."""
-    camera = tmp_path_factory.mktemp("camera") / "clip.y4m"
-    frames = (cv2.cvtColor(scene((1, 50 + 12 * np.sin(at / 8)), size=SIZE), cv2.COLOR_RGB2YUV_I420) for at in range(50))
-    camera.write_bytes(
-        b"YUV4MPEG2 W320 H240 F25:1 C420jpeg\n" + b"".join(b"FRAME\n" + frame.tobytes() for frame in frames)
-    )
-    fake = [
-        "--use-fake-ui-for-media-stream",
-        "--use-fake-device-for-media-stream",
-        f"--use-file-for-fake-video-capture={camera}",
-    ]
-    with chromium(*fake) as started:
-        yield started
-
-
-@pytest.fixture
-def site(exported, tmp_path):
-    folder = shutil.copytree(exported, tmp_path / "site")
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
-        threading.Thread(target=server.serve_forever).start()
-        yield folder, f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-def recorded(page, count):
-    page.wait_for_function(f"window.seen.length >= {count}")
-    return [
-        (np.frombuffer(bytes.fromhex(seen["pixels"]), np.uint8).reshape(seen["height"], -1, 4), seen["faces"])
-        for seen in page.evaluate(RECORDED, count)
-    ]
-
-
-def test_the_exported_page_gives_our_points_on_a_webcam_and_a_photo(page, site):
-    if not RUNTIME.exists():
-        pytest.skip("needs onnxruntime-web: run `npm install`")
-    folder, url = site
-    page.goto(url)
-    expect(page.get_by_role("status")).to_contain_text("Could not start")
-    expect(page.get_by_text("npm install")).to_be_visible()
-    (folder / "node_modules").symlink_to(RUNTIME.parent)
-    page.reload()
-    expect(page.get_by_role("status")).to_have_text("Ready")
-
-    page.evaluate(RECORD)
-    page.get_by_role("button", name="Use the webcam").click()
-    page.wait_for_function("window.seen.length >= 12")
-    page.get_by_role("button", name="Stop").click()
-    ours = load_pipeline()
-    misses = []
-    for frame, (face,) in recorded(page, 12):
-        (expected,) = ours.track(frame)
-        assert face["id"] == expected.id
-        misses.append(miss(face["points"], expected.points))
-    # WebAssembly's last digit now and then sends a tree down another path, and later frames carry that on. One grey
-    # level of noise moves our own points by up to 1.3. The photos below check that the arithmetic is the same.
-    assert max(misses) < 2.5
-
-    sideways = np.ascontiguousarray(np.rot90(scene((2, 0), size=SIZE)))
-    page.reload()
-    expect(page.get_by_role("status")).to_have_text("Ready")
-    page.evaluate(RECORD)
-    choose = page.get_by_label("Or a photo or a video").set_input_files
-    misses = []
-    for number, photo in enumerate([sideways, *(scene((number, 50), size=SIZE) for number in range(7))]):
-        choose({"name": f"{number}.png", "mimeType": "image/png", "buffer": encode_image(photo, ".png")})
-        _, (face,) = recorded(page, number + 1)[-1]
-        misses.append(miss(face["points"], ours.detect(photo)[0].points))
-    assert np.median(misses) < 0.01 and max(misses) < 2.5
-    choose({"name": "a.mp4", "mimeType": "video/mp4", "buffer": b"no video"})
-    expect(page.get_by_role("status")).to_contain_text("a.mp4 could not be used")
+from tests.browser.webcam import SIZE, browser  # noqa: F401
+from tests.pipeline.conftest import scene, write_video
 
 
 @pytest.fixture(scope="module")
@@ -135,15 +37,3 @@ def test_models_tries_a_photo_and_the_webcam(page, app):
     page.wait_for_function("document.querySelector('video')?.currentTime > 0.2")
     press(page, "Take Photo")
     expect(page.get_by_text("student found 1 face.")).to_be_visible()
-
-
-def test_models_ships_one_download(small, visit, page):
-    visit(small, "models?view=Try")
-    view(page, "Ship")
-    press(page, "Export")
-    names = zipfile.ZipFile(io.BytesIO(download(page, "Download mine.zip"))).namelist()
-    assert {"onnx/face_landmarks.py", "c/mine.h", "native/mine.lcm"} <= set(names)
-    link = page.get_by_role("link", name="Download mine.zip")
-    earlier = link.get_attribute("href")
-    press(page, "Export again")
-    expect(link).not_to_have_attribute("href", earlier)

@@ -4,10 +4,13 @@ import pytest
 
 from curator_app.workflows.shipping.shipping import ShipRequest, export_model
 from db.workspace import Workspace
+from labeling import load_pipeline
 from tests import made_up
 from tests.helpers import TINY
 from training.cascade.settings import preset
 from training.cascade.trainer import train_student
+
+STUDENTS = ("student", "student-cnn")
 
 
 def scene(*placed, size=(480, 240)):
@@ -32,12 +35,38 @@ def write_video(path, frames):
     return path
 
 
+def moving_face():
+    return np.array([scene((1, 3 * at), size=(224, 192)) for at in range(6)])
+
+
+def assert_agree(found, student, frames):
+    """`found` has another runtime's face, as a dictionary, for each frame as a photo and then for each as video.
+
+    A last digit now and then sends a cascade's tree down another path, and tracking carries that on. So most photos
+    must agree exactly, and all else to within the student's own noise.
+    """
+    ours = load_pipeline(student)
+    expected = [*map(ours.detect, frames), *map(ours.track, frames)]
+    gaps = []
+    for theirs, (face,) in zip(found, expected, strict=True):
+        assert (theirs.get("id"), theirs["hidden"]) == (face.id, face.hidden.tolist())
+        openness = np.subtract(
+            [*theirs["eye_openness"], theirs["mouth_openness"]], [*face.eye_openness, face.mouth_openness]
+        )
+        pose = np.subtract(theirs["pose"], face.pose)
+        gaps.append([miss(theirs["points"], face.points), np.abs(pose).max(), np.abs(openness).max()])
+    assert (np.median(gaps[: len(frames)], 0) < [0.01, 0.05, 0.005]).all()
+    assert (np.max(gaps, 0) < ([0.1, 0.5, 0.02] if student == "student-cnn" else [2.5, 4, 0.2])).all()
+
+
 @pytest.fixture(scope="session")
 def exported(tmp_path_factory):
-    """The shipped student's ONNX folder."""
-    root = tmp_path_factory.mktemp("exported")
-    export_model(Workspace(root / "workspace"), ShipRequest("student", "onnx", str(root / "pipeline")))
-    return root / "pipeline"
+    """A folder with each shipped student's ONNX folder, under its name."""
+    workspace = Workspace(tmp_path_factory.mktemp("exporting") / "workspace")
+    folder = tmp_path_factory.mktemp("exported")
+    for name in STUDENTS:
+        export_model(workspace, ShipRequest(name, "onnx", str(folder / name)))
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -30,9 +30,15 @@ from training.stability import jitter
 FACE = made_up.face(1)
 
 
-@pytest.fixture
-def pipeline():
+@pytest.fixture(scope="module")
+def shared_pipeline():
     return load_pipeline()
+
+
+@pytest.fixture
+def pipeline(shared_pipeline):
+    shared_pipeline.reset()
+    return shared_pipeline
 
 
 def test_a_photo_gives_its_faces_in_any_layout_of_pixels(pipeline):
@@ -53,9 +59,9 @@ def test_a_rolled_face_gets_its_own_points(pipeline, degrees):
 
 
 @given(st.integers(1, 70), st.integers(1, 70), st.sampled_from([1, 3, 4]), st.sampled_from([0, 255]))
-def test_black_or_noise_of_any_size_holds_no_face(height, width, channels, brightest):
+def test_black_or_noise_of_any_size_holds_no_face(shared_pipeline, height, width, channels, brightest):
     picture = np.random.default_rng(0).integers(0, brightest + 1, (height, width, channels), np.uint8)
-    assert load_pipeline().track(picture) == []
+    assert shared_pipeline.detect(picture) == []
 
 
 def test_bad_input_is_named(pipeline, tmp_path):
@@ -63,10 +69,16 @@ def test_bad_input_is_named(pipeline, tmp_path):
         pipeline.detect(np.zeros((9, 9)))
     with pytest.raises(ValueError, match=r"not \(3, 9, 9\)"):
         pipeline.track(np.zeros((3, 9, 9), np.uint8))
+    (junk := tmp_path / "other/junk.onnx").parent.mkdir()
+    junk.write_text("no graph")
+    (empty := junk.with_name("empty.onnx")).touch()
     for options, words in [
         ({"smoothing": -1}, "smoothing"),
         ({"min_face": 0}, "min_face"),
+        ({"focal": 0}, "focal"),
         ({"detector": tmp_path}, "no detector"),
+        ({"detector": junk}, "not a YuNet"),
+        ({"detector": empty}, "not a YuNet"),
     ]:
         with pytest.raises(CuratorError, match=words):
             load_pipeline(**options)

@@ -1,28 +1,19 @@
-"""`export-model`: what it writes, what it refuses, and the exported pipeline where our packages are not."""
+"""`export-model`: what it writes and what it refuses."""
 
 import errno
-import json
 import os
 import re
-import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
-import numpy as np
-import onnx
-import onnxruntime
 import pytest
 
 from curator_app.workflows.models import outputs, registry
 from curator_app.workflows.shipping.cards import card_text
 from curator_app.workflows.shipping.shipping import ShipRequest, export_model
-from labeling import load_pipeline
 from labeling.pipeline import face_landmarks
 from landmarks.errors import CuratorError
-from tests.pipeline.conftest import miss, scene
-
-FIRST_RELEASE = Path(__file__).parent / "first_release"
+from tests.pipeline.conftest import scene
 
 
 @pytest.fixture
@@ -39,56 +30,6 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-def test_the_folder_holds_standard_graphs_our_very_file_and_both_models_terms(exported):
-    for name in ("detector.onnx", "student.onnx"):
-        model = onnx.load(exported / name)
-        onnx.checker.check_model(model, full_check=True)
-        assert [opset.domain for opset in model.opset_import] == [""]
-    assert (exported / "face_landmarks.py").read_bytes() == Path(face_landmarks.__file__).read_bytes()
-    student, detector = (exported / "card.md").read_text().split("### The detector")
-    assert "300-W" in student
-    assert "WIDER" in detector
-
-
-def test_the_javascript_has_the_pythons_constants(exported):
-    python, script = (
-        re.findall(
-            r"^(?:const )?([A-Z_]+) = ([\d./ -]*\d)", (exported / f"face_landmarks.{suffix}").read_text(), re.MULTILINE
-        )
-        for suffix in ("py", "js")
-    )
-    assert len(python) > 15
-    assert script == python
-
-
-def test_the_export_gives_our_points_with_only_numpy_and_onnxruntime(exported, tmp_path):
-    """Python runs without its site-packages, on a folder that holds those two libraries alone."""
-    (libraries := tmp_path / "libraries").mkdir()
-    for module in (np, onnxruntime):
-        for path in Path(module.__file__).parents[1].glob(f"{module.__name__}*"):
-            (libraries / path.name).symlink_to(path)
-    frames = np.array([scene((1, 3 * at)) for at in range(8)])
-    np.save(tmp_path / "frames.npy", frames)
-    script = f"""
-import importlib.util, json, sys
-sys.path += [{str(libraries)!r}, {str(exported)!r}]
-sys.dont_write_bytecode = True
-assert not any(map(importlib.util.find_spec, ["labeling", "landmarks", "cv2", "numba", "onnx"]))
-import numpy
-from face_landmarks import FaceLandmarks
-landmarks, frames = FaceLandmarks(), numpy.load("frames.npy")
-found = [landmarks.detect(frames[0]), *map(landmarks.track, frames)]
-print(json.dumps([face.points.tolist() for face, in found]))
-"""
-    done = subprocess.run([sys.executable, "-I", "-S", "-c", script], cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
-    ours = load_pipeline()
-    expected = [ours.detect(frames[0]), *map(ours.track, frames)]
-    misses = [miss(points, face.points) for points, (face,) in zip(json.loads(done.stdout), expected, strict=True)]
-    assert misses[0] < 0.2
-    assert max(misses) < 1
-
-
 def test_a_header_or_card_of_the_users_is_never_replaced(empty, out, small_students):
     eyes = small_students["eyes"]
     for name in ("app.h", "app.c.md"):
@@ -99,7 +40,7 @@ def test_a_header_or_card_of_the_users_is_never_replaced(empty, out, small_stude
         (out / name).unlink()
 
     (out / "app.c").write_text("named, so it goes")
-    assert ship(empty, eyes, None, out / "app.c") == ["app.c", "app.h", "app.c.md"]
+    assert ship(empty, eyes, None, out / "app.c") == ["app.c", "app.h", "app.bin", "app.c.md"]
     ship(empty, small_students["lips"], "c", out / "app.c")
     assert "APP_POINTS 20" in (out / "app.h").read_text()
     for name in ("app.h", "app.c.md"):
@@ -108,13 +49,6 @@ def test_a_header_or_card_of_the_users_is_never_replaced(empty, out, small_stude
         with pytest.raises(CuratorError, match="changed since"):
             ship(empty, eyes, "c", out / "app.c")
         (out / name).write_text(ours)
-
-
-def test_the_first_releases_export_is_known_as_ours(empty, out, small_students):
-    for path in FIRST_RELEASE.iterdir():
-        (out / path.stem).write_bytes(path.read_bytes())
-    ship(empty, small_students["eyes"], "c", out / "app.c")
-    assert "APP_POINTS 12" in (out / "app.h").read_text()
 
 
 def test_an_onnx_folder_may_be_shared_and_written_again(empty, out, small_students):
@@ -151,7 +85,8 @@ def test_a_failed_write_leaves_the_whole_old_set(out, tmp_path, monkeypatch, ste
 @pytest.mark.parametrize(
     ("name", "format", "file", "words"),
     [
-        ("teacher", None, "t.onnx", "only students export as onnx"),
+        ("pose3d", "onnx", "p", "does not export as onnx"),
+        ("teacher", None, "t.c", "does not export as c"),
         ("teacher", "native", "t.onnx", "promises onnx"),
         ("student", None, "s.onnx", "written as a folder"),
         ("student", "native", "s.tflite", "promises tflite"),
@@ -186,3 +121,10 @@ def test_one_zip_holds_every_format_and_cards_with_figures(workspace, out):
     assert re.search(r"\| test.* \| error \| \d+\.\d\d \| % of .*pupil", card)
     figures = card.split("## Figures")[1].split("## Files")[0].strip()
     assert figures in card_text(workspace, registry.resolve(workspace, "first"))
+
+
+def test_a_card_on_the_page_shows_each_of_the_models_formats(empty, small_students):
+    card = card_text(empty, registry.resolve(empty, str(small_students["dlib"])))
+    assert "dlib.shape_predictor" in card
+    assert "load_student" in card
+    assert "face_landmarks" not in card

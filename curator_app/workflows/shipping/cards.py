@@ -9,17 +9,17 @@ from pathlib import Path
 from curator_app import __version__
 from curator_app.workflows.evaluation.figures import card_scores
 from curator_app.workflows.evaluation.scoring import ScoreRow
+from curator_app.workflows.models import registry
 from curator_app.workflows.models.kinds import KINDS
 from curator_app.workflows.models.lineage import card_terms
 from curator_app.workflows.models.resolved import ResolvedModel
+from curator_app.workflows.shipping.formats import formats_of
 from db.workspace import Workspace
 from labeling import is_yunet
 from landmarks import detector_boxes
 from landmarks.vocabulary import ModelKind
 from training.cnn import settings as cnn_settings
 from training.export import NATIVE, ExportFormat
-from curator_app.workflows.models import registry
-from curator_app.workflows.shipping.formats import formats_of
 from training.export.c_source import c_name
 from training.export.templates import render
 from training.progress import Progress, silent

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TypedDict, cast
 
 from curator_app.workflows.models import recognising, registry
-from curator_app.workflows.models.kinds import KINDS, library_of
 from curator_app.workflows.models.outputs import check_writable, place_together
 from curator_app.workflows.models.resolved import ResolvedModel
 from curator_app.workflows.request import Request
@@ -16,7 +15,6 @@ from curator_app.workflows.shipping.formats import formats_of, refusal_of
 from db.workspace import Workspace
 from landmarks.errors import CuratorError
 from landmarks.files import expanded, write_whole
-from landmarks.vocabulary import ModelKind
 from landmarks.wording import joined
 from training.export import EVERYTHING, FORMATS, NATIVE, ExportFormat, export_student, format_named
 from training.model_file import add_to_info
@@ -101,7 +99,9 @@ def _write_everything(workspace: Workspace, card: Card, detector: ShippedDetecto
     for format in formats_of(card.model):
         folder = scratch / "formats" / format.name
         folder.mkdir(parents=True)
-        _write(workspace, card, detector, format, folder if format.is_pipeline else folder / (stem + format.suffixes[0]))
+        _write(
+            workspace, card, detector, format, folder if format.is_pipeline else folder / (stem + format.suffixes[0])
+        )
     return Path(shutil.make_archive(str(scratch / "all"), "zip", scratch / "formats"))
 
 
