@@ -24,6 +24,7 @@ _LEAST_EXTENT = (0.5, 0.5, 0.25)  # eye distances across, up and deep; smaller s
 # The gaps that read 0 and 1, in lengths of the nose, which neither shortens as the head turns nor moves with speech.
 _EYE_RANGE = (0.045, 0.17)
 _MOUTH_RANGE = (0.03, 0.7)
+_NOSTRIL_LEVEL = 0.9  # of the way from the nose's root to its base
 # A nose's length in widths of the eye and of the mouth, for schemes that have no nose.
 _NOSE_IN_EYE_WIDTHS = 1.9
 _NOSE_IN_MOUTH_WIDTHS = 0.86
@@ -126,6 +127,12 @@ def _lid_pairs(side: str) -> list[tuple[str, str]]:
     return [(f"{side}_{part}_top{place}", f"{side}_{part}_bottom{place}") for part, place in places]
 
 
+def _nose(scheme: Scheme) -> Array:
+    """(L,) weights that give the nose's length. The line to the nostrils leans least, so a nod changes it least."""
+    to_nostrils = _difference(scheme, [("nose_root", f"{side}_nostril_outer") for side in ("left", "right")])
+    return to_nostrils / _NOSTRIL_LEVEL if to_nostrils.any() else _difference(scheme, [("nose_root", "nose_base")])
+
+
 def openness_table(scheme: Scheme) -> OpennessTable:
     """It owes nothing to the mean face."""
     lip_pairs = [(f"{side}upper_inner_lip", f"{side}lower_inner_lip") for side in ("left_", "", "right_")]
@@ -134,7 +141,7 @@ def openness_table(scheme: Scheme) -> OpennessTable:
         (_lid_pairs("right"), ("right_eye_inner", "right_eye_outer"), _NOSE_IN_EYE_WIDTHS, _EYE_RANGE),
         (lip_pairs, ("left_mouth_corner", "right_mouth_corner"), _NOSE_IN_MOUTH_WIDTHS, _MOUTH_RANGE),
     ]
-    nose = _difference(scheme, [("nose_root", "nose_base")])
+    nose = _nose(scheme)
     gaps = []
     units = []
     shut = []

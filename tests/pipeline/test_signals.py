@@ -55,9 +55,13 @@ def test_any_pose_anywhere_in_the_picture_is_recovered(reader):
 
 
 def test_opennesses_run_from_0_to_about_1_and_hold_as_the_head_turns(reader):
-    for angles in [(0, 0, 0), (40, 0, 0), (-40, 0, 70), (0, 25, 0), (20, -25, 180)]:
+    frontal = reader.read(shape=acting(gape=0.45))
+    usual = [*frontal.eye_openness, frontal.mouth_openness]
+    assert usual == pytest.approx([1, 1, 1], abs=0.15)
+    for angles in [(40, 0, 0), (-40, 0, 70), (0, 25, 0), (20, -25, 180)]:
         wide = reader.read(angles, shape=acting(gape=0.45))
-        assert [*wide.eye_openness, wide.mouth_openness] == pytest.approx([0.9, 0.9, 0.9], abs=0.2)
+        tolerance = 0.18 if angles[1] else 0.05  # a nod brings the mouth nearer
+        assert [*wide.eye_openness, wide.mouth_openness] == pytest.approx(usual, rel=tolerance)
         shut = reader.read(angles, shape=acting(shut=1, gape=-0.08))
         assert [*shut.eye_openness, shut.mouth_openness] == pytest.approx([0, 0, 0], abs=0.05)
 

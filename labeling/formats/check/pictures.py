@@ -60,7 +60,8 @@ class Pictures:
 
     def faces(self, photo: PhotoRecord) -> list[Array]:
         """The teacher's (68, 2) points on each face that it finds by itself."""
-        from labeling.detection import label_photos, load_detector
+        from labeling.detection import label_photos
+        from labeling.detector import load_detector
 
         if photo.path not in self._faces:
             picture = self.grey(photo)
