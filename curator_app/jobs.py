@@ -42,6 +42,7 @@ class JobSummary(TypedDict):
 
 
 def log_path(workspace: Workspace, job_id: int) -> Path:
+    """The file that has its messages, and its traceback if it failed."""
     return workspace.folder("jobs") / f"{job_id}.log"
 
 
@@ -283,4 +284,5 @@ def run(workspace: Workspace, request: Request, show: Progress = silent) -> Any:
 
 
 def to_json(job: Job) -> JobSummary:
+    """What `status` and `jobs list` show of a job."""
     return JobSummary(job=job.id, kind=job.kind, state=job.state, progress=round(job.progress, 3), message=job.message)

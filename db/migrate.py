@@ -19,12 +19,14 @@ MIGRATIONS = Path(__file__).parent / "migrations"
 
 
 def alembic_config() -> Config:
+    """Points Alembic at the migrations in this package."""
     config = Config()
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     return config
 
 
 def upgrade(engine: Engine, revision: str = "head", root: Path | None = None) -> None:
+    """Run the migrations up to `revision`. `root` is the workspace's folder, for those that read its files."""
     config = alembic_config()
     with engine.connect() as connection:
         if engine.dialect.name == "sqlite":
@@ -55,6 +57,7 @@ def save_database(engine: Engine, path: Path) -> None:
 
 
 def migrate(engine: Engine, root: Path) -> None:
+    """Back the database up and bring it to the newest format. A newer release's is refused."""
     scripts = ScriptDirectory.from_config(alembic_config())
     found = stored_format(engine)
     if found and found not in {script.revision for script in scripts.walk_revisions()}:

@@ -71,6 +71,7 @@ def remove_predictions(session: Session, where: ColumnElement[bool]) -> list[str
 
 
 def newest_scheme(session: Session, model_id: int) -> str | None:
+    """The scheme of the model's latest prediction."""
     query = select(OutsidePrediction.scheme).where(
         OutsidePrediction.model_id == model_id, OutsidePrediction.scheme.is_not(None)
     )

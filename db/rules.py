@@ -14,20 +14,24 @@ from landmarks.vocabulary import Source
 
 
 def all_rules(session: Session) -> list[Rule]:
+    """Oldest first."""
     return list(session.scalars(select(Rule).order_by(Rule.id)))
 
 
 def change(session: Session, rule_id: int, **values: Any) -> None:
+    """Set some of its columns."""
     session.execute(update(Rule).where(Rule.id == rule_id).values(values))
 
 
 def rename_dataset(session: Session, old: str, new: str) -> None:
+    """In the rules that train on it."""
     for rule in all_rules(session):
         if old in (names := rule.training.get("datasets") or []):
             rule.training = rule.training | {"datasets": [new if name == old else name for name in names]}
 
 
 def last_action_at(session: Session) -> float:
+    """The time of the log's newest entry, in Unix seconds; 0 if it has none."""
     return session.scalar(select(Change.created_at).order_by(Change.id.desc()).limit(1)) or 0
 
 
@@ -46,9 +50,11 @@ def changes_since(session: Session, since: float, datasets: list[str]) -> int:
 
 
 def sessions_ended_since(session: Session, since: float) -> int:
+    """How many review sessions have ended since this time."""
     return session.scalar(select(func.count()).where(Queue.ended_at > since)) or 0
 
 
 def labellings_since(session: Session, since: float) -> int:
+    """How many labelling jobs have finished since this time."""
     query = select(func.count()).where(Job.kind == "label", Job.state == "done", Job.ended_at > since)
     return session.scalar(query) or 0

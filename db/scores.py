@@ -53,15 +53,18 @@ def pending(session: Session, where: FaceFilter, teacher: str | None) -> list[Pe
 
 
 def in_scheme(session: Session, scheme: str, limit: int) -> list[int]:
+    """The ids of the first faces, not rejected, whose label is in this scheme."""
     query = select(Face.id).where(Face.scheme == scheme, Face.verdict != Verdict.REJECTED)
     return list(session.scalars(query.order_by(Face.id).limit(limit)))
 
 
 def count_unscored(session: Session, where: FaceFilter) -> int:
+    """How many of these faces have a label with no score yet."""
     return session.scalar(select(func.count()).where(UNSCORED, *where.conditions(session, in_order=True))) or 0
 
 
 def opinions_of(session: Session, ids: Collection[int]) -> dict[int, Opinion]:
+    """By face."""
     return {opinion.face_id: opinion for opinion in session.scalars(select(Opinion).where(Opinion.face_id.in_(ids)))}
 
 
@@ -73,11 +76,13 @@ def store(session: Session, row: FaceRow, score: Score, opinion: Opinion | None)
 
 
 def first_faces(session: Session, where: FaceFilter, order: str, limit: int | None) -> Sequence[Face]:
+    """In one of the gallery's orders."""
     query = select(Face).where(*where.conditions(session, in_order=True))
     return session.scalars(query.order_by(*ordering(order)).limit(limit)).all()
 
 
 def outliers(session: Session, where: FaceFilter, order: str, limit: int | None) -> list[Outlier]:
+    """Faces with their scores and the reasons, in one of the gallery's orders."""
     columns = select(Face.id, Face.name, Face.score, Face.reason, Face.suspects, Face.source, Face.verdict)
     rows = session.execute(columns.where(*where.conditions(session)).order_by(*ordering(order)).limit(limit))
     return [

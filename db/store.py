@@ -32,7 +32,7 @@ class StoredImage:
             data = self.path.read_bytes()
         except OSError as error:
             raise CuratorError(
-                f"cannot read the image {self.path} ({error.strerror}); import it again, or run `curator relink`"
+                f"cannot read the image {self.path} ({error.strerror}); import it again, or relink its dataset"
             ) from error
         if digest_of(data) != self.digest:
             raise CuratorError(f"the image {self.path} has changed since it was imported; put the original back")

@@ -99,6 +99,7 @@ class Workspace(WorkspaceFolder):
 
     @contextmanager
     def read(self) -> Iterator[Session]:
+        """A session for queries, which waits for no writer."""
         self._refuse_if_moved()  # or SQLite would make an empty file in the old one's place
         with self._explained(), Session(self.engine) as session:
             yield session
@@ -122,10 +123,12 @@ class Workspace(WorkspaceFolder):
         return paths + list(self.root.glob(DATABASE)) if not self.is_sqlite else paths
 
     def setting(self, key: str, default: str = "") -> str:
+        """A setting's text, or `default` if it was never set."""
         with self.read() as session:
             found = session.get(Setting, key)
             return found.value if found else default
 
     def set_setting(self, key: str, value: str) -> None:
+        """In a transaction of its own."""
         with self.write() as session:
             session.merge(Setting(key=key, value=value))

@@ -214,9 +214,9 @@ class Schemes(Mapping[str, Scheme]):
         fitting = [scheme for scheme in self.values() if len(scheme) == count and not scheme.plain]
         usual = [scheme for scheme in fitting if scheme.default] or fitting
         if len(usual) > 1:
-            raise CuratorError(f"{count} points fit {' and '.join(s.name for s in usual)}; name one with --scheme")
+            raise CuratorError(f"{count} points fit {' and '.join(s.name for s in usual)}; say which scheme it is")
         if not usual:
-            raise CuratorError(f"{count} points match no scheme; add one with `curator scheme add`")
+            raise CuratorError(f"{count} points match no scheme; add a scheme for them first")
         return usual[0]
 
 

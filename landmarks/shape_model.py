@@ -22,7 +22,7 @@ def mean_shape(shapes: Array) -> Array:
     """The Procrustes mean of (N, L, 2) shapes, upright, centred and of size 1."""
     if not present(shapes).any(0).all():
         absent = np.flatnonzero(~present(shapes).any(0)).tolist()
-        raise CuratorError(f"no face has the points {absent}; choose a subset with --points")
+        raise CuratorError(f"no face has the points {absent}; choose a subset of the points")
     counts = present(shapes).sum(1)
     fullest = shapes[counts == counts.max()]
     boxes = bounding_box(fullest)

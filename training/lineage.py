@@ -84,14 +84,17 @@ SHIPPED = {
 
 
 def to_json(lineage: Iterable[Ingredient]) -> list[dict[str, Any]]:
+    """As a header stores it."""
     return [{key: value for key, value in asdict(part).items() if key != "id" or value} for part in lineage]
 
 
 def from_json(stored: Iterable[Mapping[str, Any]]) -> list[Ingredient]:
+    """The inverse of `to_json`."""
     return [Ingredient(**{**part, "role": Role(part["role"])}) for part in stored]
 
 
 def as_text(text: str) -> str:
+    """One line that Markdown shows as it is."""
     return _MARKDOWN.sub(r"\\\1", " ".join(text.split()))
 
 

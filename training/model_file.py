@@ -76,6 +76,7 @@ def read_header(path: Path | str) -> dict[str, Any]:
 
 
 def read_model(path: Path | str, kind: str | None = None) -> ModelFile:
+    """The arrays and the info, checked against the checksum. With `kind`, any other kind is refused."""
     with _opened(path) as (file, header):
         names = file.keys()
         model = ModelFile(header["kind"], {name: file.get_tensor(name) for name in names}, header["info"])
@@ -88,6 +89,7 @@ def read_model(path: Path | str, kind: str | None = None) -> ModelFile:
 
 
 def add_to_info(path: Path, extra: dict[str, Any]) -> None:
+    """Rewrite a file with more in its header."""
     model = read_model(path)
     write_model(path, ModelFile(model.kind, model.arrays, model.info | extra))
 

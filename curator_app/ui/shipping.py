@@ -8,7 +8,7 @@ import streamlit as st
 from curator_app import jobs
 from curator_app.ui import job_panel
 from curator_app.ui.downloads import download_link
-from curator_app.ui.widgets import Visit, explain, plain, refuse, table
+from curator_app.ui.widgets import Visit, plain, refuse, table, tooltip
 from curator_app.workflows.evaluation.trying import Trial, try_model
 from curator_app.workflows.models.kinds import KINDS
 from curator_app.workflows.models.resolved import ResolvedModel
@@ -52,7 +52,7 @@ def _show_trial(trial: Trial, model: ResolvedModel) -> None:
     if not trial.faces:
         st.warning(f"{plain(model.name)} found no face in this picture.")
     else:
-        st.markdown(f"**{plain(model.name)}** found {counted(len(trial.faces), 'face')}.")
+        st.markdown(f"**{plain(model.name)}** found {counted(len(trial.faces), 'face')}.", help=tooltip("confidence"))
     picture, figures = st.columns([3, 2])
     picture.image(trial.picture)
     if trial.faces:
@@ -64,7 +64,6 @@ def _show_trial(trial: Trial, model: ResolvedModel) -> None:
                     for number, face in enumerate(trial.faces, 1)
                 ]
             )
-            explain("confidence")
 
 
 def try_section(visit: Visit, model: ResolvedModel) -> None:

@@ -69,7 +69,7 @@ def start_from_imagenet(network: nn.Module) -> None:
                 weights = load_file(hf_hub_download(IMAGENET_MODEL, "model.safetensors"))
             except Exception as error:
                 raise CuratorError(
-                    f"cannot download {IMAGENET_MODEL} ({error}); pass --no-imagenet or --from"
+                    f"cannot download {IMAGENET_MODEL} ({error}); start from another model, or without ImageNet"
                 ) from error
             weights["conv1.weight"] = weights["conv1.weight"].sum(1, keepdim=True)
             trunk.load_state_dict({name: weights[name] for name in trunk.state_dict()})

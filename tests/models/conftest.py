@@ -1,8 +1,10 @@
 import json
+import shutil
 
 import pytest
 
 from curator_app.cli import common
+from db.workspace import Workspace
 from landmarks.errors import CuratorError
 from tests import made_up
 from tests.models.helpers import ROUGH, add, train
@@ -21,11 +23,15 @@ def few_faces(built_once):
 
 
 @pytest.fixture
-def small(empty, few_faces):
+def small(few_faces, built_once, tmp_path):
     """The dataset `few`, and the champion `mine` that was trained on all of it."""
-    add(empty, few_faces, "few")
-    train(empty, "mine")
-    return empty
+
+    def build(root):
+        add(workspace := Workspace(root), few_faces, "few")
+        train(workspace, "mine")
+        workspace.engine.dispose()
+
+    return Workspace(shutil.copytree(built_once("small", build), tmp_path / "small"))
 
 
 @pytest.fixture

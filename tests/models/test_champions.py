@@ -7,18 +7,18 @@ from curator_app.workflows.models import managing, registry
 from curator_app.workflows.training import history
 from curator_app.workflows.training.history import timeline
 from landmarks.errors import CuratorError
-from tests.helpers import TINY, rows_of
+from tests.helpers import rows_of
 from tests.models.helpers import add, train
 
-AS_FIRST = TINY | {"tree_samples": 4000, "features": 128}
+CRUDE = {"stages": 1, "trees": 2, "depth": 2, "views": 40, "samples": 80}  # clearly worse than `ROUGH`
 
 
 def test_a_better_model_is_promoted_and_a_worse_one_is_not(workspace):
-    worse = train(workspace, "worse")
+    worse = train(workspace, "worse", changes=CRUDE)
     assert (worse["promoted"], worse["change"], registry.champion(workspace).name) == (False, "worse", "first")
-    assert "Compared with first: worse on general" in worse["summary"]
+    assert worse["against"] == "first"
     registry.promote(workspace, "worse", "by request")
-    assert train(workspace, "better", "lbf", AS_FIRST)["promoted"]
+    assert train(workspace, "better", "lbf")["promoted"]
     assert [row["model"] for row in timeline(workspace) if row["champion"]] == ["better"]
 
     general = [row for row in history.champion_history(workspace) if row["name"] == "general"]
@@ -29,15 +29,15 @@ def test_a_better_model_is_promoted_and_a_worse_one_is_not(workspace):
 
 
 def test_more_points_are_no_reason_to_promote_a_poor_model(workspace):
-    train(workspace, "eyes", changes=AS_FIRST, points="eyes")
+    train(workspace, "eyes", points="eyes")
     assert registry.champion(workspace).name == "first"
     registry.promote(workspace, "eyes", "by request")
-    poor = train(workspace, "poor")
+    poor = train(workspace, "poor", changes=CRUDE)
     assert (poor["promoted"], {row["points"] for row in poor["verdicts"]}) == (False, {12})
 
-    train(workspace, "poor eyes", points="eyes")
+    train(workspace, "poor eyes", changes=CRUDE, points="eyes")
     registry.promote(workspace, "poor eyes", "by request")
-    assert train(workspace, "good", "lbf", AS_FIRST)["promoted"]
+    assert train(workspace, "good", "lbf")["promoted"]
 
 
 def test_more_points_are_not_promoted_with_no_faces_to_compare_on(empty, few_faces):
@@ -89,6 +89,6 @@ def test_the_first_student_is_compared_with_the_shipped_one(workspace):
     assert first["promoted"]
     assert {row["measure"] for row in first["against_shipped"]["verdicts"]} == set(Measure)
     managing.delete_model(workspace, "first")
-    poor = train(workspace, "poor")
+    poor = train(workspace, "poor", changes=CRUDE)
     assert (poor["promoted"], poor["against_shipped"]["change"]) == (True, "worse")
     assert poor["against_shipped"]["verdict"] in poor["summary"]

@@ -37,7 +37,7 @@ def test_outliers_come_worst_first_and_a_waiting_session_takes_them_up(planted):
     assert ranking.rank(planted, RankRequest())["scored"] == 12
     worst = ranking.outliers(planted, ["planted"])
     assert {row["image"]: row["reason"] for row in worst if row["score"] > 0.5} == {
-        "p10.jpg": "its picture cannot be read; run curator check",
+        "p10.jpg": "its picture cannot be read",
         "p21.jpg": "the points of the jaw run backwards",
     }
     dealt = face_views.deal(planted, reviewing.find_session(planted, "worst").id, "ann")

@@ -15,6 +15,7 @@ DELETED = "deleted"  # among fingerprints: how many faces were deleted before an
 
 
 def as_text(fingerprints: dict[str, Array]) -> str:
+    """Arrays of hashes as base64, to be kept in a header or a row."""
     return base64.b64encode(save(fingerprints)).decode()
 
 
@@ -39,7 +40,7 @@ def snapshot_fingerprints(workspace: Workspace, snapshot_id: int) -> str:
 
 
 def remember_training_pictures(workspace: Workspace) -> None:
-    """For the models of an earlier release, whose files do not say. Call it before faces are deleted."""
+    """Take the hashes that any trained-on snapshot still lacks. Call it before faces are deleted."""
     with workspace.read() as session:
         waiting = snapshots.without_fingerprints(session)
     for snapshot_id in waiting:

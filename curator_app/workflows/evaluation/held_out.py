@@ -70,7 +70,9 @@ class TestFaces:
     def require_some(self) -> None:
         if not self.kept:
             why = (
-                f"left out are {self.causes()}" if self.left_out else "import some with --split test, or split some off"
+                f"left out are {self.causes()}"
+                if self.left_out
+                else "import some into the test split, or split some off"
             )
             raise CuratorError(f"there are no labelled test faces to score on ({why})")
 

@@ -42,7 +42,7 @@ def scheme_of(workspace: Workspace, model: ResolvedModel) -> Scheme:
     with workspace.read() as session:
         name = outside.newest_scheme(session, _id_of(model))
     if not name:
-        raise CuratorError(f"there are no predictions of '{model.name}'; import some with --made-by")
+        raise CuratorError(f"there are no predictions of '{model.name}'; import some under its name")
     return schemes_of(workspace)[name]
 
 

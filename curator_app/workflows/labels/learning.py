@@ -28,7 +28,7 @@ from training.progress import Progress, part, silent
 
 _CAUSE = "learnt from the labels so far"
 _SWITCHED_OFF = "learning is off"  # a setting
-_LAST_TRIED = "learnt up to label "  # begins the key of a setting, for each scheme
+_LAST_TRIED = "learnt up to label"  # a setting: the id of the newest correction that a fit has had
 _KEPT = 2  # teachers from quick fits: the one in use, and one to go back to
 
 
@@ -44,7 +44,7 @@ def switch(workspace: Workspace, on: bool) -> None:
 
 def corrections_in(workspace: Workspace, scheme: Scheme) -> Corrections:
     """The corrected training faces in this scheme, and how many no fit has tried yet."""
-    since = int(workspace.setting(_LAST_TRIED + scheme.name, "0"))
+    since = int(workspace.setting(_LAST_TRIED, "0"))
     with workspace.read() as session:
         return corrections(session, [scheme.name], since)
 
@@ -88,7 +88,7 @@ def _free_name(workspace: Workspace, scheme: Scheme) -> str:
 
 def _quick_fit(workspace: Workspace, scheme: Scheme, progress: Progress) -> LearnResult:
     made = corrections_in(workspace, scheme)
-    workspace.set_setting(_LAST_TRIED + scheme.name, str(made.newest))  # first, so that a failure is not repeated
+    workspace.set_setting(_LAST_TRIED, str(made.newest))  # first, so that a failure is not repeated
     find_duplicates(workspace)
     rule = rule_for(workspace, scheme)
     rows = teaching_rows(workspace, rule)

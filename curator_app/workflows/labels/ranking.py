@@ -39,7 +39,7 @@ _MOST_TO_TRAIN = 6000
 _QUICK_STUDENT = {"views": 5000, "samples": 40_000, "stages": 6, "tree_samples": 2500}  # it need only see gross faults
 _TRAINING_SHARE = 0.2  # of the progress bar
 _VARIED = 500  # faces ordered for variety; the rest follow by disagreement alone
-_UNREADABLE = Score(score=1, reason="its picture cannot be read; run curator check", suspects=[], ranked="unreadable")
+_UNREADABLE = Score(score=1, reason="its picture cannot be read", suspects=[], ranked="unreadable")
 
 _Scored = list[tuple[FaceRow, Score, Opinion | None]]
 

@@ -11,6 +11,7 @@ from landmarks.files import atomic_path, write_whole
 
 
 def check_writable(path: Path) -> None:
+    """Refuse a path at which no file can be written, before the work starts."""
     if path.is_dir():
         raise CuratorError(f"{path} is a folder; name a file")
     nearest = next(folder for folder in path.absolute().parents if folder.exists())

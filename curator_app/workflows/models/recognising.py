@@ -119,6 +119,7 @@ def _of_row(workspace: Workspace, row: Model) -> list[str]:
 
 
 def knows_its_pictures(workspace: Workspace, model: ResolvedModel) -> bool:
+    """Whether all its training pictures were recorded, so that its scores are sure to leave them out."""
     texts = trained_on(workspace, model)
     return bool(texts) and not any(DELETED in load(base64.b64decode(text)) for text in texts)
 

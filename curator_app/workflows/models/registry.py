@@ -145,4 +145,5 @@ def teacher_name(workspace: Workspace) -> str:
 
 
 def default_confidence(workspace: Workspace) -> float:
+    """The threshold, from 0 to 1, above which the teacher in use is confident."""
     return float(resolve_teacher(workspace).info["calibration"]["threshold"])

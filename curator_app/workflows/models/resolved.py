@@ -54,6 +54,7 @@ class ResolvedModel:
 
     @classmethod
     def of_file(cls, path: Path, name: str | None = None) -> "ResolvedModel":
+        """Its kind comes from the file's suffix or its header. Without a `name`, it goes by its path."""
         if library := library_of(path):
             return cls(name or str(path), library.kind, path)
         header = read_header(path)
@@ -64,6 +65,7 @@ class ResolvedModel:
 
     @property
     def path(self) -> Path:
+        """Its file, for what cannot be done without one."""
         if not self.file:
             raise CuratorError(f"'{self.name}' is an outside model: only its imported predictions are here")
         return self.file
@@ -85,9 +87,11 @@ class ResolvedModel:
 
     @property
     def megabytes(self) -> float | None:
+        """Its file's size; None without one."""
         return self.file.stat().st_size / 1e6 if self.file and self.file.exists() else None
 
     def load(self) -> Predictor:
+        """The model, ready to predict. The last few stay loaded."""
         library = library_of(self.path)
         if not (load := library.load if library else KINDS[self.kind].load):
             raise CuratorError(f"'{self.name}' is a {KINDS[self.kind].title}, which places no points")

@@ -13,6 +13,7 @@ from alembic import op
 _SHIPPED = ("teacher", "detector", "student", "pose3d")
 _NEWLY_SHIPPED = "student-cnn"
 _DELETED = " (deleted)"  # ended a deleted model's name in reports and settings
+_LEARNT = "learnt up to label"
 _FAILURE = 8.0
 
 _models = sa.Table(
@@ -153,7 +154,13 @@ def _promote_teachers(names: _Names) -> None:
         for name in [*chosen, names.settings.get("teacher", "teacher")]:
             insert = "INSERT INTO promotions (model_id, reason, created_at) VALUES (:id, 'by request', :now)"
             _run(insert, id=names.today(name), now=time.time())
-    _run("DELETE FROM settings WHERE key = 'teacher' OR key LIKE 'teacher for %' OR key LIKE 'lineage of %'")
+
+
+def _drop_settings_keyed_by_text(settings: dict[str, str]) -> None:
+    for pattern in ("teacher", "teacher for %", "lineage of %", f"{_LEARNT} %"):
+        _run("DELETE FROM settings WHERE key LIKE :pattern", pattern=pattern)
+    if learnt := [int(value) for key, value in settings.items() if key.startswith(_LEARNT)]:
+        _run("INSERT INTO settings (key, value) VALUES (:key, :value)", key=_LEARNT, value=str(max(learnt)))
 
 
 def _upgrade_rules() -> None:
@@ -173,6 +180,7 @@ def upgrade() -> None:
     _link_labels(names)
     _link_models(names)
     _promote_teachers(names)
+    _drop_settings_keyed_by_text(names.settings)
     _upgrade_rules()
     op.execute("UPDATE jobs SET result = '{}'")  # pages would show them, with names and ids that may have moved on
     op.drop_table("former_names")
