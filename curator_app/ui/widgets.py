@@ -133,11 +133,6 @@ def warn_of_missing(what: str, name: str) -> None:
     st.warning(plain(f"There is no {what} '{name}'. It may have been renamed or deleted."))
 
 
-def explain(*terms: str) -> None:
-    """A line that says what these words of the glossary mean."""
-    st.caption(" ".join(GLOSSARY[term] for term in terms))
-
-
 def name_input(place: DeltaGenerator, label: str, usual: str) -> str:
     # A widget with no key forgets its value when an argument changes, as the placeholder does here.
     return place.text_input(label, placeholder=usual, key=label).strip() or usual

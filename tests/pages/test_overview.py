@@ -46,7 +46,7 @@ def test_the_demonstration_stays_out_of_the_users_work_and_one_button_removes_it
     assert "shown" not in open_page(shown).text()
 
     mine = train(shown, "mine")
-    assert (mine["promoted"], mine["against"]) == (True, None)
+    assert (mine["promoted"], mine["against"], mine["faces"]) == (True, None, len(own["train"]))
     assert sum(score["faces"] for score in mine["validation"]) == len(own["validation"])
     assert gather(shown, []).rows == []
     assert not train(shown, "shown again", datasets=["demonstration"], changes={"seed": 1})["promoted"]

@@ -9,6 +9,7 @@ from curator_app.workflows.datasets.duplicates import find_duplicates
 from curator_app.workflows.datasets.schemes import schemes_of, working_scheme
 from curator_app.workflows.models.registry import resolve
 from db import snapshots
+from db.demonstration import usual_datasets
 from db.faces import FaceFilter, FaceRow, read_faces
 from db.tables.models import Snapshot
 from db.workspace import Workspace
@@ -29,7 +30,7 @@ def snapshot_rule(
     scheme: str | None = None,
     min_confidence: float | None = None,
 ) -> snapshots.SnapshotRule:
-    """With no scheme named, the one that the workspace is working in."""
+    """With no scheme named, the one that the workspace is working in; with no datasets, all the user's own."""
     schemes = schemes_of(workspace)
     datasets = sorted(datasets or [])
     if min_confidence is None:
@@ -37,6 +38,8 @@ def snapshot_rule(
     if not 0 <= min_confidence <= 1:
         raise CuratorError(f"a confidence lies between 0 and 1, not {min_confidence}")
     target = schemes[scheme] if scheme else working_scheme(workspace, datasets)
+    with workspace.read() as session:
+        datasets = datasets or usual_datasets(session)
     usable = [name for name, own in schemes.items() if own.shared_with(target) >= min(_FEWEST_SHARED, len(target))]
     return snapshots.SnapshotRule(target.name, usable, min_confidence, datasets)
 

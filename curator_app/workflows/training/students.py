@@ -151,7 +151,7 @@ def _check_points(request: StudentRequest, frozen: Frozen) -> None:
     if labelled < len(scheme) and not request.points and (request.scheme or not is_own_scheme):
         raise CuratorError(
             f"the training faces have only {labelled} of the {len(scheme)} points of the scheme {scheme.name}; import "
-            "or label faces that have them all, or name the points to learn with --points"
+            "or label faces that have them all, or choose which points to learn"
         )
 
 
