@@ -46,7 +46,8 @@ def add_predictions(
     images = dict(session.execute(select(Image.id, Image.digest).where(Image.digest.in_(found))).all())
     stored = _latest(session, model_id, images)
     for image_id, digest in images.items():
-        faces = [(scheme, to_blob(points)) for scheme, points in found[digest]] or [(None, None)]
+        faces: list[tuple[str | None, bytes | None]] = [(scheme, to_blob(points)) for scheme, points in found[digest]]
+        faces = faces or [(None, None)]
         if faces == [(row.scheme, row.points) for row in stored[image_id]]:
             continue
         for row in stored[image_id]:

@@ -54,7 +54,7 @@ def _add_columns() -> None:
 def _insert(name: str, state: str, **columns: object) -> int:
     blank = {"kind": "teacher", "file": "", "settings": {}, "report": {}, "seed": 0, "version": "", "cause": ""}
     values = {**blank, "seconds": 0, "created_at": time.time(), "name": name, "state": state, **columns}
-    return op.get_bind().execute(_models.insert().values(values).returning(_models.c.id)).scalar_one()
+    return int(op.get_bind().execute(_models.insert().values(values).returning(_models.c.id)).scalar_one())
 
 
 class _Names:
@@ -65,8 +65,9 @@ class _Names:
         self.holders: dict[str, list[tuple[float, int]]] = defaultdict(list)
         self.deleted: dict[str, int] = {}
         own = {row.name: row for row in _run("SELECT id, name, created_at FROM models")}
-        for name, model_id in _run("SELECT name, model_id FROM former_names ORDER BY id"):
-            self.holders[name].append((own[name].created_at if name in own else math.inf, model_id))
+        for former in _run("SELECT name, model_id FROM former_names ORDER BY id"):
+            until = own[former.name].created_at if former.name in own else math.inf
+            self.holders[former.name].append((until, former.model_id))
         self._restore_deleted()
         for name, row in own.items():
             self.holders[name].append((math.inf, row.id))
