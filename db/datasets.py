@@ -21,11 +21,13 @@ from landmarks.vocabulary import Split
 
 
 def check_dataset_name(name: str) -> None:
+    """Refuse a name that no dataset may have."""
     if not name.strip() or not name.isprintable():
         raise CuratorError("a dataset needs a printable name")
 
 
 def get_dataset(session: Session, dataset_id: int) -> Dataset:
+    """By its id."""
     return session.get_one(Dataset, dataset_id)
 
 
@@ -40,6 +42,7 @@ class Details:
 
 
 def details(session: Session, pictures: int) -> dict[str, Details]:
+    """By each dataset's name, with so many photos to show."""
     found = {}
     for dataset in session.scalars(select(Dataset).order_by(Dataset.name)).all():
         held_back = session.scalar(select(func.count()).where(Face.dataset_id == dataset.id, Face.leaks)) or 0
@@ -53,11 +56,13 @@ def details(session: Session, pictures: int) -> dict[str, Details]:
 
 
 def photo_image(session: Session, root: Path, photo_id: int) -> StoredImage | None:
+    """Where a photo's picture can be read, or None if the photo is gone."""
     photo = session.get(Photo, photo_id)
     return StoredImage.of(root, photo.image) if photo else None
 
 
 def pose_cells(session: Session, where: FaceFilter) -> list[tuple[int, int, int]]:
+    """(yaw, pitch, faces) for each cell of the pose map. Angles are in degrees, rounded down to tens."""
     cells = (Face.yaw_cell, Face.pitch_cell)
     query = select(*cells, func.count()).where(Face.yaw_cell.is_not(None), *where.conditions(session, in_order=True))
     return [(yaw or 0, pitch or 0, faces) for yaw, pitch, faces in session.execute(query.group_by(*cells))]
@@ -148,14 +153,17 @@ class Doomed:
         return [self._session.scalar(query) or 0 for query in queries]
 
     def models(self) -> list[str]:
+        """The names of the models that trained on these faces."""
         snapshots = select(SnapshotFace.snapshot_id).where(SnapshotFace.face_id.in_(self._faces))
         return list(self._session.scalars(select(Model.name).where(Model.snapshot_id.in_(snapshots))))
 
     def other_datasets(self) -> list[str]:
+        """The names of the other datasets that hold one of these pictures."""
         others = select(Photo.dataset_id).where(Photo.image_id.in_(self._images), Photo.dataset_id != self._dataset_id)
         return list(self._session.scalars(select(Dataset.name).where(Dataset.id.in_(others)).order_by(Dataset.name)))
 
     def digests(self) -> list[str]:
+        """Of these photos' pictures."""
         return list(self._session.scalars(select(Image.digest).where(Image.id.in_(self._images))))
 
     def delete(self) -> None:
@@ -174,6 +182,7 @@ def unused_images(session: Session) -> dict[int, str]:
 
 
 def delete_images(session: Session, ids: Iterable[int]) -> None:
+    """Their rows only; the caller removes the files."""
     for some in batches(ids):
         session.execute(delete(Image).where(Image.id.in_(some)), execution_options=UNSYNCED)
 

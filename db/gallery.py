@@ -29,6 +29,7 @@ class Page:
 
 
 def page_of(session: Session, where: FaceFilter, order: str, size: int, after: Cursor | None) -> Page:
+    """The `size` faces of a filter that follow `after` in this order."""
     terms = ordering(order)
     descending = len(terms) > 1
     value: Any = terms[0].element if descending else Face.id
@@ -76,6 +77,7 @@ def every_face(session: Session, ids: Collection[int]) -> Sequence[Face]:
 
 
 def verdicts_of(session: Session, faces: Collection[Face]) -> dict[int, VerdictEvent]:
+    """The current verdict of each of these faces that has one, by the face's id."""
     ids = [face.verdict_id for face in faces if face.verdict != Verdict.UNREVIEWED]
     return {event.face_id: event for event in session.scalars(select(VerdictEvent).where(VerdictEvent.id.in_(ids)))}
 
@@ -88,5 +90,6 @@ def faces_of_photo(session: Session, photo_id: int) -> Sequence[Face]:
 
 def faceless_photos(session: Session, limit: int, after: int = 0) -> Sequence[Photo]:
     # Naming the datasets lets the database use its index of states.
+    """Photos in which the detector found no face, from the id `after` on."""
     faceless = select(Photo).where(Photo.dataset_id.in_(select(Dataset.id)), Photo.state == "no face")
     return session.scalars(faceless.where(Photo.id > after).order_by(Photo.id).limit(limit)).all()

@@ -47,12 +47,14 @@ class Summary(TypedDict):
 
 
 def get_queue(session: Session, name: str) -> Queue:
+    """By its name. Raises `CuratorError` if there is none."""
     if not (queue := session.scalar(select(Queue).where(Queue.name == name))):
         raise CuratorError(f"there is no review session '{name}'")
     return queue
 
 
 def find_queue(session: Session, queue_id: int | None) -> Queue | None:
+    """By its id, or None if it has been removed."""
     return session.get(Queue, queue_id) if queue_id else None
 
 
@@ -62,6 +64,7 @@ def list_queues(session: Session) -> Sequence[Queue]:
 
 
 def checked_name(session: Session, name: str) -> str:
+    """The name without outer spaces. Raises `CuratorError` if it is unfit or taken."""
     name = name.strip()
     if not name or not name.isprintable() or len(name) > _LONGEST_NAME:
         raise CuratorError(f"a review session needs a name of up to {_LONGEST_NAME} printable characters")
@@ -93,6 +96,7 @@ def _any_unscored(session: Session, wanted: Sequence[ColumnElement[bool]]) -> bo
 def create_queue(
     session: Session, name: str, where: FaceFilter, order: str, limit: int | None = None, author: str = ""
 ) -> Queue:
+    """Queue up to `limit` of a filter's faces, in this order."""
     queue = Queue(name=checked_name(session, name), filter=where.to_json(), order=order, author=author)
     session.add(queue)
     session.flush()
@@ -175,12 +179,14 @@ def follow_verdicts(session: Session, change: Change, judged: Select[int]) -> No
 
 
 def set_skipped(session: Session, queue_id: int, face_id: int, skipped: bool) -> None:
+    """Mark an open face as skipped, or a skipped one as open."""
     before, after = (Outcome.OPEN, Outcome.SKIPPED) if skipped else (Outcome.SKIPPED, Outcome.OPEN)
     item = update(QueueItem).where(QueueItem.queue_id == queue_id, QueueItem.face_id == face_id)
     session.execute(item.where(QueueItem.outcome == before).values(outcome=after, done_at=time.time()))
 
 
 def close(queue: Queue) -> None:
+    """End a session so that only `reopen` starts it again."""
     queue.closed = True
     queue.ended_at = queue.ended_at or time.time()
 

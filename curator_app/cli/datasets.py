@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from curator_app.cli.common import Datasets, command, group, workspace
-from curator_app.wording.changes import undo_notes
+from curator_app.wording.changes import move_notes, undo_notes
 from curator_app.wording.copies import kept_notes, separated_notes
 from landmarks.errors import CuratorError
 from landmarks.vocabulary import Split
@@ -19,14 +19,14 @@ if TYPE_CHECKING:
     from curator_app.workflows.datasets.correcting import Corrected
     from curator_app.workflows.datasets.duplicates import Pair
     from curator_app.workflows.datasets.splitting import SplitResult
-    from curator_app.workflows.datasets.undoing import ChangeRow
+    from curator_app.workflows.datasets.undoing import ChangeRow, UndoResult
 
 _dataset = group("dataset", "Correct a dataset after its import.")
 _copies = group("copies", "Act on a group of copies that `duplicates` lists.")
 _Photo = Annotated[int, Argument(help="One of the group's photos, by the number that `duplicates` shows.")]
 
 
-@command("split")
+@command("split", brief=lambda moved: {"notes": move_notes(moved), "change": moved["change"]})
 def split(
     dataset: Annotated[str, Option(help="The dataset to split.")],
     test: Annotated[float | None, Option(help="The share of its photos to hold out; 0.2 if left out.")] = None,
@@ -53,11 +53,11 @@ def changes(dataset: Annotated[str | None, Option(help="Only this dataset's.")] 
     return list_changes(workspace(), dataset, limit=1000)
 
 
-@command("undo")
+@command("undo", brief=lambda undone: {"undone": undone["undone"], "notes": undo_notes(undone)})
 def undo(
     change: Annotated[int | None, Argument(help="Its number, from `changes`. The latest, if left out.")] = None,
     yes: Annotated[bool, Option("--yes", help="Do not ask before removing the photos that an import added.")] = False,
-) -> dict[str, object]:
+) -> "UndoResult":
     """Take back an import, a split or another change to a dataset. For verdicts and edits, there is `review undo`."""
     from curator_app.workflows.datasets import undoing
 
@@ -66,8 +66,7 @@ def undo(
         typer.confirm(
             f"{row['title']}: remove the {counted(row['photos_added'], 'photo')} it added?", abort=True, err=True
         )
-    undone = undoing.undo(workspace(), row["change"] if row else change)
-    return {**undone, "notes": undo_notes(undone)}
+    return undoing.undo(workspace(), row["change"] if row else change)
 
 
 @command("edit", _dataset)
@@ -89,7 +88,7 @@ def edit(
     return correct_dataset(workspace(), dataset, name, domain, terms, own_subjects)
 
 
-def _pair_in_brief(pair: "Pair") -> dict[str, object]:
+def _pair_in_brief(pair: "Pair") -> "UndoResult":
     sides = {"first": pair["first"], "second": pair["second"]}
     shown = {name: f"{side['dataset']}/{side['image']} ({side['split']})" for name, side in sides.items()}
     return {"photo": pair["first"]["photo"], **shown}
@@ -103,7 +102,7 @@ def duplicates(limit: Annotated[int, Option(min=1)] = 1000) -> list["Pair"]:
     return list_duplicates(workspace(), limit)
 
 
-@command("together", _copies)
+@command("together", _copies, brief=lambda moved: {"notes": move_notes(moved), "change": moved["change"]})
 def together(photo: _Photo) -> "SplitResult":
     """Move the whole group to the most held-out split that one of its photos is in."""
     from curator_app.workflows.datasets.copy_actions import put_on_one_side

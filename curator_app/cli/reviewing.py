@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from curator_app.cli.common import Datasets, command, group, run_job, workspace
 from curator_app.cli.options import Domains, Fields, Sources, Tags, face_filter
+from curator_app.wording.changes import plan_notes
 from landmarks.errors import CuratorError
 
 if TYPE_CHECKING:
@@ -118,13 +119,14 @@ def start(
     from curator_app.workflows.labels.ranking import RankRequest
 
     where = face_filter(fields, datasets=datasets, domains=domains, sources=sources, tags=tags)
-    if dry_run:
-        if not test_set:
-            raise CuratorError("--dry-run goes with --test-set")
-        plan = guided_test_set.plan_test_set(workspace(), where, test_set)
-        return {"effects": plan.effects(), "faces": len(plan.ids)}
+    if dry_run and not test_set:
+        raise CuratorError("--dry-run goes with --test-set")
     if test_set:
-        return guided_test_set.start_test_set(workspace(), name, where, test_set, getpass.getuser())
+        plan = guided_test_set.plan_test_set(workspace(), where, test_set)
+        if dry_run:
+            return {"effects": plan_notes(plan), "faces": len(plan.ids)}
+        started = guided_test_set.start_test_set(workspace(), name, where, test_set, getpass.getuser(), plan)
+        return {**started, "effects": plan_notes(plan)}
     if order != "as imported" or face_views.count_unscored(workspace(), where):
         run_job(RankRequest(datasets=datasets))
     return reviewing.start_session(workspace(), name, where, order, limit, getpass.getuser())

@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from curator_app.cli.common import chosen, command, progress_bar, workspace
+from curator_app.wording.changes import delete_notes
 
 if TYPE_CHECKING:
     from curator_app.workflows.admin.backups import BackupResult, Restored
@@ -64,7 +65,7 @@ def delete(
 
     if not yes:
         found = erasing.consequences(workspace(), dataset, image)
-        print(*erasing.describe(found, dataset), sep="\n", file=sys.stderr)
+        print(*delete_notes(found, dataset), sep="\n", file=sys.stderr)
         typer.confirm("Delete?", abort=True, err=True)
     return erasing.erase(workspace(), dataset, image)
 

@@ -5,6 +5,7 @@ import streamlit as st
 from curator_app.ui import components
 from curator_app.ui.review_filter import filter_row, visit_address
 from curator_app.ui.widgets import Visit, action_button, plain, refusals, tooltip
+from curator_app.wording.changes import plan_notes
 from curator_app.workflows.admin.accounts import User
 from curator_app.workflows.labels import reviewing
 from curator_app.workflows.labels.guided_test_set import Plan, plan_test_set, start_test_set
@@ -151,7 +152,7 @@ def test_set_step(visit: Visit, where: FaceFilter, order: str) -> None:
     except CuratorError as error:
         st.info(f"There is nothing to take: {plain(error)}.")
         return
-    st.write(" ".join(plan.effects()) + " The Datasets page can undo the move.")
+    st.write(" ".join(plan_notes(plan)) + " The Datasets page can undo the move.")
     st.info(CORRECT_EACH)
     label = f"Set aside and correct {counted(len(plan.ids), 'face')}"
     st.session_state[_PLAN] = plan

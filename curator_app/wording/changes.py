@@ -1,11 +1,14 @@
-"""What an undo did, in sentences."""
+"""What a split, a test set, an undo or a delete does, in sentences."""
 
 from typing import TYPE_CHECKING
 
 from landmarks.wording import counted, joined
 
 if TYPE_CHECKING:
+    from curator_app.workflows.datasets.erasing import Erased
+    from curator_app.workflows.datasets.splitting import SplitResult
     from curator_app.workflows.datasets.undoing import UndoResult
+    from curator_app.workflows.labels.guided_test_set import Plan
 
 
 def undo_notes(undone: "UndoResult") -> list[str]:
@@ -25,3 +28,49 @@ def undo_notes(undone: "UndoResult") -> list[str]:
     if restored := [column.removeprefix("own_") for column in undone["dataset_restored"]]:
         notes.append(f"The dataset's {joined(restored)} {'is' if restored == ['name'] else 'are'} as before.")
     return notes
+
+
+def move_notes(moved: "SplitResult") -> list[str]:
+    """What a move between splits comes to. The same sentences serve before it and after it."""
+    if not moved["photos_moved"]:
+        return ["No photo has to move."]
+    faces = f", with {counted(moved['faces_moved'], 'face')}" if moved["faces_moved"] else ""
+    notes = [f"{counted(moved['photos_moved'], 'photo moves', 'photos move')} to {moved['to']}{faces}."]
+    if moved["relatives"]:
+        some = counted(moved["relatives"], "of them comes", "of them come")
+        notes.append(f"{some} along as the same subject or a copy.")
+    if moved["held_back"]:
+        some = counted(moved["held_back"], "face in another dataset is", "faces in other datasets are")
+        notes.append(f"{some} held back, being of the same subjects or pictures.")
+    return notes
+
+
+def plan_notes(plan: "Plan") -> list[str]:
+    """What a guided test set takes out of training."""
+    move = plan.move
+    said = [f"It takes {counted(len(plan.ids), 'varied face')} for you to correct."]
+    if len(plan.ids) < plan.wanted:
+        matching = counted(plan.matching, "training face matches", "training faces match")
+        said.append(
+            f"That is fewer than {plan.wanted:,} because only {matching}, at least half of them stay to be learnt "
+            "from, and a subject's faces stay together."
+        )
+    said.append(f"{counted(move.faces, 'face')} in {counted(move.photos, 'photo')} will move to the test split.")
+    if move.relatives:
+        said.append(f"Of those photos, {move.relatives:,} come along as the same subjects or as copies.")
+    if move.held_back:
+        said.append(f"{counted(move.held_back, 'face')} of other datasets will be left out of training too.")
+    if plan.by_people:
+        said.append(f"{counted(plan.by_people, 'chosen face has', 'chosen faces have')} people's labels already.")
+    return said
+
+
+def delete_notes(erased: "Erased", dataset: str) -> list[str]:
+    """What a delete is about to do."""
+    what = f"{counted(erased['images'], 'photo')} and {counted(erased['faces'], 'face')}"
+    sentences = [f"This removes {what} from {dataset} for good, with all labels and history. It cannot be undone."]
+    if erased["also_in"]:
+        sentences.append(f"What {joined(erased['also_in'])} holds of the same pictures stays there, with its labels.")
+    if erased["models_trained_on_it"]:
+        sentences.append(f"The models trained on these faces stay: {joined(erased['models_trained_on_it'])}.")
+    return sentences

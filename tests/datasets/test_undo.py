@@ -51,6 +51,8 @@ def test_a_bare_undo_after_predictions_and_a_mistyped_path_takes_back_the_predic
     assert predicted_shift(any_empty) == 1
     assert undoing.undo(any_empty)["models_removed"] == ["theirs"]
     assert (predicted_shift(any_empty), len(rows_of(any_empty))) == (None, 3)
+    predict(any_empty, tmp_path / "first", 1)
+    assert undoing.undo(any_empty, 1)["photos_removed"] == 3
 
 
 def test_predictions_that_became_labels_go_with_their_undo(empty, folder, tmp_path):
@@ -103,7 +105,7 @@ def test_a_datasets_edit_is_undone_whole_and_holds_up_no_other_undo(any_empty, t
     with pytest.raises(CuratorError, match="already a dataset 'a'"):
         undoing.undo(any_empty, edit)
     undoing.undo(any_empty)
-    assert "name, terms and subjects" in in_process(any_empty.root, "undo")["notes"][-1]
+    assert in_process(any_empty.root, "undo")["dataset_restored"] == ["name", "terms", "own_subjects"]
     details = correcting.details(any_empty)["a"]
     assert (details.terms, details.own_subjects) == ("mine", False)
     assert {row.domain for row in rows_of(any_empty)} == {"general"}

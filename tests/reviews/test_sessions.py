@@ -120,7 +120,7 @@ def test_pages_show_every_face_once_while_they_are_judged(any_workspace, me):
 
 def test_a_guided_test_set_takes_what_it_said_and_no_imported_face(any_workspace):
     before = {row.id for row in rows_of(any_workspace, splits=["test"])}
-    assert "fewer than 50 because only" in " ".join(plan_test_set(any_workspace, FaceFilter(), 50).effects())
+    assert 0 < len(plan_test_set(any_workspace, FaceFilter(), 50).ids) <= 15
     plan = plan_test_set(any_workspace, FaceFilter(), 5)
     with pytest.raises(CuratorError, match="changed since this preview"):
         start_test_set(any_workspace, "own test", FaceFilter(), 6, shown=plan)

@@ -4,6 +4,7 @@ import streamlit as st
 
 from curator_app.ui.pages.dataset_views import done
 from curator_app.ui.widgets import Visit, action_button, path_input, plain, refusals, tooltip
+from curator_app.wording.changes import delete_notes, move_notes
 from curator_app.workflows.admin import upkeep
 from curator_app.workflows.datasets import correcting, erasing
 from curator_app.workflows.datasets.correcting import Details
@@ -47,7 +48,7 @@ def _preview(visit: Visit, request: SplitRequest) -> None:
     except CuratorError as error:
         st.info(plain(f"That cannot be done: {error}."))
     else:
-        st.write(plain(" ".join(planned["notes"])))
+        st.write(plain(" ".join(move_notes(planned))))
 
 
 def split(visit: Visit, name: str) -> None:
@@ -57,7 +58,7 @@ def split(visit: Visit, name: str) -> None:
     with st.container(horizontal=True, vertical_alignment="center"), refusals():
         if action_button("Move the photos", f"move-{name}"):
             moved = split_photos(visit.workspace, request)
-            done(["Done:", *moved["notes"]] if moved["photos_moved"] else moved["notes"], moved["change"])
+            done(["Done:", *move_notes(moved)] if moved["photos_moved"] else move_notes(moved), moved["change"])
         _preview(visit, request)
 
 
@@ -104,7 +105,7 @@ def delete(visit: Visit, name: str) -> None:
     only = st.text_input("Only this photo, by its imported name", placeholder="The whole dataset", key=f"only-{state}")
     image = only.strip() or None
     with refusals():
-        st.warning(plain(" ".join(erasing.describe(erasing.consequences(visit.workspace, name, image), name))))
+        st.warning(plain(" ".join(delete_notes(erasing.consequences(visit.workspace, name, image), name))))
     typed = st.text_input("Type the dataset's name to confirm", key=f"confirm-{state}")
     refusal = "" if typed.strip() == name.strip() else "Type the dataset's name first"
     if action_button("Delete for good", f"delete-{state}", refusal, primary=False):

@@ -10,6 +10,7 @@ import streamlit as st
 from curator_app.ui import charts
 from curator_app.ui.undo import UNDONE, undo_button
 from curator_app.ui.widgets import Visit, plain, refusals, tooltip
+from curator_app.wording.changes import move_notes
 from curator_app.wording.copies import kept_notes, separated_notes
 from curator_app.workflows.datasets import copy_actions, correcting, duplicates, poses, undoing
 from curator_app.workflows.datasets.duplicates import Copy
@@ -90,7 +91,7 @@ def _group(visit: Visit, group: list[Copy]) -> None:
     with st.container(horizontal=True):
         if crosses and st.button(f"Move all to {first.split}", key=f"together-{first.photo}"):
             moved = copy_actions.put_on_one_side(visit.workspace, first.photo)
-            done(["Done:", *moved["notes"]], moved["change"])
+            done(["Done:", *move_notes(moved)], moved["change"])
         if len({copy.image_id for copy in group}) > 1 and st.button("They are not copies", key=f"apart-{first.photo}"):
             parted = copy_actions.set_apart(visit.workspace, first.photo)
             done(separated_notes(parted), parted["change"])

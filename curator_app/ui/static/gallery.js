@@ -4,7 +4,17 @@ import { call, compareVersions, versionsOf } from "./api.js";
 import { drawLabel, legend } from "./marks.js";
 import { outboxOf } from "./outbox.js";
 import { element, every, mounting, onKeys, reasonField, singleClick } from "./page.js";
-import { counted, findingOf, frameOf, isUnscored, originOf, reversalOf, sentence, standsOut, verdictOf } from "./wording.js";
+import {
+  counted,
+  findingOf,
+  frameOf,
+  isUnscored,
+  originOf,
+  reversalOf,
+  sentence,
+  standsOut,
+  verdictOf,
+} from "./wording.js";
 
 const SIDE = 384; // of a tile's canvas, in its own pixels
 const POLL_MS = 2000;

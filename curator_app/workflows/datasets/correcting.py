@@ -29,6 +29,7 @@ class Corrected(TypedDict):
 
 
 def details(workspace: Workspace, pictures: int = 4) -> dict[str, Details]:
+    """By each dataset's name, with so many photos to show."""
     with workspace.read() as session:
         return datasets.details(session, pictures)
 

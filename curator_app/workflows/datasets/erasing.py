@@ -9,7 +9,6 @@ from db.store import stored_path
 from db.tally import dataset_ids
 from db.upkeep import FrozenCopy
 from db.workspace import Workspace
-from landmarks.wording import counted, joined
 
 
 class Erased(TypedDict):
@@ -20,21 +19,11 @@ class Erased(TypedDict):
 
 
 def consequences(workspace: Workspace, dataset: str, image: str | None = None) -> Erased:
+    """What `erase` would remove, and what it would leave."""
     with workspace.read() as session:
         doomed = datasets.Doomed(session, dataset_ids(session, [dataset])[0], image)
         images, faces = doomed.counts()
         return Erased(images=images, faces=faces, models_trained_on_it=doomed.models(), also_in=doomed.other_datasets())
-
-
-def describe(erased: Erased, dataset: str) -> list[str]:
-    """What a delete is about to do."""
-    what = f"{counted(erased['images'], 'photo')} and {counted(erased['faces'], 'face')}"
-    sentences = [f"This removes {what} from {dataset} for good, with all labels and history. It cannot be undone."]
-    if erased["also_in"]:
-        sentences.append(f"What {joined(erased['also_in'])} holds of the same pictures stays there, with its labels.")
-    if erased["models_trained_on_it"]:
-        sentences.append(f"The models trained on these faces stay: {joined(erased['models_trained_on_it'])}.")
-    return sentences
 
 
 def remove_unused_pictures(workspace: Workspace, deleted_from: Collection[int]) -> None:

@@ -29,9 +29,9 @@ class SplitResult(TypedDict):
     photos_moved: int
     faces_moved: int
     to: Split
+    relatives: int  # of the photos, those that come along as the same subject or as copies
     held_back: int
     change: int | None  # for `undo`
-    notes: list[str]
 
 
 def _plan(session: Session, request: SplitRequest) -> Move:
@@ -47,26 +47,19 @@ def _plan(session: Session, request: SplitRequest) -> Move:
 
 
 def move_result(move: Move, change: int | None) -> SplitResult:
-    faces = f", with {counted(move.faces, 'face')}" if move.faces else ""
-    notes = [f"{counted(move.photos, 'photo moves', 'photos move')} to {move.split}{faces}."]
-    if move.relatives:
-        notes.append(f"{counted(move.relatives, 'of them comes', 'of them come')} along as the same subject or a copy.")
-    if move.held_back:
-        notes.append(
-            f"{counted(move.held_back, 'face in another dataset is', 'faces in other datasets are')} held back, "
-            "being of the same subjects or pictures."
-        )
+    """A planned move as a result, with its entry in the log if it was made."""
     return SplitResult(
         photos_moved=move.photos,
         faces_moved=move.faces,
         to=move.split,
+        relatives=move.relatives,
         held_back=move.held_back,
         change=change,
-        notes=notes if move.photos else ["No photo has to move."],
     )
 
 
 def split_photos(workspace: Workspace, request: SplitRequest, preview: bool = False) -> SplitResult:
+    """Move photos with their subjects and copies. With `preview`, only say what would move."""
     find_duplicates(workspace)
     with workspace.read() if preview else workspace.write() as session:
         move = _plan(session, request)

@@ -223,11 +223,13 @@ def why_late(workspace: Workspace, face_id: int) -> str:
 def browse(
     workspace: Workspace, where: FaceFilter, order: str, size: int, after: gallery.Cursor | None = None
 ) -> gallery.Page:
+    """One page of the gallery."""
     with workspace.read() as session:
         return gallery.page_of(session, where, order, size, after)
 
 
 def count_unscored(workspace: Workspace, where: FaceFilter) -> int:
+    """How many of a filter's labels wait for a score."""
     with workspace.read() as session:
         return scores.count_unscored(session, where)
 
@@ -246,6 +248,7 @@ def _cut_key(face: Face) -> str:
 
 
 def thumbnail(workspace: Workspace, face_id: int) -> bytes:
+    """A square JPEG around a face's box, brightened if it is dark."""
     with workspace.read() as session:
         face = reviews.get_face(session, face_id)
         image = StoredImage.of(workspace.root, face.image)
@@ -267,15 +270,18 @@ def picture(workspace: Workspace, photo_id: int, longest: int = _LARGEST) -> byt
 
 
 def history(workspace: Workspace, face_id: int, with_points: bool = False) -> list[Event]:
+    """A face's labels and verdicts, oldest first."""
     with workspace.read() as session:
         return events_of(session, reviews.get_face(session, face_id), with_points)
 
 
 def refit(workspace: Workspace, scheme_name: str, start: Points, pinned: Points) -> Listed:
+    """Assisted fit: the (L, 2) points `start`, moved to suit those that `pinned` places. Both are in pixels."""
     scheme = schemes_of(workspace)[scheme_name]
     return listed(assisted_fit(workspace, scheme, as_array(start, scheme), as_array(pinned, scheme)))
 
 
 def faceless_photos(workspace: Workspace, limit: int, after: int = 0) -> list[Photo]:
+    """Photos in which the detector found no face, from the id `after` on."""
     with workspace.read() as session:
         return list(gallery.faceless_photos(session, limit, after))

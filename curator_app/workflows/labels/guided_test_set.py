@@ -17,43 +17,24 @@ from db.workspace import Session, Workspace
 from labeling.quality.variety import varied_first
 from landmarks.errors import CuratorError
 from landmarks.vocabulary import Source, Split, Verdict
-from landmarks.wording import counted
 
 _POOL = 5000  # faces looked at
 _CHOICE = 3  # candidates for each face that is wanted
 
 
 class StartedTestSet(Summary):
-    effects: list[str]
     change: int | None  # what `curator undo` takes back
 
 
 @dataclass(frozen=True)
 class Plan:
+    """Which faces a test set would take."""
+
     wanted: int
     matching: int
     ids: list[int]
     by_people: int  # how many of them have people's labels
     move: Move
-
-    def effects(self) -> list[str]:
-        """What it will take, in sentences."""
-        move = self.move
-        said = [f"It takes {counted(len(self.ids), 'varied face')} for you to correct."]
-        if len(self.ids) < self.wanted:
-            matching = counted(self.matching, "training face matches", "training faces match")
-            said.append(
-                f"That is fewer than {self.wanted:,} because only {matching}, at least half of them stay to be learnt "
-                "from, and a subject's faces stay together."
-            )
-        said.append(f"{counted(move.faces, 'face')} in {counted(move.photos, 'photo')} will move to the test split.")
-        if move.relatives:
-            said.append(f"Of those photos, {move.relatives:,} come along as the same subjects or as copies.")
-        if move.held_back:
-            said.append(f"{counted(move.held_back, 'face')} of other datasets will be left out of training too.")
-        if self.by_people:
-            said.append(f"{counted(self.by_people, 'chosen face has', 'chosen faces have')} people's labels already.")
-        return said
 
 
 def _eligible(where: FaceFilter) -> FaceFilter:
@@ -120,4 +101,4 @@ def start_test_set(
         queue = queues.create_queue(session, name, FaceFilter(ids=plan.ids), "as imported", author=author)
         queue.order = queues.TEST_SET
         change = apply_move(session, plan.move, f"Test set '{queue.name}'", queue.id)
-        return StartedTestSet(**queues.queue_summary(session, queue), effects=plan.effects(), change=change)
+        return StartedTestSet(**queues.queue_summary(session, queue), change=change)

@@ -267,26 +267,31 @@ def confident(where: FaceFilter, confidence: float) -> FaceFilter | None:
 def start_session(
     workspace: Workspace, name: str, where: FaceFilter, order: str, limit: int | None = None, author: str = ""
 ) -> Summary:
+    """Queue up to `limit` of a filter's faces. A filter without verdicts gives the unreviewed ones."""
     with workspace.write() as session:
         return queues.queue_summary(session, queues.create_queue(session, name, where, order, limit, author))
 
 
 def find_session(workspace: Workspace, name: str) -> Queue:
+    """By its name. Raises `CuratorError` if there is none."""
     with workspace.read() as session:
         return queues.get_queue(session, name)
 
 
 def list_sessions(workspace: Workspace) -> list[Queue]:
+    """The open ones first, and then the newest first."""
     with workspace.read() as session:
         return list(queues.list_queues(session))
 
 
 def summary_of(workspace: Workspace, queue: Queue) -> Summary:
+    """A session's progress, its pace, and the wrong labels likely to be left."""
     with workspace.read() as session:
         return queues.queue_summary(session, queue)
 
 
 def sessions(workspace: Workspace) -> list[Summary]:
+    """Every session's summary."""
     return [summary_of(workspace, queue) for queue in list_sessions(workspace)]
 
 
@@ -315,6 +320,7 @@ def end_session(workspace: Workspace, name: str, resume: bool = False, user: Use
 
 
 def rename_session(workspace: Workspace, name: str, new_name: str, user: User | None = None) -> Summary:
+    """Only its starter or an administrator may."""
     with workspace.write() as session:
         queue = _managed(session, name, user)
         if new_name.strip() != name:
