@@ -1,5 +1,6 @@
 """Training a convolutional student, from another one or from nothing."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -77,9 +78,11 @@ def train_cnn(
     points, scheme = learnable.points, learnable.scheme
     hidden = ~present(learnable.faces.points) if hidden is None else hidden
     faces = learnable.faces.completed(settings.gtx.mean_face)
+    same = start if start and start.scheme.points == scheme.points else None
+    if same and settings.start_share:  # its blend with the start keeps it robust, so the views can stay near the faces
+        settings = replace(settings, gtx=replace(settings.gtx.milder, unusual=settings.gtx.unusual / 3))
     batches = Batches.render(faces, hidden, points, settings, part(progress, 0, 0.2))
 
-    same = start if start and start.scheme.points == scheme.points else None
     torch.manual_seed(settings.seed)
     if same:
         network = network_with(weights_in(same.graph))
