@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from curator_app.interface import Curator, CuratorError, FaceFilter
 
-__version__ = "0.1.0"
+__version__ = "0.3.0.dev0"
 __all__ = ["Curator", "CuratorError", "FaceFilter", "__version__"]
 
 

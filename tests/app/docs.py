@@ -12,4 +12,4 @@ def blocks(page, language):
 
 def write_docs_data(folder):
     made_up.write_300w(folder / "data/300w", {"helen/trainset": 24, "lfpw/testset": 6}, first=1000)
-    made_up.write_folder(folder / "night-photos", range(1100, 1103), labelled=False, dark=True)
+    made_up.write_folder(folder / "night-photos", range(1100, 1110), labelled=False, dark=True)
