@@ -14,6 +14,7 @@ from labeling.formats.check.boxes import BoxesAs
 from labeling.formats.check.new_schemes import doubts
 from labeling.formats.check.pictures import Pictures
 from labeling.formats.check.points import Finding, check_labels
+from labeling.formats.check.resemblance import has_known_shape
 from labeling.formats.extras import with_point_lists
 from labeling.formats.groups import Faces, LabelGroup, by_file
 from labeling.formats.naming import SchemeMatcher
@@ -24,6 +25,8 @@ from labeling.formats.stops import Stop, check_lone_boxes, check_own_boxes, stop
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
 from landmarks.schemes import Scheme
+
+_FEWEST_EXPORTED = 5  # labels, for an export of ours to be worth a look
 
 
 class Converter:
@@ -106,10 +109,13 @@ class Converter:
             self.said.append(Note(file, f"it was converted to pixels, since {WORDS[unit]}"))
 
     def _check(self, file: str, group: LabelGroup, reading: Reading, said: list[Problem]) -> Stop | None:
-        """Our own exports state all that there is to know, so they are not checked."""
-        if group.is_export:
-            return None
+        """Adds its doubts to `said`."""
         given = self.read_as.of(file)
+        if group.is_export:  # which states all that there is to know, so it is never stopped
+            sample = group.sample_as(reading) if len(group.faces) >= _FEWEST_EXPORTED and not given else []
+            if sample and has_known_shape(sample[0].scheme) and (result := check_labels(sample)).fails:
+                said.append(Note(file, f"{len(result.off)} of {result.sampled} labels checked miss the faces"))
+            return None
         if not given.settles_points:
             sample = group.sample_as(reading)
             result = check_labels(sample)

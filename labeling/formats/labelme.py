@@ -47,7 +47,7 @@ def _shape(stored: dict[str, Any]) -> Shape:
     shape.box = _box(kind, shape.label, points)
     if shape.box is None:
         shape.points = points[:1] if kind == "circle" else points
-        shape.is_polygon = kind not in ("point", "points", "line", "linestrip", "circle")
+        shape.is_polygon = kind not in ("point", "points", "linestrip", "circle")
         is_covered = any((stored.get("flags") or {}).get(flag) for flag in _COVERED)
         shape.covered = list(range(len(shape.points))) if is_covered else []
     return shape

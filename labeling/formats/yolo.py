@@ -36,6 +36,9 @@ from landmarks.schemes import Scheme
 
 _LINE = re.compile(r"\s*\d+(?:[.,]0+)?(?:[ \t]+-?[\d.,]+(?:[eE][-+]?\d+)?){4,}[ \t]*(?:[\r\n]|$)")
 _BOX_SLACK = 1.1
+# The numbers of each point, and those after the last point, the likeliest first where several fit a line.
+_LAYOUTS = ((2, 2), (2, 0), (3, 0), (2, 1), (3, 1), (3, 2))
+_CLEAR_LEAD = 0.25  # in the share of points inside their box, for a less likely layout to be taken
 
 
 def label_files(listing: Listing) -> list[str]:
@@ -70,9 +73,9 @@ def _points_in(box: Array, rest: Array, described: Description) -> Array:
     """(L, 2) or (L, 3), from the numbers after a line's box."""
     layouts = [
         rest[: len(rest) - spare].reshape(-1, numbers)
-        for spare in (0, 1, 2)
-        for numbers in ([described.numbers] if described.numbers else (3, 2))
-        if len(rest) >= spare
+        for numbers, spare in _LAYOUTS
+        if described.numbers in (None, numbers)
+        and len(rest) >= spare
         and (len(rest) - spare) % numbers == 0
         and _is_ending(box, rest[len(rest) - spare :], numbers)
     ]
@@ -87,9 +90,8 @@ def _points_in(box: Array, rest: Array, described: Description) -> Array:
     def share_in_box(points: Array) -> float:
         return share_inside(points[(points[:, :2] > 0).any(1), :2], box, _BOX_SLACK) if len(points) else 1
 
-    # A point that lies far outside the box is more likely a confidence and an id.
-    layouts.sort(key=lambda points: (-share_in_box(points), -points.size, points.shape[1]))
-    return layouts[0]
+    best = max(map(share_in_box, layouts))
+    return next(points for points in layouts if share_in_box(points) > best - _CLEAR_LEAD)
 
 
 def _face(values: Array, size: tuple[int, int], described: Description) -> FaceRecord:

@@ -20,7 +20,7 @@ from landmarks.errors import CuratorError
 from landmarks.geometry import bounding_box
 from landmarks.schemes import IBUG, Schemes
 from tests import made_up
-from tests.formats.saved import as_csv, cells, imported, scenes, surveyed, text, two_faces
+from tests.formats.saved import BLANK, as_csv, cells, imported, scenes, surveyed, text, two_faces
 from tests.helpers import in_process, rows_of
 
 KEPT = (
@@ -146,6 +146,15 @@ def test_a_mangled_export_is_no_crash(own_points, reader, tmp_path):
     )
     with pytest.raises(CuratorError, match="fields are a JSON object"):
         surveyed(reader, out)
+
+
+def test_an_export_whose_pictures_were_exchanged_comes_in_with_a_note(empty, reader, tmp_path):
+    imported(empty, as_csv(tmp_path / "in", scenes(tmp_path / "in", range(5))))
+    exported(empty, out := tmp_path / "out", "csv")
+    for picture in out.glob("*.jpg"):
+        picture.write_bytes(BLANK)
+    found = surveyed(reader, out)
+    assert len(found.faces) == 5 and "5 of 5" in found.notes[0]
 
 
 def test_names_that_lead_out_of_the_folder_stay_inside(empty, tmp_path):

@@ -155,3 +155,10 @@ def test_a_tracked_box_has_no_point(folder, end):
     text(folder / "a.txt", f"0 0.5 0.5 0.25 0.5 {end}")
     (face,) = read(folder)[0].faces
     assert face.points is None and face.box.tolist() == [30, 15, 50, 45]
+
+
+def test_a_point_beyond_its_yolo_box_does_not_change_the_lines_layout(folder):
+    (folder / "a.jpg").write_bytes(BLANK)
+    text(folder / "a.txt", "0 0.5 0.5 0.3 0.3 0.45 0.45 0.55 0.45 0.5 0.5 0.45 0.6 0.75 0.6")
+    (face,) = read(folder)[0].faces
+    assert len(face.points) == 5 and not face.made_by
