@@ -159,6 +159,7 @@ def experiment(
     estimate: Annotated[bool, Option("--estimate", help="Only say how long it would take.")] = False,
 ) -> "list[dict[str, Any]] | Estimate":
     """Answer a question by training several students, none of which becomes a model of the workspace."""
+    from curator_app.wording.experiments import conclusions
     from curator_app.workflows.evaluation import experiments
     from curator_app.workflows.models.durations import in_words
 
@@ -168,19 +169,17 @@ def experiment(
         return expected
     print(f"{expected['question']} This takes {in_words(expected['seconds'])}.", file=sys.stderr)
     result = run_job(request)
-    print(*result["conclusion"], sep="\n", file=sys.stderr)
+    print(*conclusions(result), sep="\n", file=sys.stderr)
     return experiments.as_table(result)
 
 
 def _experiment_lines(results: "list[ExperimentResult]") -> dict[str, list[str]]:
-    from curator_app.workflows.evaluation.experiments import title_of
+    from curator_app.wording.experiments import conclusions, title_of
     from curator_app.workflows.evaluation.questions import QUESTIONS
 
     return {
         f"{kind}: {question.title}": [
-            f"{title_of(result)}. {' '.join(result['conclusion'])}"
-            for result in results
-            if result["experiment"] == kind
+            f"{title_of(result)}. {' '.join(conclusions(result))}" for result in results if result["experiment"] == kind
         ]
         or ["Not run yet."]
         for kind, question in QUESTIONS.items()

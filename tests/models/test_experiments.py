@@ -2,6 +2,7 @@
 
 import pytest
 
+from curator_app.wording.experiments import conclusions
 from curator_app.workflows.evaluation import experiments
 from curator_app.workflows.evaluation.experiments import ExperimentRequest, run_experiment
 from curator_app.workflows.labels import labelling
@@ -35,7 +36,7 @@ def test_a_variant_is_named_by_the_teacher_labels_that_there_are(tested, tmp_pat
         ("LBF GTX + all", 3),
     ]
     assert table["teacher"]["held: error"] < table["LBF base"]["held: error"]
-    assert f"from {table['LBF base']['held: error']:.2f} to" in result["conclusion"][0]
+    assert f"from {table['LBF base']['held: error']:.2f} to" in conclusions(result)[0]
 
 
 def test_results_are_kept_with_their_settings_and_a_refusal_hides_none(tested, run):
@@ -47,7 +48,7 @@ def test_results_are_kept_with_their_settings_and_a_refusal_hides_none(tested, r
     assert "nowhere" in run(tested, "experiment", "gtx", "--dataset", "nowhere")[1]
     (kept,) = run(tested, "experiments", "--json")[0]
     assert (kept["preset"], kept["datasets"], experiments.as_table(kept)) == ("fast", ["few"], table)
-    assert kept["conclusion"][0] in run(tested, "experiments")[0]
+    assert conclusions(kept)[0] in run(tested, "experiments")[0]
 
 
 def test_sizes_grow_as_their_names_say(tested, monkeypatch):

@@ -6,6 +6,7 @@ from curator_app import jobs
 from curator_app.ui import charts, choices, job_panel
 from curator_app.ui.downloads import download_link
 from curator_app.ui.widgets import Visit, plain, table, tooltip
+from curator_app.wording.experiments import conclusions, title_of
 from curator_app.workflows.evaluation import experiments
 from curator_app.workflows.evaluation.experiments import ExperimentRequest, ExperimentResult
 from curator_app.workflows.evaluation.questions import QUESTIONS
@@ -54,7 +55,7 @@ def _offer(visit: Visit, request: ExperimentRequest) -> None:
 
 
 def _result(result: ExperimentResult) -> None:
-    st.info("\n\n".join(map(plain, result["conclusion"])))
+    st.info("\n\n".join(map(plain, conclusions(result))))
     sets = experiments.by_set(result["rows"])
     title = next(iter(sets))
     if len(sets) > 1:
@@ -85,5 +86,5 @@ def show(visit: Visit) -> None:
     job_panel.show_newest(visit, runs)
     if results := experiments.kept_results(visit.workspace, request.kind):
         numbered = {str(len(results) - index): result for index, result in enumerate(results)}
-        titles = {number: f"{number}. {experiments.title_of(result)}" for number, result in numbered.items()}
+        titles = {number: f"{number}. {title_of(result)}" for number, result in numbered.items()}
         _result(numbered[choices.one_of("Result", "result", titles, str(len(results)))])

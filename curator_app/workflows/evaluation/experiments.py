@@ -27,7 +27,6 @@ from db.workspace import Workspace
 from landmarks.errors import CuratorError
 from landmarks.files import write_whole
 from landmarks.vocabulary import Source
-from landmarks.wording import joined
 from training.cascade import settings as presets
 from training.predictor import Predictor
 from training.progress import Progress, silent
@@ -74,7 +73,6 @@ class ExperimentResult(TypedDict):
     preset: str | None
     datasets: list[str]
     left_out: dict[str, int]
-    conclusion: list[str]  # a sentence for each test set
     rows: list[VariantRow]
 
 
@@ -195,13 +193,6 @@ def by_set(rows: list[VariantRow]) -> dict[str, dict[str, ScoreRow]]:
     return found
 
 
-def _conclusion(question: Question, scores: dict[str, ScoreRow]) -> str:
-    first = next(iter(scores.values()))
-    finding = question.conclude({name: cast(float, score["mean"]) for name, score in scores.items()})
-    basis = f"{first['measure']}, in {first['unit']}" if question.variants else first["measure"]
-    return f"On {first['name']} ({basis}), {finding}."
-
-
 def run_experiment(workspace: Workspace, request: ExperimentRequest, progress: Progress = silent) -> ExperimentResult:
     question = request.question
     tests = _tests(workspace, request)
@@ -210,7 +201,7 @@ def run_experiment(workspace: Workspace, request: ExperimentRequest, progress: P
         rows, tests = _trained_rows(workspace, request, tests, progress)
     else:
         rows = [{"variant": name, "sets": sets} for name, sets in pose_table.shares(workspace, tests, progress).items()]
-    if not (sets := by_set(rows)):
+    if not by_set(rows):
         raise CuratorError("the test faces' labels share no points with the models")
     result: ExperimentResult = {
         "experiment": request.kind,
@@ -219,7 +210,6 @@ def run_experiment(workspace: Workspace, request: ExperimentRequest, progress: P
         "preset": request.preset if question.variants else None,
         "datasets": (request.datasets or []) if question.variants else [],
         "left_out": tests.left_out,
-        "conclusion": [_conclusion(question, scores) for scores in sets.values() if rows[0]["variant"] in scores],
         "rows": rows,
     }
     with workspace.write() as session:
@@ -231,13 +221,6 @@ def kept_results(workspace: Workspace, kind: str | None = None) -> list[Experime
     """Newest first."""
     with workspace.read() as session:
         return [cast(ExperimentResult, kept.result) for kept in models.experiments(session, kind)]
-
-
-def title_of(result: ExperimentResult) -> str:
-    """Its date and its settings."""
-    if not result["preset"]:
-        return result["made"]
-    return f"{result['made']}, preset {result['preset']}, trained on {joined(result['datasets']) or 'all datasets'}"
 
 
 def as_table(result: ExperimentResult) -> list[dict[str, Any]]:
