@@ -99,7 +99,7 @@ def _filled(faces: Faces, start: Teacher | None, progress: Progress) -> Faces:
     if not start:
         raise CuratorError(
             f"no training face has {unknown.sum()} of the 68 points, so a new network cannot learn them; start from a "
-            "teacher (--from teacher), or make a teacher of the labels' own scheme (--scheme)"
+            "teacher, or make a teacher of the labels' own scheme"
         )
     pairs = zip(faces.points, _found(start, faces, progress), strict=True)
     return replace(faces, points=np.array([start.shapes.complete(points, guess) for points, guess in pairs]))
