@@ -4,7 +4,6 @@ python -m benchmarks.video [teaching] [still] [cost]
 """
 
 import json
-import resource
 import runpy
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+import psutil
 
 from benchmarks.cameras import CAMERAS
 from benchmarks.common import DATA, publish
@@ -160,15 +160,18 @@ def repeated(stretch: Path, path: Path, frames: int) -> Path:
 
 
 def measure(task: str, path: str) -> None:
-    """In a process of its own: print the CPU seconds of decoding or choosing, and the peak memory in MB."""
-    began = time.process_time()
-    with tempfile.TemporaryDirectory() as scratch:
-        if task == "choose":
-            chosen([Path(path)], 300, Path(scratch))
-        else:
-            with open_video(Path(path)) as video:
-                sum(1 for _ in video)
-    print(json.dumps([time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024]))
+    """In a process of its own: print the CPU seconds of decoding or choosing, and the MB in use every ten minutes."""
+    began, memory = time.process_time(), []
+    with tempfile.TemporaryDirectory() as scratch, open_video(Path(path)) as video:
+        chooser = FrameChooser(load_pipeline(smoothing=0), 300, Path(scratch)) if task == "choose" else None
+        for frame in video:
+            if chooser:
+                chooser.watch(path, frame)
+            if (frame.number + 1) % (HOUR // 6) == 0:
+                memory.append(psutil.Process().memory_info().rss // 2**20)
+        if chooser:
+            chooser.choose()
+    print(json.dumps([time.process_time() - began, memory]))
 
 
 def cost(folder: Path) -> None:
@@ -177,13 +180,11 @@ def cost(folder: Path) -> None:
         talking = [frame.pixels for frame in video]
     frames = [*(talking + talking[::-1]) * 4, *with_moving_window(np.full_like(talking[0], 90), 60)]
     stretch = write_clip(folder / "stretch.mp4", frames, preset="veryfast", crf="23")
-    rows = []
-    for minutes in (10, 60):
-        path = repeated(stretch, folder / "long.mp4", HOUR * minutes // 60)
-        runs = [[sys.executable, "-m", __spec__.name, "measure", task, str(path)] for task in ("decode", "choose")]
-        (decoding, _), (choosing, memory) = (json.loads(subprocess.check_output(run)) for run in runs)
-        rows.append([minutes, round(decoding), round(choosing), choosing / decoding, round(memory)])
-    publish("frames-cost", ["minutes of 720p", "decoding, CPU s", "decoding and choosing", "ratio", "peak MB"], rows)
+    path = repeated(stretch, folder / "hour.mp4", HOUR)
+    runs = [[sys.executable, "-m", __spec__.name, "measure", task, str(path)] for task in ("decode", "choose")]
+    (decoding, _), (choosing, memory) = (json.loads(subprocess.check_output(run)) for run in runs)
+    header = ["decoding, CPU s", "decoding and choosing", "ratio", "MB after 10 minutes", "after 60"]
+    publish("frames-cost", header, [[round(decoding), round(choosing), choosing / decoding, memory[0], memory[-1]]])
 
 
 if __name__ == "__main__":
