@@ -210,7 +210,7 @@ def remove_labels(session: Session, face: Face) -> None:
 
 def history(session: Session, face_id: int) -> list[tuple[Annotation | VerdictEvent, Change | None]]:
     """A face's labels and verdicts, oldest first, each with its entry. A model's label has none."""
-    events: list[tuple[Annotation | VerdictEvent, Change | None]] = []
+    events: list[tuple[Any, Change | None]] = []
     for table in (Annotation, VerdictEvent):
         query = select(table, Change).outerjoin(Change, Change.id == table.change_id).where(table.face_id == face_id)
         events += [(event, change) for event, change in session.execute(query)]
