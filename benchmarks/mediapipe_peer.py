@@ -1,4 +1,4 @@
-"""MediaPipe's Face Mesh, for `benchmarks.tracking`. It runs as a script, in an environment of its own."""
+"""MediaPipe's Face Mesh, for the pipeline's benchmarks. It runs as a script, in an environment of its own."""
 
 import json
 import sys
@@ -26,7 +26,8 @@ def faces_in(paths: list[str]) -> list[list[list[list[float]]]]:
             image = cv2.cvtColor(cv2.imread(path), cv2.COLOR_BGR2RGB)
             height, width = image.shape[:2]
             faces = mesh.process(image).multi_face_landmarks or []
-            found.append([[[p.x * width - 0.5, p.y * height - 0.5] for p in face.landmark] for face in faces])
+            places = np.reshape([[p.x, p.y, p.z] for face in faces for p in face.landmark], (-1, 468, 3))
+            found.append((places * [width, height, width] - [0.5, 0.5, 0]).round(2).tolist())
     return found
 
 

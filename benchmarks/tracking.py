@@ -1,6 +1,6 @@
-"""The pipeline beside MediaPipe and dlib: its speed, the faces that it finds, its steadiness and its blinks.
+"""The pipeline beside MediaPipe and dlib: its speed, its steadiness and its blinks.
 
-`python -m benchmarks.tracking [speed] [photos] [scenes] [steadiness] [blinks]`; all, if none is named.
+`python -m benchmarks.tracking [speed] [steadiness] [blinks]`; all, if none is named.
 """
 
 import csv
@@ -25,20 +25,18 @@ from labeling import load_pipeline
 from labeling.pipeline.face_landmarks import FaceLandmarks, OnnxStudent
 from labeling.pipeline.plugging import pipeline_of
 from landmarks.arrays import Array
-from landmarks.geometry import bounding_box, box_iou, box_size
+from landmarks.geometry import box_iou
 from landmarks.images import read_image
-from landmarks.schemes import IBUG, Schemes
+from landmarks.schemes import IBUG
 from landmarks.video import open_video
 from tests.pipeline import acting
 from training import load_student
 from training.export import export_student
 from training.library_models import DlibModel
-from training.pose3d.model import SEVEN
 from training.stability import jitter, still_video
 
 ROUNDS = 5
-FOUND_WITHIN = 25  # % of the face's size: points that are further off than this are on something else
-FALSE_UNDER_IOU = 0.2  # low, because WIDER's boxes take in the forehead
+STUDENTS = ("student", "student-cnn")
 REAL_BLINK = slice(38, 41)  # the eyes are shut at frame 39 of obama.mp4
 SEEN_DEPTH = 0.07  # a closure that a model sees as shallower than this is lost in its noise
 
@@ -60,10 +58,10 @@ def mediapipe(task: str, argument: object) -> Any:
     return json.loads(done.stdout)
 
 
-def exported() -> FaceLandmarks:
-    """On the two graphs that `export-model` writes."""
+def exported(student: str) -> FaceLandmarks:
+    """On the graphs that `export-model` writes."""
     with tempfile.TemporaryDirectory() as folder:
-        export_student(load_student(), "onnx", Path(folder))
+        export_student(load_student(student), "onnx", Path(folder))
         return pipeline_of(OnnxStudent(Path(folder)))
 
 
@@ -97,7 +95,7 @@ def _milliseconds_a_frame(pipeline: FaceLandmarks, frames: Array) -> float:
 
 def speed() -> None:
     rows = []
-    pipelines = load_pipeline(), exported()
+    pipelines = [opened(student) for student in STUDENTS for opened in (load_pipeline, exported)]
     for name in ("demo-sbr.mp4", "obama.mp4"):
         frames = decoded(name)
         with tempfile.TemporaryDirectory() as scratch:
@@ -108,45 +106,10 @@ def speed() -> None:
             ]
         peer, *ours = np.min(rounds, 0)
         rows.append([f"{len(frames)} frames of {frames.shape[2]}×{frames.shape[1]}", *(own / peer for own in ours)])
-    publish("pipeline speed", ["clip", "`load_pipeline`", "the exported Python"], rows)
-
-
-def _error(shapes: Iterable[Array], truth: Array) -> float:
-    """Of the nearest of several 7-point shapes, in % of the face's size; infinite if there is none."""
-    wanted = IBUG.convert(truth, SEVEN)
-    distances = [np.nanmean(np.linalg.norm(shape - wanted, axis=1)) for shape in shapes]
-    return float(100 * min(distances, default=np.inf) / box_size(bounding_box(truth)))
-
-
-def photos() -> None:
-    pipeline, mesh, rows = exported(), Schemes()["mediapipe468"], []
-    for folder in ("lowlight/test", "aflw/test"):
-        faces = labelled(folder)
-        errors = []
-        for (path, truth, _), meshes in zip(faces, mediapipe("find", [str(face[0]) for face in faces]), strict=True):
-            ours = [IBUG.convert(face.points, SEVEN) for face in pipeline.detect(read_image(path))]
-            errors.append([_error(ours, truth), _error([mesh.convert(np.array(one), SEVEN) for one in meshes], truth)])
-        found = np.array(errors) < FOUND_WITHIN
-        shared = np.array(errors)[found.all(1)]
-        rows.append([f"`{folder}`, {len(faces)} faces", *(f"{share:.1%}" for share in found.mean(0)), *shared.mean(0)])
-    publish("pipeline photos", ["photos", "found", "by MediaPipe", "error", "MediaPipe's"], rows)
-
-
-def scenes() -> None:
-    boxes: dict[str, list[Array]] = {}
-    for row in csv.DictReader((DATA / "scenes/test/faces.csv").read_text().splitlines()):
-        boxes.setdefault(row["file"], []).append(_box(row))
-    pipeline = exported()
-    overlaps = [
-        box_iou(np.array(own), face.box).max()
-        for name, own in boxes.items()
-        for face in pipeline.detect(read_image(DATA / "scenes/test" / name))
-    ]
-    false = sum(overlap < FALSE_UNDER_IOU for overlap in overlaps)
     publish(
-        "pipeline scenes",
-        ["photos of `scenes/test`", "true faces", "false faces"],
-        [[len(boxes), len(overlaps) - false, false]],
+        "pipeline speed",
+        ["clip", "LBF, `load_pipeline`", "LBF, exported Python", "CNN, `load_pipeline`", "CNN, exported Python"],
+        rows,
     )
 
 
@@ -193,7 +156,7 @@ def blinks() -> None:
     publish("closures", ["acted", "count", "least depth kept", "median"], rows)
     frames = decoded("obama.mp4")
     rows = []
-    for name in ("student", "teacher"):
+    for name in (*STUDENTS, "teacher"):
         pipeline = open_pipeline(ResolvedModel.of_file(SHIPPED[name]))
         openings = acting.eye_opening(np.array([pipeline.track(frame)[0].points for frame in frames]))
         rows.append([name, openings[REAL_BLINK].min() / np.median(openings)])
@@ -201,6 +164,6 @@ def blinks() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, photos, scenes, steadiness, blinks)}
+    parts = {part.__name__: part for part in (speed, steadiness, blinks)}
     for name in sys.argv[1:] or parts:
         parts[name]()
