@@ -119,7 +119,7 @@ def draw_footage(session: Session, dataset_id: int | None, times: Mapping[str, S
 
 def footage_subjects(session: Session, times: Mapping[str, Sequence[float]]) -> dict[tuple[str, float], str]:
     """For the frames of those videos that the workspace has, the subject of the stored frame nearest in time."""
-    subjects = {}
+    subjects: dict[tuple[str, float], str] = {}
     for video, own in times.items():
         query = select(Photo.video_time, Photo.subject).where(Photo.video == video, Photo.chosen_for.is_not(None))
         if stored := session.execute(query).all():
