@@ -24,7 +24,7 @@ from tests.datasets.people import alter
 from tests.helpers import rows_of
 
 WAYS = ("resized", "darkened", "cropped", "padded", "rotated")
-FRAMES = (300, 3000)
+FRAMES = (200, 1000)
 
 
 def found_again() -> None:

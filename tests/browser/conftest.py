@@ -3,13 +3,11 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
-from tests import made_up
 from tests.browser.actions import settle
 from tests.browser.runs import watch
 from tests.browser.warm import warm_app
 from tests.helpers import chromium
 from tests.models.conftest import few_faces, quick, small  # noqa: F401
-from tests.models.helpers import add
 from tests.pipeline.conftest import exported  # noqa: F401
 from tests.schemes.conftest import photos  # noqa: F401
 
@@ -66,10 +64,3 @@ def visit(page):
             settle(page)
 
         yield open_page
-
-
-@pytest.fixture
-def tested(small, quick, tmp_path):  # noqa: F811
-    """`small`, with six test faces."""
-    add(small, made_up.write_folder(tmp_path / "held", range(100, 106)), "held", split="test")
-    return small
