@@ -1,7 +1,7 @@
 """Every control of the Experiments page."""
 
-from curator_app import jobs
 from curator_app.wording.experiments import conclusions
+from curator_app.workflows.datasets.erasing import erase
 from curator_app.workflows.evaluation import experiments
 from tests import made_up
 from tests.models.conftest import few_faces, quick  # noqa: F401
@@ -32,7 +32,8 @@ def test_an_experiment_gives_its_time_first_and_keeps_its_results(empty, few_fac
 
     page.hold_jobs = True
     page.press("Run")
-    jobs.cancel(empty, jobs.active(empty)[0].id)
+    for name in ("held", "more"):
+        erase(empty, name)
     page.finish_jobs()
-    assert page.text("warning")
+    assert page.text("error")
     assert len(conclusions(first)) == 2 and all(sentence in page.text("info") for sentence in conclusions(first))
