@@ -57,6 +57,11 @@ class PoseTable:
     sides: Array  # (L,) -1 for a point on the left, 1 on the right, 0 on the midline
     limits: Array  # (L,) the sine of the yaw from which a point on the far side is hidden
 
+    @property
+    def inverse(self) -> Array:
+        """(K, 3): `points.T @ inverse` is the affine projection that takes `face` nearest to (K, 2) points."""
+        return np.linalg.pinv(self.face).T
+
 
 @dataclass(frozen=True)
 class OpennessTable:

@@ -1,9 +1,11 @@
 """What every kind of student is: a small model that places points in a box, and says what else it can do."""
 
+import cmath
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,7 +13,7 @@ import numpy as np
 
 from landmarks.arrays import Array, BoxLike
 from landmarks.errors import CuratorError
-from landmarks.geometry import as_complex, as_points, bounding_box, box_around, box_centre, box_sides
+from landmarks.geometry import as_complex, box_centre, box_sides
 from landmarks.inputs import checked_face
 from landmarks.schemes import Scheme
 from landmarks.vocabulary import ModelKind
@@ -93,12 +95,22 @@ class Student(ABC):
         points = np.asarray(points, float)
         if points.shape != (len(self.scheme), 2) or not np.isfinite(points).all():
             raise CuratorError(f"this student follows {len(self.scheme)} finite points, as an (L, 2) array")
-        angle = np.angle(np.vdot(as_complex(self.mean - self.mean.mean(0)), as_complex(points - points.mean(0))))
-        outline = bounding_box(as_points(as_complex(points) * np.exp(-1j * angle)))
-        usual = self.outline
-        side = max(np.hypot(*box_sides(outline)) / np.hypot(*box_sides(usual)), SMALLEST_BOX)
-        centre = as_complex(box_centre(outline) + (0.5 - box_centre(usual)) * side) * np.exp(1j * angle)
-        return box_around(as_points(centre), np.array([side, side])), -math.degrees(angle)
+        centred_mean, diagonal, shift = self._usual_face
+        numbers = np.ascontiguousarray(points).view(complex)[:, 0]
+        angle = cmath.phase(np.vdot(centred_mean, numbers))
+        upright = numbers * cmath.rect(1, -angle)
+        low = complex(upright.real.min(), upright.imag.min())
+        high = complex(upright.real.max(), upright.imag.max())
+        side = max(abs(high - low) / diagonal, SMALLEST_BOX)
+        centre = ((low + high) / 2 + shift * side) * cmath.rect(1, angle)
+        x, y, half = centre.real, centre.imag, side / 2
+        return np.array([x - half, y - half, x + half, y + half]), -math.degrees(angle)
+
+    @cached_property
+    def _usual_face(self) -> tuple[Array, float, complex]:
+        """The centred mean shape, the outline's diagonal, and the step from the outline's centre to the box's."""
+        centred = as_complex(self.mean.astype(float) - self.mean.mean(0, float))
+        return centred, math.hypot(*box_sides(self.outline)), complex(*(0.5 - box_centre(self.outline)))
 
     def follow(self, image: Array, last_points: Array) -> Prediction:
         """The face in a video's next frame. Only its box and roll carry over, so nothing drifts or lags."""

@@ -179,8 +179,11 @@ class Landmarker(ABC):
         by_model = np.zeros(len(face.points), bool) if face.hidden is None else face.hidden
         inputs = {"points": face.points, "camera": camera, "hidden_by_model": by_model}
         pose, position, eyes, mouth, hidden = self._signals.run(None, inputs)
-        return replace(
-            face,
+        return Face(
+            face.points,
+            face.box,
+            face.roll,
+            face.confidence,
             hidden=hidden if hidden.size else None,
             pose=HeadPose(*pose.tolist()) if pose.size else None,
             position=position if position.size else None,

@@ -1,6 +1,7 @@
 """A teacher as the pipeline's landmark model. Unlike its neighbours, this module imports torch."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit
@@ -47,3 +48,11 @@ class TeacherLandmarker(Landmarker):
         return [
             fit._replace(face=_as_face(label, label.confidence)) for (fit, _), label in zip(found, labels, strict=True)
         ]
+
+    def with_signals(self, face: Face, image: Array, focal: float | None = None) -> Face:
+        """Where the teacher's own points cannot tell the pose, the shipped student's do."""
+        face = super().with_signals(face, image, focal)
+        if face.pose:
+            return face
+        guided = guide().with_signals(guide().fit(image, face.box, face.roll), image, focal)
+        return replace(face, pose=guided.pose, position=guided.position)

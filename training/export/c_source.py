@@ -33,7 +33,7 @@ def _signal_arrays(student: CascadeStudent) -> dict[str, Array]:
     }
     if may_use_mean_face(student) and (pose := signals.pose_table(student.scheme)):
         arrays |= {"rigid": pose.indices, "face": pose.face, "views": pose.views}
-        arrays |= {"sides": pose.sides, "limits": pose.limits}
+        arrays |= {"inverse": pose.inverse, "sides": pose.sides, "limits": pose.limits}
     return arrays
 
 

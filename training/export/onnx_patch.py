@@ -111,11 +111,12 @@ class _Cutter:
         size = self.size
         columns, column_weights = _taps(self.left, self.x + self.offsets, None, self.step, self.width)
         rows, row_weights = _taps(self.top, self.y + self.offsets, None, self.step, self.height)
-        corners = [concat([rows.reduce(kind), columns.reduce(kind)]).reshape(2) for kind in ("Min", "Max")]
-        top, left = corners[0].split(2)
-        region = self.image.op("Slice", corners[0], corners[1] + 1)
-        by_column = region.op("Flatten").take((rows - top).reshape(-1)).transposed()
-        colours = by_column.take(((columns - left) * self.channels).reshape(1, -1) + self.colour_offsets)
+        top, bottom = rows.reduce("Min").reshape(1), rows.reduce("Max").reshape(1) + 1
+        starts = columns * self.channels
+        left, right = starts.reduce("Min").reshape(1), starts.reduce("Max").reshape(1) + self.channels
+        region = self.image.op("Flatten").op("Slice", concat([top, left]), concat([bottom, right]))
+        by_column = region.take((rows - top).reshape(-1)).transposed()
+        colours = by_column.take((starts - left).reshape(1, -1) + self.colour_offsets)
         lines = _sum_of_two(_grey(colours).reshape(2, size, -1) * column_weights.reshape(2, size, 1), 0)
         return self._finished(_sum_of_two(lines * row_weights.reshape(-1), 2).reshape(size, size).transposed())
 

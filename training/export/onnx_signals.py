@@ -29,16 +29,21 @@ def _aim_at(rays: Tensor) -> Tensor:
     return column * halfway + floats(np.diag([1, 1, -1]))
 
 
-def _best_view(seen: Tensor, views: Tensor, face: Array) -> tuple[Tensor, Tensor]:
-    """The (3, 3) rotation and the scale that take the (K, 3) face nearest to (K, 2) points, with no perspective."""
-    centred = seen - seen.reduce("Mean", 0)
-    matches = (centred.op("Gemm", face, transA=1).reshape(1, 6) @ views).reshape(2, -1)
-    upright, rolled = (matches * matches).split(2)
-    weights = ((upright + rolled) / (centred.reduce("SumSquare") / SHARPNESS + _TINY)).op("Softmax")
-    projection = (matches * weights).reshape(1, -1).op("Gemm", views, transB=1).reshape(2, 3)
+def _axes(projection: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """A scaled (2, 3) projection -> the (1, 3) directions right, down and away, and the scale."""
     right, down = projection.op("LpNormalization").split(2)
     away = down @ (right @ floats(_CROSS)).reshape(3, 3)
-    return concat([right, down, away]), projection.reduce("L2") * 0.5**0.5
+    return right, down, away, projection.reduce("L2") * 0.5**0.5
+
+
+def _best_view(seen: Tensor, table: PoseTable) -> Tensor:
+    """The scaled (2, 3) projection that takes the mean face nearest to (K, 2) points, with no perspective."""
+    views = seen.graph.tensor(floats(table.views.reshape(-1, 6).T))
+    centred = seen - seen.reduce("Mean", 0)
+    matches = (centred.op("Gemm", floats(table.face), transA=1).reshape(1, 6) @ views).reshape(2, -1)
+    upright, rolled = (matches * matches).split(2)
+    weights = ((upright + rolled) / (centred.reduce("SumSquare") / SHARPNESS + _TINY)).op("Softmax")
+    return (matches * weights).reshape(1, -1).op("Gemm", views, transB=1).reshape(2, 3)
 
 
 def _angles(rotation: Tensor) -> Tensor:
@@ -57,16 +62,14 @@ def _pose(points: Tensor, camera: Tensor, table: PoseTable) -> tuple[Tensor, Ten
     aimed = rays.op("Gemm", aim, transB=1)
     seen = aimed.slice(0, 2, axis=1) / aimed.slice(2, 3, axis=1)
 
-    # The first fit tells each point's depth, with which the second undoes the perspective (as in POSIT).
-    views = points.graph.tensor(floats(table.views.reshape(-1, 6).T))
-    face = floats(table.face)
-    rough, scale = _best_view(seen, views, face)
-    depths = ((rough.slice(2, 3) * scale) @ face.T.copy()).reshape(-1, 1)
-    to_sight, scale = _best_view(seen * (depths + 1), views, face)
+    # An affine fit tells each point's depth, which undoes the perspective (as in POSIT).
+    _, _, away, scale = _axes(seen.op("Gemm", floats(table.inverse), transA=1))
+    depths = points.graph.tensor(floats(table.face)).op("Gemm", away * scale, [1], transB=1)
+    right, down, away, scale = _axes(_best_view(seen * depths, table))
 
-    rotation = aim.op("Gemm", to_sight, transA=1)
+    rotation = aim.op("Gemm", concat([right, down, away]), transA=1)
     position = (aim.slice(2, 3) / (scale + _TINY)).reshape(3) - rotation @ floats(table.centre)
-    yaw_sine = to_sight.reshape(9).take(integers(6))
+    yaw_sine = away.take(np.array(0), axis=1)
     hidden = yaw_sine * floats(table.sides) > floats(table.limits)
     return _angles(rotation), position, hidden
 

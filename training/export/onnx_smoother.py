@@ -5,7 +5,7 @@ pixels around the points (the probes) carry them along with the head, without la
 changed is taken as measured, at once; one whose pixels have not is averaged. A shape here is (2, L).
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -56,10 +56,14 @@ class _State:
         lengths = [int(np.prod(shape)) for shape in shapes]
         flat = graph.input("state", np.float32, [sum(lengths)])
         parts = graph.node("Split", [flat, integers(*lengths)], [np.float32] * len(lengths))
-        return cls(*(part.reshape(*shape) for part, shape in zip(parts, shapes, strict=True))), sum(lengths)
+        shaped = [part.reshape(*shape) if shape[1:] else part for part, shape in zip(parts, shapes, strict=True)]
+        return cls(*shaped), sum(lengths)
 
     def flat(self) -> Tensor:
-        return concat([getattr(self, field.name).reshape(-1) for field in fields(self)])
+        points, probes, pixels, gains, velocity, noise = (
+            part.reshape(-1) for part in (self.points, self.probes, self.pixels, self.gains, self.velocity, self.noise)
+        )
+        return concat([points, probes, pixels, gains, self.box, self.roll, velocity, noise, self.started])
 
 
 class _Picture:
