@@ -4,9 +4,9 @@ Version 0 is a copy of the start, which has the name for as long as no fine-tuni
 """
 
 import re
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 
 from filelock import FileLock
@@ -23,6 +23,7 @@ from db.faces import FaceRow
 from db.tables.models import Model
 from db.workspace import Session, Workspace
 from landmarks.errors import CuratorError
+from landmarks.files import write_whole
 from training.metrics import Change
 from training.progress import Progress, part, silent
 
@@ -53,7 +54,9 @@ def ensure_version(workspace: Workspace, name: str, start: ResolvedModel) -> Non
         settings = start.info["settings"] | {"target": start.info["settings"].get("target", "native")}
         recipe = Recipe(name, start.kind, settings, "a copy of its start", [start])
         report = {_NUMBER: 0, "points": len(start.load().scheme), "outliers": []}
-        make_and_register(workspace, recipe, lambda: Trained(lambda path: shutil.copyfile(start.path, path), report))
+        make_and_register(
+            workspace, recipe, lambda: Trained(partial(write_whole, data=start.path.read_bytes()), report)
+        )
 
 
 def _train(workspace: Workspace, request: students.StudentRequest, holder: Model | None, progress: Progress) -> Model:
