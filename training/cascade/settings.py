@@ -137,7 +137,8 @@ class TuningSettings:
 
     views: int = 6000
     samples: int = 42_000
-    rate: float = 0.01  # a higher one learns more of the new faces, and forgets more of the old
+    rate: float = 0.06  # a higher one learns more of the new faces, and forgets more of the old
+    start_share: float = 0.3  # of the starting leaves, mixed into the result so that it forgets less
     seed: int = 0
     gtx: Gtx = field(default_factory=Gtx)
 
@@ -145,6 +146,8 @@ class TuningSettings:
         _check_limits(self)
         if not 0 < self.rate <= _MOST_RATE:
             raise CuratorError(f"the rate must be above 0 and at most {_MOST_RATE}, not {self.rate}")
+        if not 0 <= self.start_share < 1:
+            raise CuratorError(f"the start's share must be at least 0 and below 1, not {self.start_share}")
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

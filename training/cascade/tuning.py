@@ -11,6 +11,7 @@ from landmarks.geometry import fit_similarity, present, transform
 from training.cascade.confidence import learn_confidence
 from training.cascade.learner import Learner, Stage
 from training.cascade.model import CascadeStudent
+from training.cascade.regression import dequantise, quantise
 from training.cascade.routes import branch_of, is_mirrored, routes_of, unflat
 from training.cascade.samples import make_samples
 from training.cascade.settings import TuningSettings
@@ -43,19 +44,27 @@ def _with_points_of(start: CascadeStudent, faces: Faces) -> tuple[Faces, list[in
     return replace(faces, points=filled), points
 
 
-def _tune_tables(learner: Learner, arrays: dict[str, Array], tables: Array, first_stage: int, rate: float) -> None:
+def _tune_tables(
+    learner: Learner, arrays: dict[str, Array], tables: Array, first_stage: int, tuning: TuningSettings
+) -> None:
     """Fine-tune a run of stages, whose tables in `arrays` are replaced."""
     for stage, table in enumerate(tables.tolist(), first_stage):
-        tuned = learner.tune_stage(stage, Stage(*(arrays[name][table] for name in Stage._fields)), rate)
-        arrays["leaves"][table] = tuned.leaves
-        arrays["basis"][table] = tuned.basis
+        old = Stage(*(arrays[name][table] for name in Stage._fields))
+        tuned = learner.tune_stage(stage, old, tuning.rate)
+        # A long descent that is then mixed with the start learns more, and forgets less, than a short one.
+        before, axes = dequantise(old.leaves, old.basis)
+        after, _ = dequantise(tuned.leaves, tuned.basis)
+        mixed = tuning.start_share * before + (1 - tuning.start_share) * after
+        arrays["leaves"][table], arrays["basis"][table] = quantise(mixed, axes, learner.settings.weights)
 
 
 def fine_tune(
     start: CascadeStudent, faces: Faces, tuning: TuningSettings, progress: Progress = silent
 ) -> CascadeStudent:
     """The start, moved towards these faces. It keeps its points, whatever the faces' scheme."""
-    gtx = replace(tuning.gtx, normalise=start.settings.gtx.normalise)  # its trees were grown on such pixels
+    # The start has seen other cameras already, so most views show these faces' own.
+    gtx = replace(tuning.gtx, unusual=tuning.gtx.unusual / 5, strength=tuning.gtx.strength / 2)
+    gtx = replace(gtx, normalise=start.settings.gtx.normalise)  # its trees were grown on such pixels
     settings = replace(start.settings, views=tuning.views, samples=tuning.samples, seed=tuning.seed, gtx=gtx)
     arrays = start.arrays | {name: start.arrays[name].copy() for name in ("leaves", "basis")}
 
@@ -67,7 +76,7 @@ def fine_tune(
         info = {"samples": len(samples.shapes), "outliers": [], "branches": start.branches}
 
         progress(0.35, "Fine-tuning the first stages")
-        _tune_tables(Learner(samples, settings), arrays, np.arange(start.trunk), 0, tuning.rate)
+        _tune_tables(Learner(samples, settings), arrays, np.arange(start.trunk), 0, tuning)
         routes = routes_of(unflat(samples.shapes[:: samples.per_view]), start.mean, start.routes.weights)
         samples.flip(is_mirrored(routes), start.routes.mirror, settings.patch)
         for branch in np.unique(branch_of(routes)).tolist():
@@ -75,7 +84,7 @@ def fine_tune(
             own = samples.of_views(branch_of(routes) == branch)
             own.mean = start.branch_means[branch]
             tables = start.routes.tables[2 * branch]
-            _tune_tables(Learner(own, settings, branch), arrays, tables, start.trunk, tuning.rate)
+            _tune_tables(Learner(own, settings, branch), arrays, tables, start.trunk, tuning)
 
         info["mean_face"] = gtx.mean_face or start.info.get("mean_face", True)
         student = CascadeStudent(settings, start.scheme, arrays, info)
