@@ -53,7 +53,7 @@ def test_the_loop_from_the_command_line(small_300w, dark_photos, held_out, tmp_p
     assert all(
         words in card for words in ("not for commercial use", "model-labelled", f"{result['error']:.2f}", "YuNet")
     )
-    with pytest.raises(CuratorError, match="--target dlib"):
+    with pytest.raises(CuratorError, match="target dlib"):
         in_process(root, "export-model", "mine", "--format", "dlib", "--out", tmp_path / "mine.dat")
 
     in_process(

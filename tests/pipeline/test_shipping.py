@@ -92,7 +92,7 @@ def test_a_failed_write_leaves_the_whole_old_set(out, tmp_path, monkeypatch, ste
         ("student", "native", "s.tflite", "promises tflite"),
         ("student", None, "s.pt", "cannot export as 'pt'"),
         ("student", "c", "s.dat", "promises dlib"),
-        ("student", "dlib", "s.dat", "--target dlib"),
+        ("student", "dlib", "s.dat", "target dlib"),
         ("student", "native", ".", "is a folder"),
     ],
 )

@@ -25,7 +25,7 @@ def test_the_export_agrees_in_the_stock_library(cascade, unseen, tmp_path):
     student = cascade
     target = student.settings.target
     if target == "native":
-        with pytest.raises(CuratorError, match="--target dlib"):
+        with pytest.raises(CuratorError, match="target dlib"):
             export_student(student, "dlib", tmp_path / "model.dat")
         return
     (path,) = export_student(student, target, tmp_path / ("model.dat" if target == "dlib" else "model.yaml.gz"))

@@ -44,17 +44,17 @@ FORMATS = {
             "one small C99 file with no dependency, and its weights",
             "c_source",
             (".c", ".h"),
-            "an ERT or LBF trained with --target native",
+            "an ERT or LBF trained with the target native",
         ),
         ExportFormat(
-            "dlib", "dlib's shape_predictor", "dlib_dat", (".dat",), "an ERT or LBF trained with --target dlib"
+            "dlib", "dlib's shape_predictor", "dlib_dat", (".dat",), "an ERT or LBF trained with the target dlib"
         ),
         ExportFormat(
             "opencv",
             "OpenCV's FacemarkLBF",
             "opencv_yaml",
             (".yaml.gz", ".yaml", ".yml"),
-            "an ERT or LBF trained with --target opencv",
+            "an ERT or LBF trained with the target opencv",
         ),
         NATIVE,
     )

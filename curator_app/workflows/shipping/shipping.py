@@ -59,7 +59,7 @@ def _checked_format(model: ResolvedModel, asked: str | None, out: Path) -> str:
         raise CuratorError(refusal)
     if format.is_pipeline:
         if promised or out.is_file():
-            raise CuratorError(f"{name} is written as a folder of several files: give --format {name} --out FOLDER")
+            raise CuratorError(f"{name} is written as a folder; choose the format {name}, and name a folder")
         return name
     if promised not in (None, name):
         usual = ".zip" if name == EVERYTHING else format.suffixes[0]
@@ -118,11 +118,12 @@ def _check_ours(made: dict[Path, Path], named: Path) -> None:
     if in_the_way:
         raise CuratorError(
             f"nothing was written, because that would replace {joined(in_the_way)}, which an export did not write or "
-            "which has been changed since; move that away, or choose another --out"
+            "which has been changed since; move that away, or export to another place"
         )
 
 
 def export_model(workspace: Workspace, request: ShipRequest, progress: Progress = silent) -> ShipResult:
+    """Write the model and its card. Nothing is written unless every file can be."""
     model = registry.resolve(workspace, request.name)
     out = expanded(request.out).absolute()
     name = _checked_format(model, request.format, out)
