@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, func, or_, select, text, update
+from sqlalchemy import ColumnElement, func, select, text, update
 from sqlalchemy.orm import Session
 
 from db.engine import UNSYNCED
@@ -20,6 +20,7 @@ from landmarks.vocabulary import Split, Verdict
 
 
 def integrity_problems(session: Session) -> list[str]:
+    """What SQLite's own checks find. PostgreSQL has none."""
     if session.get_bind().dialect.name != "sqlite":
         return []
     damage = [line for line in session.scalars(text("PRAGMA integrity_check")) if line != "ok"]
@@ -38,23 +39,25 @@ def count_images(session: Session, dataset_ids: Sequence[int]) -> int:
     return session.scalar(select(func.count(Image.id)).where(*_images_of(dataset_ids))) or 0
 
 
-class Kept(NamedTuple):
+class ImageFile(NamedTuple):
     id: int
     image: StoredImage
     is_linked: bool
 
 
-def images_after(session: Session, root: Path, dataset_ids: Sequence[int], after: int, limit: int) -> list[Kept]:
+def images_after(session: Session, root: Path, dataset_ids: Sequence[int], after: int, limit: int) -> list[ImageFile]:
+    """The next `limit` images of these datasets, or of all, with ids above `after`."""
     rows = session.execute(
         select(Image.id, Image.digest, Image.link)
         .where(Image.id > after, *_images_of(dataset_ids))
         .order_by(Image.id)
         .limit(limit)
     )
-    return [Kept(row.id, StoredImage.of(root, row), bool(row.link)) for row in rows]
+    return [ImageFile(row.id, StoredImage.of(root, row), bool(row.link)) for row in rows]
 
 
 def set_links(session: Session, links: Mapping[int, Path]) -> None:
+    """Point linked images, by id, to where their files are now."""
     if links:
         session.execute(update(Image), [{"id": key, "link": str(path)} for key, path in links.items()])
 
@@ -87,14 +90,8 @@ def mend_faces(session: Session) -> int:
     return len(stale) + len(faces)
 
 
-def early_photos(session: Session, words: Iterable[str]) -> list[tuple[int, str, Split]]:
-    """The photos from before format 0002 that are not test photos, and have one of these words in their names."""
-    named = or_(*(Photo.name.ilike(f"%{word}%/%") for word in words))
-    query = select(Photo.id, Photo.name, Photo.split).where(Photo.change_id.is_(None), Photo.split != Split.TEST, named)
-    return [(key, name, split) for key, name, split in session.execute(query)]
-
-
 def held_back_names(session: Session, limit: int) -> list[str]:
+    """The names of the first faces that are kept out of training as leakage."""
     return list(session.scalars(select(Face.name).where(Face.leaks).order_by(Face.id).limit(limit)))
 
 

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from curator_app.cli.common import chosen, command, progress_bar, workspace
-from curator_app.wording.changes import delete_notes
+from curator_app.wording.changes import delete_notes, leak_notes
 
 if TYPE_CHECKING:
     from curator_app.workflows.admin.backups import BackupResult, Restored
@@ -33,7 +33,11 @@ def restore(archive: Path) -> "Restored":
     return restore(archive, chosen["root"])
 
 
-@command("check", brief=lambda result: {key: value for key, value in result.items() if key != "leaks"})
+def _brief_check(result: "CheckResult") -> dict[str, object]:
+    return {**result, "leaks": leak_notes(result["leaks"]) if "leaks" in result else []}
+
+
+@command("check", brief=_brief_check)
 def check() -> "CheckResult":
     """Verify the database, the images and the models, find leaks, and repair what can be made again."""
     from curator_app.workflows.admin.upkeep import check

@@ -1,10 +1,11 @@
-"""What a split, a test set, an undo or a delete does, in sentences."""
+"""What a split, a test set, an undo, a delete or a check does, in sentences."""
 
 from typing import TYPE_CHECKING
 
 from landmarks.wording import counted, joined
 
 if TYPE_CHECKING:
+    from curator_app.workflows.admin.upkeep import Leaks
     from curator_app.workflows.datasets.erasing import Erased
     from curator_app.workflows.datasets.splitting import SplitResult
     from curator_app.workflows.datasets.undoing import UndoResult
@@ -74,3 +75,16 @@ def delete_notes(erased: "Erased", dataset: str) -> list[str]:
     if erased["models_trained_on_it"]:
         sentences.append(f"The models trained on these faces stay: {joined(erased['models_trained_on_it'])}.")
     return sentences
+
+
+def leak_notes(leaks: "Leaks") -> list[str]:
+    """The leakage that a check found."""
+    notes = []
+    if leaks["held_back"]:
+        notes.append(
+            f"{counted(leaks['held_back'], 'face has its', 'faces have their')} subject or a copy in a more held-out "
+            f"split ({leaks['newly_found']:,} newly found). Such faces stay out of training and validation."
+        )
+    if models := leaks["models_trained_on_them"]:
+        notes.append(f"Held-out subjects or pictures were trained on by {joined(models)}; scores now leave those out.")
+    return notes

@@ -12,7 +12,7 @@ from sqlalchemy import update
 from sqlalchemy.exc import DBAPIError
 
 from curator_app.workflows.admin import backups, upkeep
-from curator_app.workflows.datasets import duplicates, undoing
+from curator_app.workflows.datasets import duplicates
 from db.engine import connect, sqlite_url
 from db.migrate import upgrade
 from db.tables.faces import Annotation, Photo
@@ -87,16 +87,12 @@ def test_check_finds_an_old_workspaces_leaks(faulty):
         "held_back": 3,
         "newly_found": 2,
         "examples": ["p1.jpg", "p3.jpg", "p4.jpg"],
-        "moved": 1,
         "models_trained_on_them": ["leaky"],
     }
     groups = sorted(sorted(copy.name for copy in group) for group in duplicates.list_groups(faulty))
     assert groups == [["crop.jpg", "p3.jpg"], ["p4.jpg", "small.jpg"]]
-    trained = snapshot_ids(faulty, datasets=["people", "folders"])
+    trained = snapshot_ids(faulty, datasets=["people"])
     assert [name for name, face in by_name(faulty).items() if face.id in trained] == ["p2.jpg"]
-    undoing.undo(faulty)
-    assert upkeep.check(faulty, silent)["leaks"]["moved"] == 0
-    assert by_name(faulty)["val/p6.jpg"].split == "train"
 
 
 @pytest.mark.parametrize("faulty", ["sqlite"], indirect=True)
@@ -105,6 +101,7 @@ def test_an_old_import_is_corrected_by_importing_it_again(faulty, tmp_path):
     (tmp_path / "in/val/p6.jpg").write_bytes(by_name(faulty)["val/p6.jpg"].image.data())
     result = bring(faulty, tmp_path / "in", "folders")
     assert (result["faces"], result["updated"], result["moved"]) == (0, 1, 1)
+    assert by_name(faulty)["val/p6.jpg"].split == "validation"
 
 
 @pytest.mark.parametrize(("cut", "named"), [(1, 6), (3, 0)])

@@ -1,8 +1,7 @@
 """Check and repair, relinking, and the move to PostgreSQL."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TypedDict
 
 from curator_app import jobs
@@ -11,16 +10,12 @@ from db import store, upkeep
 from db.engine import URL_FORM
 from db.faces import batches
 from db.importing import count_held_back
-from db.leaks import most_held_out
 from db.moving import move_to
-from db.splits import apply_move, plan_move
 from db.tally import dataset_ids
 from db.workspace import Workspace
 from labeling.formats.listing import Listing
-from labeling.formats.splits import split_of_word
 from landmarks.errors import CuratorError
 from landmarks.files import is_partial
-from landmarks.wording import counted, joined
 from training.model_file import read_model
 from training.progress import Progress, part
 from training.threads import in_threads
@@ -28,14 +23,12 @@ from training.threads import in_threads
 _MOST_LISTED = 1000  # images; a moved folder can lose a million at once
 _IMAGES_AT_ONCE = 2000
 _EXAMPLES = 20
-_FOLDERS_READ = "early folders read"  # the setting that says that `_follow_early_folders` has run
 
 
 class Leaks(TypedDict):
     held_back: int  # faces whose subject, picture or copy is on a more held-out side
     newly_found: int
     examples: list[str]
-    moved: int  # photos that were in training in spite of their folder's name
     models_trained_on_them: list[str]
 
 
@@ -46,7 +39,6 @@ class CheckResult(TypedDict, total=False):
     problems: list[str]
     repaired: dict[str, int]
     leaks: Leaks
-    notes: list[str]
 
 
 class Relinked(TypedDict):
@@ -54,7 +46,7 @@ class Relinked(TypedDict):
     still_missing: int
 
 
-def _fault(kept: upkeep.Kept) -> str | None:
+def _fault(kept: upkeep.ImageFile) -> str | None:
     try:
         kept.image.data()
     except CuratorError as error:
@@ -64,7 +56,7 @@ def _fault(kept: upkeep.Kept) -> str | None:
 
 def _read_images(
     workspace: Workspace, progress: Progress, dataset: str | None = None
-) -> Iterator[tuple[upkeep.Kept, str | None]]:
+) -> Iterator[tuple[upkeep.ImageFile, str | None]]:
     """Every picture, with what is wrong with its file."""
     with workspace.read() as session:
         chosen = dataset_ids(session, [dataset] if dataset else [])
@@ -92,29 +84,9 @@ def _sweep(workspace: Workspace) -> int:
     return len(partial) + workspace.sweep()
 
 
-def _follow_early_folders(workspace: Workspace) -> int:
-    """Format 0001 took photos in folders such as `val` for training photos. They move once, so an undo stands."""
-    if workspace.setting(_FOLDERS_READ):
-        return 0
-    moved = 0
-    with workspace.write() as session:
-        astray = defaultdict(list)
-        for photo_id, name, split in upkeep.early_photos(session, ("test", "val", "dev")):
-            named = most_held_out([split, *map(split_of_word, PurePosixPath(name).parent.parts)])
-            if named != split:
-                astray[named].append(photo_id)
-        for split in sorted(astray, reverse=True):  # test last, since it has the stronger claim
-            move = plan_move(session, astray[split], split)
-            apply_move(session, move, f"Move of {counted(move.photos, 'photo')} to {split}, as their folders say")
-            moved += move.photos
-    workspace.set_setting(_FOLDERS_READ, "yes")
-    return moved
-
-
 def _find_leaks(workspace: Workspace, image_ids: list[int], progress: Progress) -> Leaks:
     with workspace.read() as session:
         known = count_held_back(session)
-    moved = _follow_early_folders(workspace)
     find_duplicates(workspace, progress)
     settle_leaks(workspace, image_ids)
     with workspace.read() as session:
@@ -123,25 +95,8 @@ def _find_leaks(workspace: Workspace, image_ids: list[int], progress: Progress) 
             held_back=held_back,
             newly_found=max(0, held_back - known),
             examples=upkeep.held_back_names(session, _EXAMPLES),
-            moved=moved,
             models_trained_on_them=upkeep.models_trained_on_held_out(session),
         )
-
-
-def _notes(leaks: Leaks) -> list[str]:
-    notes = []
-    if leaks["held_back"]:
-        notes.append(
-            f"{counted(leaks['held_back'], 'face has its', 'faces have their')} subject or a copy in a more held-out "
-            f"split ({leaks['newly_found']:,} newly found). Such faces stay out of training and validation."
-        )
-    if leaks["moved"]:
-        notes.append(
-            f"{counted(leaks['moved'], 'photo')} moved to the split that its folder names; `curator undo` reverts that."
-        )
-    if models := leaks["models_trained_on_them"]:
-        notes.append(f"Held-out subjects or pictures were trained on by {joined(models)}; scores now leave those out.")
-    return notes
 
 
 def check(workspace: Workspace, progress: Progress) -> CheckResult:
@@ -174,7 +129,6 @@ def check(workspace: Workspace, progress: Progress) -> CheckResult:
         problems=problems,
         repaired={"faces": mended, "leftover files": _sweep(workspace)},
         leaks=leaks,
-        notes=_notes(leaks),
     )
 
 
