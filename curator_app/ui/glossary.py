@@ -6,15 +6,15 @@ GLOSSARY = {
     "detector": "The **detector** finds the faces in a photo.",
     "ERT": "**ERT** (ensemble of regression trees) is dlib's kind of student.",
     "LBF": "**LBF** (local binary features) is OpenCV's kind of student.",
-    "GTX": "**GTX** trains on varied copies of each face: turned, darkened, blurred and partly covered.",
+    "GTX": "**GTX** is data augmentation: training faces are rotated, darkened, blurred and occluded.",
     "pose3d": "**pose3d** fits a 3D face to a photo, and gives seven points and the head's pose.",
     "champion": "The **champion** is your best student so far, as chosen on validation faces.",
     "snapshot": "A **snapshot** is the frozen list of labels that one training read.",
     "scheme": "A **scheme** says which points a face has, and in what order.",
-    "domain": "A **domain** is a kind of picture, such as low light, for which figures are given separately.",
+    "domain": "A **domain** is a kind of picture, such as low light, that is scored separately.",
     "split": "A face's **split** is its use: train to learn from, validation to choose by, test to report on.",
-    "subject": "A **subject** is one person or one video. All its photos stay in one split.",
-    "copy": "A **copy** is the same picture again, perhaps resized, cropped or rotated, or a video's next frame.",
+    "subject": "A **subject** is one person or one video. Its photos stay in one split.",
+    "copy": "A **copy** is a near-duplicate: the same picture resized, cropped or rotated, or a video's next frame.",
     "confidence": (
         "**Confidence** is a model's own estimate, from 0 to 1: a teacher's that its points are right, "
         "and a student's that it holds a face."
