@@ -62,7 +62,8 @@ def photographed(camera: str, paths: Sequence[Path]) -> Iterator[Array]:
 
 def labelled(images: Sequence[Array]) -> Faces:
     """The best face of each picture, where the teacher finds one and trusts its label."""
-    from labeling.detection import label_photos, load_detector
+    from labeling.detection import label_photos
+    from labeling.detector import load_detector
 
     teacher, detector = load_teacher(), load_detector(min_face=60)
     found = [(image, label) for image in images for label in label_photos([image], detector, teacher)[0][:1]]
@@ -106,7 +107,7 @@ def teaching(folder: Path) -> None:
     start, rows = load_student(), []
     for camera in CAMERAS:
         lengths = redundant_footage(camera, folder)
-        test = labelled(list(photographed(camera, sorted((DATA / "pitch/test").glob("*/*.jpg")))))
+        test = labelled(list(photographed(camera, sorted((DATA / "pitch/test").glob("*/*.jpg"))[::2])))
         choices = {
             "100 evenly spaced": evenly_spaced(lengths, 100),
             "300 evenly spaced": evenly_spaced(lengths, 300),
