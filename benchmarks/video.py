@@ -65,8 +65,9 @@ def labelled(images: Sequence[Array]) -> Faces:
     from labeling.detection import label_photos
     from labeling.detector import load_detector
 
-    teacher, detector = load_teacher(), load_detector(min_face=60)
-    found = [(image, label) for image in images for label in label_photos([image], detector, teacher)[0][:1]]
+    teacher, detector = load_teacher(), load_detector()
+    labels = [label_photos([image], detector, teacher, min_face=60)[0] for image in images]
+    found = [(image, own[0]) for image, own in zip(images, labels, strict=True) if own]
     found = [(image, label) for image, label in found if label.confidence >= teacher.calibration.threshold]
     points = np.array([label.visible_points for _, label in found])
     return Faces(lambda index: found[index][0], points, np.array([label.box for _, label in found]))
