@@ -35,10 +35,12 @@ def forget_tries(session: Session, name: str) -> None:
 
 
 def signed_in(session: Session, digest: str) -> Account | None:
+    """The account whose cookie has this digest, unless that has expired."""
     return session.scalar(select(Account).join(SignIn).where(SignIn.digest == digest, SignIn.expires_at > time.time()))
 
 
 def add_sign_in(session: Session, account: Account, digest: str, seconds: float) -> None:
+    """Store a cookie's digest for so many seconds, and drop the expired ones."""
     session.execute(delete(SignIn).where(SignIn.expires_at < time.time()))
     session.add(SignIn(digest=digest, account_id=account.id, expires_at=time.time() + seconds))
 
@@ -48,4 +50,5 @@ def end_sign_in(session: Session, digest: str) -> None:
 
 
 def end_sign_ins(session: Session, account: Account) -> None:
+    """Sign an account out of every browser."""
     session.execute(delete(SignIn).where(SignIn.account_id == account.id))

@@ -87,6 +87,7 @@ def families_of(session: Session, seeds: Iterable[Member]) -> list[list[Member]]
 
 
 def families(session: Session, photo_ids: Iterable[int]) -> list[list[Member]]:
+    """The whole families of these photos."""
     return families_of(session, members(session, Photo.id, photo_ids))
 
 
@@ -120,11 +121,13 @@ def _signed(table: Signable) -> Any:
 
 
 def signatures(session: Session, table: Signable, compared: bool, after: int, limit: int) -> list[Signed]:
+    """The next `limit` signatures, with ids above `after`, that have or have not been compared."""
     query = _signed(table).where(table.id > after, table.compared.is_(compared)).order_by(table.id).limit(limit)
     return list(map(Signed._make, session.connection().execute(query).all()))
 
 
 def signatures_in(session: Session, table: Signable, image_ids: Iterable[int]) -> list[Signed]:
+    """The signatures of these pictures, or of their faces."""
     query = _signed(table).order_by(table.id)
     found = (session.execute(query.where(Image.id.in_(some))) for some in batches(sorted(image_ids)))
     return [Signed._make(row) for rows in found for row in rows]
@@ -145,6 +148,7 @@ def sign_faces(session: Session, signed: Iterable[tuple[int, int | None, bytes]]
 
 
 def mark_compared(session: Session, table: Signable, ids: Iterable[int], compared: bool = True) -> None:
+    """A labelled face that has no signature yet is never marked as compared."""
     for some in batches(ids):
         rows = update(table).where(table.id.in_(some))
         if table is Face and compared:
@@ -202,6 +206,7 @@ def with_digests(session: Session, digests: Iterable[bytes]) -> set[int]:
 
 
 def digests_of(session: Session, image_ids: Iterable[int]) -> dict[int, bytes]:
+    """Each picture's SHA-256, by its id."""
     found = (session.execute(select(Image.id, Image.digest).where(Image.id.in_(some))) for some in batches(image_ids))
     return {key: bytes.fromhex(digest) for rows in found for key, digest in rows}
 

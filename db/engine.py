@@ -35,6 +35,7 @@ def _prepare_sqlite(connection: sqlite3.Connection, record: object) -> None:
 
 
 def connect(url: URL | str) -> Engine:
+    """An engine for a SQLite or PostgreSQL URL. It does not connect until it is used."""
     if str(url).startswith("sqlite"):
         engine = create_engine(url, connect_args={"timeout": BUSY_SECONDS}, max_overflow=-1)
         event.listen(engine, "connect", _prepare_sqlite)
@@ -52,6 +53,7 @@ def sqlite_url(path: Path) -> URL:
 
 
 def stored_format(engine: Engine) -> str | None:
+    """The workspace format that the database has, or None if it is empty."""
     with engine.connect() as connection:
         if not inspect(connection).has_table("alembic_version"):
             return None

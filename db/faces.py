@@ -29,16 +29,19 @@ ORDERS: dict[str, tuple[Any, ...]] = {
 
 
 def batches(items: Iterable[T], size: int = 500) -> Iterator[list[T]]:
+    """Lists of `size` items; the last may be shorter."""
     source = iter(items)
     while batch := list(islice(source, size)):
         yield batch
 
 
 def to_blob(values: Array) -> bytes:
+    """An array as little-endian float32 bytes."""
     return np.asarray(values, "<f4").tobytes()
 
 
 def points_of(blob: bytes) -> Array:
+    """(L, 2) float32 points from what `to_blob` made."""
     return np.frombuffer(blob, "<f4").reshape(-1, 2)
 
 
@@ -119,18 +122,21 @@ class FaceFilter:
 
 
 def ordering(order: str) -> tuple[Any, ...]:
+    """The ORDER BY columns of one of the `ORDERS`."""
     if order not in ORDERS:
         raise CuratorError(f"unknown order '{order}'; choose from {', '.join(ORDERS)}")
     return ORDERS[order]
 
 
 def count_faces(session: Session, where: FaceFilter) -> int:
+    """How many faces match the filter."""
     return session.scalar(select(func.count()).select_from(Face).where(*where.conditions(session, in_order=True))) or 0
 
 
 def find_faces(
     session: Session, where: FaceFilter, order: str = "as imported", limit: int | None = None, offset: int = 0
 ) -> list[int]:
+    """The ids of the matching faces, in one of the `ORDERS`."""
     return list(
         session.scalars(
             select(Face.id)

@@ -30,6 +30,7 @@ _KEPT_FOR = {"tmp": _HOUR, "uploads": 24 * _HOUR, "downloads": 30 * 24 * _HOUR}
 
 
 def is_empty(folder: Path) -> bool:
+    """Whether a folder is missing, or holds only files that the operating system made."""
     return not folder.exists() or all(path.name in _LEFT_BY_THE_SYSTEM for path in folder.iterdir())
 
 

@@ -20,6 +20,7 @@ def find_dataset(session: Session, name: str) -> Dataset | None:
 
 
 def ensure_dataset(session: Session, name: str) -> Dataset:
+    """The dataset of this name, which is made if there is none."""
     session.add(dataset := find_dataset(session, name) or Dataset(name=name))
     session.flush()
     return dataset
@@ -82,4 +83,5 @@ def subject_places(session: Session, dataset: Dataset | None, subjects: Iterable
 
 
 def count_held_back(session: Session) -> int:
+    """How many faces are kept out of their split as leakage."""
     return session.scalar(select(func.count()).select_from(Face).where(Face.leaks)) or 0

@@ -15,7 +15,7 @@ from db.faces import ORDERS, FaceFilter, ordering
 from db.scores import UNSCORED
 from db.tables.faces import Face
 from db.tables.log import Change
-from db.tables.reviews import Outcome, Queue, QueueItem, VerdictEvent
+from db.tables.reviews import Queue, QueueItem, ReviewStatus, VerdictEvent
 from landmarks.errors import CuratorError
 from landmarks.vocabulary import Source, Split, Verdict
 
@@ -26,11 +26,11 @@ _PAUSE_SECONDS = 120  # a longer gap between two faces is a break, and not part 
 _RECENT = 200  # verdicts that the pace is taken from
 _PRIOR_FINDS = 2  # the scores' estimate counts as much as this many wrong labels found
 _LONGEST_NAME = 100
-_JUDGED = (Outcome.ACCEPTED, Outcome.CORRECTED, Outcome.REJECTED)
-_IS_OPEN = QueueItem.outcome == Outcome.OPEN
+_JUDGED = (ReviewStatus.ACCEPTED, ReviewStatus.CORRECTED, ReviewStatus.REJECTED)
+_IS_OPEN = QueueItem.outcome == ReviewStatus.OPEN
 
 
-class Summary(TypedDict):
+class SessionSummary(TypedDict):
     name: str
     author: str
     order: str
@@ -165,10 +165,10 @@ def follow_verdicts(session: Session, change: Change, judged: Select[int]) -> No
     if change.undoes:
         follows |= Queue.ended_at >= session.get_one(Change, change.undoes).created_at
     outcome = case(
-        (Face.verdict == Verdict.REJECTED, Outcome.REJECTED.value),
-        (Face.verdict != Verdict.ACCEPTED, Outcome.OPEN.value),
-        (Face.source == Source.EDITED, Outcome.CORRECTED.value),
-        else_=Outcome.ACCEPTED.value,
+        (Face.verdict == Verdict.REJECTED, ReviewStatus.REJECTED.value),
+        (Face.verdict != Verdict.ACCEPTED, ReviewStatus.OPEN.value),
+        (Face.source == Source.EDITED, ReviewStatus.CORRECTED.value),
+        else_=ReviewStatus.ACCEPTED.value,
     )
     items = update(QueueItem).where(
         QueueItem.face_id == Face.id,
@@ -180,7 +180,7 @@ def follow_verdicts(session: Session, change: Change, judged: Select[int]) -> No
 
 def set_skipped(session: Session, queue_id: int, face_id: int, skipped: bool) -> None:
     """Mark an open face as skipped, or a skipped one as open."""
-    before, after = (Outcome.OPEN, Outcome.SKIPPED) if skipped else (Outcome.SKIPPED, Outcome.OPEN)
+    before, after = (ReviewStatus.OPEN, ReviewStatus.SKIPPED) if skipped else (ReviewStatus.SKIPPED, ReviewStatus.OPEN)
     item = update(QueueItem).where(QueueItem.queue_id == queue_id, QueueItem.face_id == face_id)
     session.execute(item.where(QueueItem.outcome == before).values(outcome=after, done_at=time.time()))
 
@@ -194,12 +194,16 @@ def close(queue: Queue) -> None:
 def reopen(session: Session, queue: Queue) -> None:
     """Its skipped faces are dealt again, but for those that have had a verdict elsewhere since it ended."""
     own = QueueItem.queue_id == queue.id
-    session.execute(update(QueueItem).where(own, QueueItem.outcome == Outcome.SKIPPED).values(outcome=Outcome.OPEN))
+    session.execute(
+        update(QueueItem).where(own, QueueItem.outcome == ReviewStatus.SKIPPED).values(outcome=ReviewStatus.OPEN)
+    )
     judged_since = select(Face.id).join(VerdictEvent, VerdictEvent.id == Face.verdict_id)
     judged_since = judged_since.where(VerdictEvent.created_at > (queue.ended_at or time.time()))
     for verdict in (Verdict.ACCEPTED, Verdict.REJECTED):
         faces = QueueItem.face_id.in_(judged_since.where(Face.verdict == verdict))
-        settled = update(QueueItem).where(own, _IS_OPEN, faces).values(outcome=Outcome(verdict), done_at=time.time())
+        settled = (
+            update(QueueItem).where(own, _IS_OPEN, faces).values(outcome=ReviewStatus(verdict), done_at=time.time())
+        )
         session.execute(settled, execution_options=UNSYNCED)
     queue.closed = False
     follow_progress(session)
@@ -221,32 +225,32 @@ def _pace(session: Session, queue: Queue) -> float | None:
     return round(60 / float(gaps.mean()), 1) if len(gaps) else None
 
 
-def queue_summary(session: Session, queue: Queue) -> Summary:
+def queue_summary(session: Session, queue: Queue) -> SessionSummary:
     """Progress, pace, and how many wrong labels are likely to be left."""
     own = QueueItem.queue_id == queue.id
     totals = select(QueueItem.outcome, func.count(), func.sum(QueueItem.score)).where(own).group_by(QueueItem.outcome)
     rows = session.execute(totals).all()
     counts = Counter({outcome: count for outcome, count, _ in rows})
     # The scores say how many to expect; what the reviewers found so far corrects them.
-    found = counts[Outcome.CORRECTED] + counts[Outcome.REJECTED]
+    found = counts[ReviewStatus.CORRECTED] + counts[ReviewStatus.REJECTED]
     expected = sum(scores for outcome, _, scores in rows if outcome in _JUDGED)
     # Learning changes the labels that are left, so those count with their scores of now.
     left = (own, QueueItem.outcome.not_in(_JUDGED), QueueItem.face_id == Face.id)
     expected_left = session.scalar(select(func.sum(Face.score)).where(*left)) or 0
     wrong_left = expected_left * (found + _PRIOR_FINDS) / (expected + _PRIOR_FINDS)
     unscored = select(func.count()).where(*left, UNSCORED)
-    return Summary(
+    return SessionSummary(
         name=queue.name,
         author=queue.author,
         order=queue.order,
         faces=counts.total(),
-        accepted=counts[Outcome.ACCEPTED],
-        corrected=counts[Outcome.CORRECTED],
-        rejected=counts[Outcome.REJECTED],
-        skipped=counts[Outcome.SKIPPED],
-        open=counts[Outcome.OPEN],
+        accepted=counts[ReviewStatus.ACCEPTED],
+        corrected=counts[ReviewStatus.CORRECTED],
+        rejected=counts[ReviewStatus.REJECTED],
+        skipped=counts[ReviewStatus.SKIPPED],
+        open=counts[ReviewStatus.OPEN],
         unscored=(session.scalar(unscored) or 0) if queue.awaits_scores else 0,
         faces_a_minute=_pace(session, queue),
-        wrong_left=round(min(counts[Outcome.OPEN] + counts[Outcome.SKIPPED], wrong_left), 1),
+        wrong_left=round(min(counts[ReviewStatus.OPEN] + counts[ReviewStatus.SKIPPED], wrong_left), 1),
         ended=queue.ended_at is not None,
     )

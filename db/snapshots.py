@@ -105,6 +105,7 @@ def plan(session: Session, rule: SnapshotRule) -> dict[str, int]:
 
 
 def faces_with_fate(session: Session, rule: SnapshotRule, fate: str, limit: int) -> list[int]:
+    """The ids of the first faces with one of the fates in `GOES_IN` or `STAYS_OUT`."""
     query = select(Face.id).where(*FaceFilter(rule.datasets).conditions(session), rule.fate() == fate)
     return list(session.scalars(query.order_by(Face.id).limit(limit)))
 
@@ -174,6 +175,7 @@ def freeze(session: Session, rule: SnapshotRule) -> Snapshot:
 
 
 def size_of(counts: dict[str, int]) -> int:
+    """How many faces go in, from the counts by fate."""
     return sum(counts.get(fate, 0) for fate in GOES_IN)
 
 
@@ -188,15 +190,18 @@ def get(session: Session, snapshot_id: int) -> Snapshot:
 
 
 def image_ids(session: Session, snapshot_id: int) -> list[int]:
+    """The pictures of the snapshot's faces that have not been deleted."""
     query = select(Face.image_id).join(SnapshotFace).where(SnapshotFace.snapshot_id == snapshot_id)
     return list(session.scalars(query.distinct().order_by(Face.image_id)))
 
 
 def fingerprints(session: Session, snapshot_id: int) -> str | None:
+    """The hashes of the snapshot's pictures, if they have been taken."""
     return session.scalar(select(Snapshot.fingerprints).where(Snapshot.id == snapshot_id))
 
 
 def keep_fingerprints(session: Session, snapshot_id: int, text: str) -> None:
+    """Store the hashes, which outlive the pictures."""
     session.execute(update(Snapshot).where(Snapshot.id == snapshot_id).values(fingerprints=text))
 
 
@@ -207,6 +212,7 @@ def without_fingerprints(session: Session) -> list[int]:
 
 
 def difference(session: Session, first: int | None, second: int | None) -> dict[str, int]:
+    """How many faces were added, removed and relabelled from the first snapshot to the second."""
     before, after = members(session, first), members(session, second)
     changed = sum(after[face] != before[face] for face in before.keys() & after.keys())
     return {

@@ -20,20 +20,6 @@ from db.tables.faces import Face, Photo, Placed
 from db.tables.log import ChangeKind
 from landmarks.vocabulary import Split
 
-__all__ = [
-    "Move",
-    "Place",
-    "apply_move",
-    "decide_split",
-    "draw_footage",
-    "draw_validation",
-    "footage_subjects",
-    "held_out_by_time",
-    "mark_leaks",
-    "plan_held_out",
-    "plan_move",
-]
-
 VALIDATION_SHARE = 0.07
 VALIDATION_LIMIT = 2000  # photos a domain
 _FEWEST_PHOTOS = 10  # a domain with fewer has none to spare

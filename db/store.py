@@ -12,6 +12,7 @@ from landmarks.images import decode_picture
 
 
 def digest_of(data: bytes) -> str:
+    """SHA-256, in hexadecimal."""
     return hashlib.sha256(data).hexdigest()
 
 
@@ -43,6 +44,7 @@ class StoredImage:
 
 
 def stored_path(root: Path, digest: str) -> Path:
+    """Where a workspace keeps the picture with this digest."""
     return root / f"images/{digest[:2]}/{digest}"
 
 

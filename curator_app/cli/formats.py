@@ -16,7 +16,7 @@ from landmarks.wording import joined
 
 if TYPE_CHECKING:
     from curator_app.workflows.datasets.exporting import Exported
-    from curator_app.workflows.datasets.import_preview import Summary
+    from curator_app.workflows.datasets.import_preview import ImportSummary
     from curator_app.workflows.datasets.importing import ImportResult
 
 _READ_AS = (
@@ -54,7 +54,7 @@ def import_(
         bool, Option("--dry-run", help="Say what it would add, replace or move, and store nothing.")
     ] = False,
     yes: Annotated[bool, Option("--yes", help="Do not ask before replacing labels or moving photos.")] = False,
-) -> "ImportResult | Summary":
+) -> "ImportResult | ImportSummary":
     """Import a dataset or photos. Importing twice adds nothing; bad files are listed, and the rest go in."""
     from curator_app.wording.imports import change_sentences, with_options
     from curator_app.workflows.datasets import import_preview

@@ -14,7 +14,7 @@ from landmarks.errors import CuratorError
 if TYPE_CHECKING:
     from curator_app.workflows.labels.history import Event
     from curator_app.workflows.labels.reviewing import Done, Reviewer
-    from db.queues import Summary
+    from db.queues import SessionSummary
     from db.scores import Outlier
 
 Faces = Annotated[list[int] | None, Argument(help="Face numbers, as `curator outliers` gives them.")]
@@ -133,7 +133,7 @@ def start(
 
 
 @command("list", sessions)
-def list_sessions() -> "list[Summary]":
+def list_sessions() -> "list[SessionSummary]":
     """Show each session's progress, pace, and the wrong labels likely to be left."""
     from curator_app.workflows.labels.reviewing import sessions
 
@@ -141,7 +141,7 @@ def list_sessions() -> "list[Summary]":
 
 
 @command("end", sessions)
-def end(name: str) -> "Summary":
+def end(name: str) -> "SessionSummary":
     """End a session, and show its summary."""
     from curator_app.workflows.labels.reviewing import end_session
 
@@ -149,7 +149,7 @@ def end(name: str) -> "Summary":
 
 
 @command("reopen", sessions)
-def reopen(name: str) -> "Summary":
+def reopen(name: str) -> "SessionSummary":
     """Open an ended session again, with its skipped faces."""
     from curator_app.workflows.labels.reviewing import end_session
 
@@ -157,7 +157,7 @@ def reopen(name: str) -> "Summary":
 
 
 @command("rename", sessions)
-def rename(name: str, new_name: str) -> "Summary":
+def rename(name: str, new_name: str) -> "SessionSummary":
     """Give a session another name."""
     from curator_app.workflows.labels.reviewing import rename_session
 

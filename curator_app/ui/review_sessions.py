@@ -8,9 +8,9 @@ from curator_app.ui.widgets import Visit, action_button, plain, refusals, toolti
 from curator_app.wording.changes import plan_notes
 from curator_app.workflows.admin.accounts import User
 from curator_app.workflows.labels import reviewing
-from curator_app.workflows.labels.guided_test_set import Plan, plan_test_set, start_test_set
+from curator_app.workflows.labels.guided_test_set import PlannedTestSet, plan_test_set, start_test_set
 from db.faces import FaceFilter
-from db.queues import Summary
+from db.queues import SessionSummary
 from db.tables.reviews import Queue
 from landmarks.errors import CuratorError
 from landmarks.wording import counted
@@ -89,7 +89,7 @@ def _remove_dialog(visit: Visit, queue: Queue) -> None:
         st.rerun()
 
 
-def _in_words(summary: Summary) -> str:
+def _in_words(summary: SessionSummary) -> str:
     counts = f"{summary['accepted']:,} accepted, {summary['corrected']:,} corrected, {summary['rejected']:,} rejected"
     if summary["ended"]:
         return f"ended with {counts}, and {summary['open'] + summary['skipped']:,} left"
@@ -131,7 +131,7 @@ def session_list(visit: Visit) -> None:
 
 
 @refusals()
-def _build(visit: Visit, name: str, where: FaceFilter, count: int, shown: Plan | None) -> None:
+def _build(visit: Visit, name: str, where: FaceFilter, count: int, shown: PlannedTestSet | None) -> None:
     """The plan that was `shown` holds, unless another size was typed just before the click."""
     start_test_set(visit.workspace, name, where, count, visit.name, shown if shown and shown.wanted == count else None)
     _open(name)

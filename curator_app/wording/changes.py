@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from curator_app.workflows.datasets.erasing import Erased
     from curator_app.workflows.datasets.splitting import SplitResult
     from curator_app.workflows.datasets.undoing import UndoResult
-    from curator_app.workflows.labels.guided_test_set import Plan
+    from curator_app.workflows.labels.guided_test_set import PlannedTestSet
 
 
 def undo_notes(undone: "UndoResult") -> list[str]:
@@ -46,7 +46,7 @@ def move_notes(moved: "SplitResult") -> list[str]:
     return notes
 
 
-def plan_notes(plan: "Plan") -> list[str]:
+def plan_notes(plan: "PlannedTestSet") -> list[str]:
     """What a guided test set takes out of training."""
     move = plan.move
     said = [f"It takes {counted(len(plan.ids), 'varied face')} for you to correct."]

@@ -13,7 +13,7 @@ from landmarks.vocabulary import Verdict
 Index("ix_faces_ranked", Face.ranked, Face.source)  # every visit to Review asks for the labels without a score
 
 
-class Outcome(StrEnum):
+class ReviewStatus(StrEnum):
     OPEN = "open"
     ACCEPTED = "accepted"
     CORRECTED = "corrected"
@@ -84,7 +84,7 @@ class QueueItem(Base):
     face_id: Mapped[int] = owner("faces", primary_key=True)
     position: Mapped[int]
     score: Mapped[float]  # before it was reviewed
-    outcome: Mapped[str] = mapped_column(default=Outcome.OPEN)
+    outcome: Mapped[str] = mapped_column(default=ReviewStatus.OPEN)
     holder: Mapped[str] = mapped_column(default="")  # a reviewer's name
     held_until: Mapped[float] = mapped_column(default=0)
     done_at: Mapped[float | None]

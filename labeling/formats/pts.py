@@ -14,7 +14,7 @@ from labeling.formats.matlab import read_mat
 from labeling.formats.pairing import folded
 from labeling.formats.records import FaceRecord, PhotoRecord, Records, stated_label
 from labeling.formats.tables import number
-from labeling.formats.video import VIDEO_SUFFIXES, Reel, frame_record
+from labeling.formats.video import VIDEO_SUFFIXES, FrameReader, frame_record
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
 from landmarks.schemes import Scheme
@@ -56,8 +56,8 @@ def _official_boxes(listing: Listing, name: str) -> dict[str, Array]:
     return {folded(entry["imgName"]): np.array(entry["bb_detector"], float) - 1 for entry in np.atleast_1d(entries)}
 
 
-def _reel(listing: Listing) -> Reel:
-    return listing.held_open.enter_context(closing(Reel()))
+def _frame_reader(listing: Listing) -> FrameReader:
+    return listing.held_open.enter_context(closing(FrameReader()))
 
 
 def _box_files(listing: Listing) -> dict[str, str]:
@@ -84,7 +84,7 @@ def _frame(listing: Listing, label: PurePosixPath, face: FaceRecord) -> PhotoRec
         listing.used.add(video)
         if not (photo.path and photo.path.is_relative_to(listing.root / clip)):
             index = int(label.stem) - 1
-            frame = listing.once(_reel).frame(listing.root / video, index)
+            frame = listing.once(_frame_reader).frame(listing.root / video, index)
             return replace(frame_record(listing, video, frame), faces=[face])
     return replace(photo, subject=str(clip) if clip.name else listing.title)
 

@@ -16,7 +16,7 @@ VIDEO_SUFFIXES = (
 )
 
 
-class Reel:
+class FrameReader:
     """Videos' frames by number. It reads on from the last one, since seeking is slow and can miss by a few."""
 
     def __init__(self) -> None:

@@ -7,8 +7,8 @@ from curator_app.ui.widgets import Visit, action_button, path_input, plain, refu
 from curator_app.wording.changes import delete_notes, move_notes
 from curator_app.workflows.admin import upkeep
 from curator_app.workflows.datasets import correcting, erasing
-from curator_app.workflows.datasets.correcting import Details
 from curator_app.workflows.datasets.splitting import SplitRequest, split_photos
+from db.datasets import Details
 from landmarks.errors import CuratorError
 from landmarks.files import expanded
 from landmarks.vocabulary import Split

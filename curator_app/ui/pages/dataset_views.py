@@ -13,7 +13,7 @@ from curator_app.ui.widgets import Visit, plain, refusals, tooltip
 from curator_app.wording.changes import move_notes
 from curator_app.wording.copies import kept_notes, separated_notes
 from curator_app.workflows.datasets import copy_actions, correcting, duplicates, poses, undoing
-from curator_app.workflows.datasets.duplicates import Copy
+from db.copies import Copy
 from db.faces import FaceFilter
 from landmarks.pose import POSE_CELL
 from landmarks.wording import counted

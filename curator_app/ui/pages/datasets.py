@@ -9,7 +9,7 @@ from curator_app.ui.export_form import export_form
 from curator_app.ui.pages import dataset_actions, dataset_views
 from curator_app.ui.widgets import Visit, plain, tooltip, warn_of_missing
 from curator_app.workflows.datasets import correcting
-from curator_app.workflows.datasets.correcting import Details
+from db.datasets import Details
 from db.faces import FaceFilter
 from landmarks.vocabulary import Source, Split, Verdict
 from landmarks.wording import counted, joined

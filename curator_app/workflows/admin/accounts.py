@@ -51,6 +51,7 @@ def set_account(workspace: Workspace, name: str, password: str, role: str | None
 
 
 def remove_account(workspace: Workspace, name: str) -> None:
+    """The faces that it holds in sessions are freed. Its verdicts and edits stay."""
     with workspace.write() as session:
         if not (account := accounts.named(session, name)):
             raise CuratorError(f"there is no account '{name}'")
@@ -103,6 +104,7 @@ def sign_in(workspace: Workspace, name: str, password: str) -> str:
 
 
 def signed_in(workspace: Workspace, secret: str) -> User | None:
+    """The user whose cookie holds this secret, if they are still signed in."""
     with workspace.read() as session:
         account = accounts.signed_in(session, digest_of(secret.encode()))
         return User(account.name, account.role == Role.ADMINISTRATOR) if account else None

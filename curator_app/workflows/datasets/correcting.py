@@ -15,8 +15,6 @@ from landmarks.geometry import similarity
 from landmarks.images import encode_image, warp
 from landmarks.wording import joined
 
-__all__ = ["Corrected", "Details", "correct_dataset", "details", "thumbnail"]
-
 _THUMBNAIL = 200  # pixels
 
 

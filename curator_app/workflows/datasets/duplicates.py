@@ -37,17 +37,6 @@ from landmarks.vocabulary import Split
 from training.progress import Progress, silent
 from training.threads import in_threads
 
-__all__ = [
-    "Copy",
-    "Pair",
-    "find_duplicates",
-    "fingerprints",
-    "list_duplicates",
-    "list_groups",
-    "recognise",
-    "settle_leaks",
-]
-
 _SHARE = 100_000  # signatures read at a time, so that memory does not follow the workspace
 _KINDS: dict[str, tuple[Signable, Likeness]] = {"pictures": (Image, PICTURES), "faces": (Face, FACES)}
 _PAIRS_AT_ONCE = 1000  # whose pixels are in memory

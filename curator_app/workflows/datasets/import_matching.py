@@ -49,7 +49,7 @@ class Step(Enum):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FacePlan:
     step: Step
     incoming: Incoming
     stored: FaceRow | None = None
@@ -131,7 +131,7 @@ class Matcher:
                 taken.add(row.id)
         return pairs
 
-    def _of_same_points(self, new: Incoming, old: FaceRow) -> Outcome:
+    def _of_same_points(self, new: Incoming, old: FaceRow) -> FacePlan:
         face = new.face
         fits = face.points is not None and old.points is not None and len(face.points) == len(old.points)
         scheme = face.scheme if self.scheme_is_given and fits and face.scheme != old.scheme else None
@@ -139,26 +139,26 @@ class Matcher:
         takes_box = is_better and old.source != Source.EDITED and not _same(face.box, old.box, _HALF_PIXEL)
         if face.points is None:
             takes_box = old.points is None and new.key != old.key
-        return Outcome(Step.ADJUST if scheme or takes_box else Step.LEAVE, new, old, scheme, keeps_box=not takes_box)
+        return FacePlan(Step.ADJUST if scheme or takes_box else Step.LEAVE, new, old, scheme, keeps_box=not takes_box)
 
-    def _outcome(self, new: Incoming, old: FaceRow) -> Outcome:
+    def _plan(self, new: Incoming, old: FaceRow) -> FacePlan:
         face = new.face
         within = _HALF_PIXEL if old.verdict != Verdict.UNREVIEWED or face.exported else _UNMOVED
         if new.key == old.key or face.points is None or _same(face.points, old.points, within):
             return self._of_same_points(new, old)
         if face.source == Source.TEACHER and (old.by_people.any() or old.verdict != Verdict.UNREVIEWED):
-            return Outcome(Step.KEEP_PEOPLES, new, old)
+            return FacePlan(Step.KEEP_PEOPLES, new, old)
         if old.source == Source.EDITED:
-            return Outcome(Step.KEEP_EDIT, new, old)
+            return FacePlan(Step.KEEP_EDIT, new, old)
         own = self.schemes[str(face.scheme)]
         is_assumed = (own.default or own.plain) and not (self.scheme_is_given or face.names or face.exported)
         was_settled = old.source == Source.IMPORTED and len(np.asarray(old.points)) == len(face.points)
         box_fits = not _has_outline(old) and box_iou(old.box, np.asarray(face.box)) > _BOX_STILL_FITS_IOU
         scheme = old.scheme if is_assumed and was_settled else None
-        return Outcome(Step.REPLACE, new, old, scheme, keeps_box=face.label.box_is_outline and bool(box_fits))
+        return FacePlan(Step.REPLACE, new, old, scheme, keeps_box=face.label.box_is_outline and bool(box_fits))
 
-    def outcomes(self, incoming: Sequence[Incoming], stored: Sequence[FaceRow]) -> Iterator[Outcome]:
+    def face_plans(self, incoming: Sequence[Incoming], stored: Sequence[FaceRow]) -> Iterator[FacePlan]:
         """For the labels and the stored faces of one picture."""
         pairs = self._pairs(incoming, stored)
         for index, new in enumerate(incoming):
-            yield self._outcome(new, pairs[index]) if index in pairs else Outcome(Step.ADD, new)
+            yield self._plan(new, pairs[index]) if index in pairs else FacePlan(Step.ADD, new)

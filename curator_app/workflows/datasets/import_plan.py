@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, TypedDict
 
 from curator_app.workflows.datasets.import_matching import (
+    FacePlan,
     Incoming,
     Matcher,
-    Outcome,
     Step,
     is_from_same_file,
     last_part,
@@ -58,10 +58,10 @@ class Picture:
 
 
 @dataclass
-class Plan:
+class PhotoPlan:
     stored: Photo | None
     columns: dict[str, Any]  # all of a new photo's, or those of a stored one that change
-    outcomes: list[Outcome] = field(default_factory=list)
+    face_plans: list[FacePlan] = field(default_factory=list)
     new_faces: dict[str, dict[str, Any]] = field(default_factory=dict)  # their columns, by their labels' keys
     stored_faces: dict[int, dict[str, Any]] = field(default_factory=dict)  # the columns that change
     counts: Counter[str] = field(default_factory=Counter)
@@ -102,7 +102,7 @@ class Planner:
     def _held_out_first(self, new: Incoming) -> int:
         return -list(Split).index(self._sides.declared(new.face) or Split.TRAIN)
 
-    def _new_photo(self, records: list[PhotoRecord]) -> Plan:
+    def _new_photo(self, records: list[PhotoRecord]) -> PhotoPlan:
         sides = self._sides
         record = max(records, key=lambda record: list(Split).index(sides.place(record).split))
         place = sides.place(record)
@@ -114,9 +114,9 @@ class Planner:
             **place._asdict(),
             **(asdict(record.frame) if record.frame else {}),
         }
-        return Plan(None, columns, counts=Counter(images=1, followed=int(sides.follows_subject(record))))
+        return PhotoPlan(None, columns, counts=Counter(images=1, followed=int(sides.follows_subject(record))))
 
-    def _stored_photo(self, records: list[PhotoRecord], photo: Photo) -> Plan:
+    def _stored_photo(self, records: list[PhotoRecord], photo: Photo) -> PhotoPlan:
         """An import takes a photo to a more held-out side, and never back: that would undo a split unasked."""
         sides = self._sides
         record = records[0]
@@ -129,9 +129,9 @@ class Planner:
         if (split := most_held_out([declared, photo.split])) != photo.split:
             columns |= {"split": split, "placed": Placed.DECLARED}
         counts["stay_held_out"] = int(bool(self._request.split) and split != declared and photo.placed != Placed.DRAWN)
-        return Plan(photo, columns, counts=counts)
+        return PhotoPlan(photo, columns, counts=counts)
 
-    def plan(self, picture: Picture, photo: Photo | None = None, stored: Sequence[FaceRow] = ()) -> Plan:
+    def plan(self, picture: Picture, photo: Photo | None = None, stored: Sequence[FaceRow] = ()) -> PhotoPlan:
         sides = self._sides
         plan = self._stored_photo(picture.records, photo) if photo else self._new_photo(picture.records)
         now: dict[str, Any] = {
@@ -141,20 +141,20 @@ class Planner:
         distinct: dict[str, Incoming] = {}
         for new in sorted(picture.faces, key=self._held_out_first):
             distinct.setdefault(new.key, new)
-        plan.outcomes = list(self._matcher.outcomes(list(distinct.values()), stored))
+        plan.face_plans = list(self._matcher.face_plans(list(distinct.values()), stored))
         plan.counts["already_there"] += len(picture.faces) - len(distinct)
         listed = {}
-        for outcome in plan.outcomes:
-            face = outcome.incoming.face
-            plan.counts[_COUNTED_AS[outcome.step]] += 1
-            if outcome.stored:
-                listed[outcome.stored.id] = face
-                plan.counts["verdicts_reset"] += outcome.verdict == Verdict.UNREVIEWED
+        for planned in plan.face_plans:
+            face = planned.incoming.face
+            plan.counts[_COUNTED_AS[planned.step]] += 1
+            if planned.stored:
+                listed[planned.stored.id] = face
+                plan.counts["verdicts_reset"] += planned.verdict == Verdict.UNREVIEWED
             else:
                 split = decide_split(sides.declared(face), [place]).split
-                plan.new_faces[outcome.incoming.key] = {"split": split, "domain": sides.domain(face) or now["domain"]}
+                plan.new_faces[planned.incoming.key] = {"split": split, "domain": sides.domain(face) or now["domain"]}
                 plan.counts[split] += 1
-        added = [outcome.incoming for outcome in plan.outcomes if not outcome.stored]
+        added = [planned.incoming for planned in plan.face_plans if not planned.stored]
         for row in stored:
             is_unlisted = row.id not in listed and (last_part(row.name), row.key) not in self._matcher.stated
             plan.counts["unmatched"] += is_unlisted and any(is_from_same_file(new, row) for new in added)

@@ -41,7 +41,7 @@ _SIDE = 280  # pixels of a picture in the preview
 Pictures = list[tuple[str, bytes]]  # each photo's name, and a JPEG
 
 
-class Summary(TypedDict):
+class ImportSummary(TypedDict):
     format: str
     photos: int  # different pictures that can be imported
     videos: int
@@ -65,7 +65,7 @@ class StoppedFile:
 
 @dataclass(frozen=True)
 class Preview:
-    summary: Summary
+    summary: ImportSummary
     pictures: Pictures  # as they would come in
     stopped: list[StoppedFile]
 
@@ -96,7 +96,7 @@ def _size_on_disk(photo: PhotoRecord) -> int:
     return photo.path.stat().st_size if photo.path and photo.path.exists() else 0
 
 
-def _summary(workspace: Workspace, request: ImportRequest, found: Found) -> Summary:
+def _summary(workspace: Workspace, request: ImportRequest, found: Found) -> ImportSummary:
     """From the same plans as the import carries out."""
     with workspace.read() as session:
         planner = Planner(session, request, found)
@@ -146,7 +146,7 @@ def stamp_of(workspace: Workspace, request: ImportRequest) -> int:
     return hash(tuple(stamps))
 
 
-def dry_run(workspace: Workspace, request: ImportRequest, progress: Progress = silent) -> Summary:
+def dry_run(workspace: Workspace, request: ImportRequest, progress: Progress = silent) -> ImportSummary:
     """As `preview`, but videos are watched, so their chosen frames count among the photos."""
     check_import(workspace, request)
     with survey(workspace, request, progress) as found, take_frames(workspace, request, found, progress):

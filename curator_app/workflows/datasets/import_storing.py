@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from curator_app.workflows.datasets.import_matching import Outcome, Step
-from curator_app.workflows.datasets.import_plan import Plan
+from curator_app.workflows.datasets.import_matching import FacePlan, Step
+from curator_app.workflows.datasets.import_plan import PhotoPlan
 from db import changes, copies, importing, reviews
 from db.labels import NewLabel, append_labels, new_face
 from db.tables.faces import Face, Image, Photo
@@ -29,65 +29,65 @@ class Storer:
     author: str
     schemes: Schemes
 
-    def _label(self, outcome: Outcome) -> NewLabel:
-        record = outcome.incoming.face
+    def _label(self, planned: FacePlan) -> NewLabel:
+        record = planned.incoming.face
         label = record.label
-        if (old := outcome.stored) and outcome.keeps_box:
+        if (old := planned.stored) and planned.keeps_box:
             label = label.with_box_of(old.label) if old.label else label.with_box(old.box)
-        scheme = str(outcome.scheme or record.scheme)
-        measured = outcome.incoming.measured
+        scheme = str(planned.scheme or record.scheme)
+        measured = planned.incoming.measured
         return NewLabel(label, scheme, record.source, self.author, record.made_by, record.confidence, measured)
 
-    def _adjusted(self, face: Face, outcome: Outcome) -> NewLabel | None:
+    def _adjusted(self, face: Face, planned: FacePlan) -> NewLabel | None:
         """The face's current label, with the box or the scheme that the import gives it."""
-        box = np.asarray(outcome.incoming.face.box)
+        box = np.asarray(planned.incoming.face.box)
         if not face.annotation:
             face.box = box.tolist()
-            face.key = outcome.incoming.key
+            face.key = planned.incoming.key
             return None
         label = NewLabel.like(face.annotation)
-        if not outcome.keeps_box:
+        if not planned.keeps_box:
             label = replace(label, label=label.label.with_box(box))
-        if outcome.scheme:
-            pose = pose_columns(label.label.points, self.schemes[outcome.scheme], (face.image.width, face.image.height))
-            label = replace(label, scheme=outcome.scheme, measured=pose)
+        if planned.scheme:
+            pose = pose_columns(label.label.points, self.schemes[planned.scheme], (face.image.width, face.image.height))
+            label = replace(label, scheme=planned.scheme, measured=pose)
         return label
 
-    def _next_label(self, face: Face, outcome: Outcome) -> NewLabel | None:
+    def _next_label(self, face: Face, planned: FacePlan) -> NewLabel | None:
         """Note on the face where its label came from, and return the label that becomes current, if any does."""
-        if outcome.step == Step.ADJUST:
-            return self._adjusted(face, outcome)
-        if outcome.step in (Step.LEAVE, Step.KEEP_PEOPLES):
+        if planned.step == Step.ADJUST:
+            return self._adjusted(face, planned)
+        if planned.step in (Step.LEAVE, Step.KEEP_PEOPLES):
             return None
-        new = outcome.incoming
+        new = planned.incoming
         face.key = new.key
         face.origin = new.origin
-        if outcome.step == Step.KEEP_EDIT:
-            reviews.pass_over(self.session, self.change_id, face, self._label(outcome), face.annotation_id)
+        if planned.step == Step.KEEP_EDIT:
+            reviews.pass_over(self.session, self.change_id, face, self._label(planned), face.annotation_id)
             return None
         face.fields = new.face.fields
-        return None if new.face.points is None else self._label(outcome)
+        return None if new.face.points is None else self._label(planned)
 
-    def _faces(self, photos: Sequence[Photo], plans: Sequence[Plan]) -> list[tuple[Face, Outcome]]:
+    def _faces(self, photos: Sequence[Photo], plans: Sequence[PhotoPlan]) -> list[tuple[Face, FacePlan]]:
         """The faces, new or stored, whose label or verdict may change."""
         wanted = [
-            (photo, plan, outcome)
+            (photo, plan, planned)
             for photo, plan in zip(photos, plans, strict=True)
-            for outcome in plan.outcomes
-            if outcome.verdict or outcome.step not in (Step.LEAVE, Step.KEEP_PEOPLES)
+            for planned in plan.face_plans
+            if planned.verdict or planned.step not in (Step.LEAVE, Step.KEEP_PEOPLES)
         ]
-        stored = importing.faces_by_id(self.session, (outcome.stored.id for *_, outcome in wanted if outcome.stored))
+        stored = importing.faces_by_id(self.session, (planned.stored.id for *_, planned in wanted if planned.stored))
         faces = []
-        for photo, plan, outcome in wanted:
-            new = outcome.incoming
-            if outcome.stored:
-                faces.append((stored[outcome.stored.id], outcome))
+        for photo, plan, planned in wanted:
+            new = planned.incoming
+            if planned.stored:
+                faces.append((stored[planned.stored.id], planned))
             else:
                 columns = {"name": new.photo.name, "subset": new.face.subset, **plan.new_faces[new.key], **new.measured}
-                faces.append((new_face(photo, np.asarray(new.face.box), change_id=self.change_id, **columns), outcome))
+                faces.append((new_face(photo, np.asarray(new.face.box), change_id=self.change_id, **columns), planned))
         return faces
 
-    def store(self, images: Sequence[Image], plans: Sequence[Plan]) -> None:
+    def store(self, images: Sequence[Image], plans: Sequence[PhotoPlan]) -> None:
         session = self.session
         own = {"dataset_id": self.dataset_id, "change_id": self.change_id, "state": "new"}
         photos = [
@@ -101,14 +101,14 @@ class Storer:
             session, self.change_id, Face, {k: v for plan in plans for k, v in plan.stored_faces.items()}
         )
         faces = self._faces(photos, plans)
-        with changes.recording(session, self.change_id, [face for face, outcome in faces if outcome.stored]):
-            labels = [(face, label) for face, outcome in faces if (label := self._next_label(face, outcome))]
+        with changes.recording(session, self.change_id, [face for face, planned in faces if planned.stored]):
+            labels = [(face, label) for face, planned in faces if (label := self._next_label(face, planned))]
             session.add_all(face for face, _ in faces)
             append_labels(session, labels, change_id=self.change_id)
         verdicts = {
             face.id: (verdict, _OUTDATED if verdict == Verdict.UNREVIEWED else _STATED)
-            for face, outcome in faces
-            if (verdict := outcome.verdict)
+            for face, planned in faces
+            if (verdict := planned.verdict)
         }
         # `find_duplicates` looks at their leaks again, even if this import is stopped.
         touched = [image.id for image, plan in zip(images, plans, strict=True) if plan.columns or plan.stored_faces]

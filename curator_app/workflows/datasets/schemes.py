@@ -16,6 +16,7 @@ _NAME = re.compile(r"[a-z0-9][a-z0-9_+-]{0,59}")
 
 
 def schemes_of(workspace: Workspace) -> Schemes:
+    """The built-in schemes and the workspace's own, by name."""
     return Schemes(workspace.root / "schemes")
 
 
@@ -56,12 +57,14 @@ def check_name(name: str) -> None:
 
 
 def file_of(workspace: Workspace, name: str) -> Path:
+    """Where the scheme of this name is stored. A name that is a path is refused."""
     if Path(name).name != name or not name.isprintable():
         raise CuratorError(f"'{name}' cannot name a scheme")
     return workspace.root / "schemes" / f"{name}.toml"
 
 
 def write_scheme(workspace: Workspace, scheme: Scheme) -> None:
+    """Store a scheme, in place of any of the same name."""
     write_whole(file_of(workspace, scheme.name), scheme.to_toml().encode())
 
 

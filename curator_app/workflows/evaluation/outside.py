@@ -22,6 +22,7 @@ from landmarks.vocabulary import ModelKind
 
 
 def set_terms(workspace: Workspace, name: str, terms: str) -> None:
+    """Record the terms of use of an outside model."""
     declare(workspace, registry.resolve(workspace, name, ModelKind.OUTSIDE).name, terms)
 
 
@@ -39,6 +40,7 @@ def _id_of(model: ResolvedModel) -> int:
 
 
 def scheme_of(workspace: Workspace, model: ResolvedModel) -> Scheme:
+    """The scheme of an outside model's newest predictions."""
     with workspace.read() as session:
         name = outside.newest_scheme(session, _id_of(model))
     if not name:

@@ -14,7 +14,7 @@ from curator_app.workflows.pictures import THUMBNAIL_CONTEXT, brightened, face_f
 from db import changes, gallery, queues, reviews, scores, undo
 from db.changes import Version
 from db.faces import FaceFilter
-from db.queues import Summary
+from db.queues import SessionSummary
 from db.store import StoredImage, digest_of
 from db.tables.faces import Face, Photo
 from db.tables.reviews import VerdictEvent
@@ -92,7 +92,7 @@ class Views(TypedDict):
     context: float  # box sizes across a thumbnail
     photo: NotRequired[PhotoView]
     held: NotRequired[list[int]]
-    summary: NotRequired[Summary]
+    summary: NotRequired[SessionSummary]
 
 
 def _ghosts(known: Array, scheme: Scheme, box: Array) -> Array:

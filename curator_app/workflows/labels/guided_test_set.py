@@ -10,7 +10,7 @@ from curator_app.workflows.datasets.duplicates import find_duplicates
 from db import gallery, queues
 from db.copies import families
 from db.faces import FaceFilter, traits_of
-from db.queues import Summary
+from db.queues import SessionSummary
 from db.splits import Move, apply_move, plan_move
 from db.tables.faces import Face
 from db.workspace import Session, Workspace
@@ -22,12 +22,12 @@ _POOL = 5000  # faces looked at
 _CHOICE = 3  # candidates for each face that is wanted
 
 
-class StartedTestSet(Summary):
+class StartedTestSet(SessionSummary):
     change: int | None  # what `curator undo` takes back
 
 
 @dataclass(frozen=True)
-class Plan:
+class PlannedTestSet:
     """Which faces a test set would take."""
 
     wanted: int
@@ -63,7 +63,7 @@ def _candidates(session: Session, pool: Sequence[Face], count: int) -> list[Face
     return candidates
 
 
-def _plan(session: Session, where: FaceFilter, count: int) -> Plan:
+def _plan(session: Session, where: FaceFilter, count: int) -> PlannedTestSet:
     eligible = _eligible(where)
     pool = gallery.scattered(session, eligible, max(_POOL, 2 * count))
     if not pool:
@@ -73,7 +73,7 @@ def _plan(session: Session, where: FaceFilter, count: int) -> Plan:
     if not (candidates := _candidates(session, pool, count)):
         raise CuratorError("these faces are of one subject or video, which cannot be in both training and test")
     chosen = [candidates[index] for index in varied_first(traits_of(candidates), np.ones(len(candidates)), count)]
-    return Plan(
+    return PlannedTestSet(
         wanted=count,
         matching=len(pool),
         ids=[face.id for face in chosen],
@@ -82,7 +82,7 @@ def _plan(session: Session, where: FaceFilter, count: int) -> Plan:
     )
 
 
-def plan_test_set(workspace: Workspace, where: FaceFilter, count: int) -> Plan:
+def plan_test_set(workspace: Workspace, where: FaceFilter, count: int) -> PlannedTestSet:
     """It moves nothing, and the same workspace gives the same plan."""
     find_duplicates(workspace)
     with workspace.read() as session:
@@ -90,7 +90,12 @@ def plan_test_set(workspace: Workspace, where: FaceFilter, count: int) -> Plan:
 
 
 def start_test_set(
-    workspace: Workspace, name: str, where: FaceFilter, count: int, author: str = "", shown: Plan | None = None
+    workspace: Workspace,
+    name: str,
+    where: FaceFilter,
+    count: int,
+    author: str = "",
+    shown: PlannedTestSet | None = None,
 ) -> StartedTestSet:
     """If a plan was `shown`, it is that plan or nothing."""
     find_duplicates(workspace)

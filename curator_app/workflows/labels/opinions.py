@@ -26,6 +26,7 @@ _DOUBTFUL_SHARE = 1 / 8  # of the points, marked as the least certain
 
 
 def teacher_key(teacher: ResolvedModel) -> str:
+    """The start of its weights' digest, under which its predictions are cached."""
     return teacher.digest[:KEY_LENGTH]
 
 
@@ -35,10 +36,12 @@ def scheme_of(teacher: ResolvedModel) -> Scheme:
 
 
 def student_in_use(workspace: Workspace) -> ResolvedModel:
+    """The champion, or else the shipped student."""
     return registry.resolve(workspace, registry.CHAMPION if registry.champion(workspace) else "student")
 
 
 def opinion_of(label: "TeacherPrediction", teacher: ResolvedModel, face_id: int, box: Sequence[float]) -> Opinion:
+    """A teacher's prediction in the box x0 y0 x1 y1, as a row of the cache."""
     has_own_scheme = label.ibug is not label
     return Opinion(
         face_id=face_id,

@@ -14,8 +14,8 @@ from db import changes, gallery, queues, reviews, undo
 from db.changes import Version
 from db.faces import FaceFilter
 from db.labels import append_labels, new_face
-from db.queues import Summary
-from db.splits import mark_leaks
+from db.leaks import mark_leaks
+from db.queues import SessionSummary
 from db.store import StoredImage
 from db.tables.faces import Face, Image
 from db.tables.log import Change, ChangeKind
@@ -266,7 +266,7 @@ def confident(where: FaceFilter, confidence: float) -> FaceFilter | None:
 
 def start_session(
     workspace: Workspace, name: str, where: FaceFilter, order: str, limit: int | None = None, author: str = ""
-) -> Summary:
+) -> SessionSummary:
     """Queue up to `limit` of a filter's faces. A filter without verdicts gives the unreviewed ones."""
     with workspace.write() as session:
         return queues.queue_summary(session, queues.create_queue(session, name, where, order, limit, author))
@@ -284,13 +284,13 @@ def list_sessions(workspace: Workspace) -> list[Queue]:
         return list(queues.list_queues(session))
 
 
-def summary_of(workspace: Workspace, queue: Queue) -> Summary:
+def summary_of(workspace: Workspace, queue: Queue) -> SessionSummary:
     """A session's progress, its pace, and the wrong labels likely to be left."""
     with workspace.read() as session:
         return queues.queue_summary(session, queue)
 
 
-def sessions(workspace: Workspace) -> list[Summary]:
+def sessions(workspace: Workspace) -> list[SessionSummary]:
     """Every session's summary."""
     return [summary_of(workspace, queue) for queue in list_sessions(workspace)]
 
@@ -306,7 +306,7 @@ def _managed(session: Session, name: str, user: User | None) -> Queue:
     return queue
 
 
-def end_session(workspace: Workspace, name: str, resume: bool = False, user: User | None = None) -> Summary:
+def end_session(workspace: Workspace, name: str, resume: bool = False, user: User | None = None) -> SessionSummary:
     """With `resume`, open it again instead, skipped faces included. Anyone may, unless a person ended it."""
     with workspace.write() as session:
         queue = queues.get_queue(session, name)
@@ -319,7 +319,7 @@ def end_session(workspace: Workspace, name: str, resume: bool = False, user: Use
         return queues.queue_summary(session, queue)
 
 
-def rename_session(workspace: Workspace, name: str, new_name: str, user: User | None = None) -> Summary:
+def rename_session(workspace: Workspace, name: str, new_name: str, user: User | None = None) -> SessionSummary:
     """Only its starter or an administrator may."""
     with workspace.write() as session:
         queue = _managed(session, name, user)

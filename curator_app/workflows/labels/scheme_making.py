@@ -47,6 +47,7 @@ def _row(scheme: Scheme, faces: int, working: Scheme) -> SchemeRow:
 
 
 def list_schemes(workspace: Workspace) -> list[SchemeRow]:
+    """The built-in schemes and the workspace's own, each with its count of faces."""
     working = working_scheme(workspace)
     with workspace.read() as session:
         counts = stored.face_counts(session)
@@ -65,6 +66,7 @@ class PointRow(TypedDict):
 
 
 def point_rows(scheme: Scheme) -> list[PointRow]:
+    """Each point's index, name, mirror twin and part."""
     part_of = {index: part for part, run in scheme.parts.items() for index in run}
     return [
         PointRow(
@@ -125,12 +127,14 @@ def save_scheme(workspace: Workspace, draft: Scheme, name: str, title: str = "")
 
 
 def own_scheme(workspace: Workspace, name: str) -> Scheme:
+    """A scheme that may be changed. Raises `CuratorError` for a built-in one."""
     if name in Schemes():
         raise CuratorError(f"the scheme {name} is built in, so it stays as it is; make a new one from it instead")
     return schemes_of(workspace)[name]
 
 
 def remove_scheme(workspace: Workspace, name: str) -> None:
+    """Delete one of the workspace's own schemes, unless a label uses it."""
     own_scheme(workspace, name)
     with workspace.read() as session:
         if stored.is_used(session, name):

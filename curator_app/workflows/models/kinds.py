@@ -57,8 +57,10 @@ LIBRARIES = (
 
 
 def library_of(path: Path) -> Library | None:
+    """The library whose model files have this suffix, if any."""
     return next((library for library in LIBRARIES if path.suffix.lower() in library.suffixes), None)
 
 
 def library_named(target: str | None) -> Library | None:
+    """The library of a student's target; None for the native one."""
     return next((library for library in LIBRARIES if library.target == target), None)

@@ -20,6 +20,7 @@ _AS_STORED = (
 
 
 def face_table(workspace: Workspace, where: FaceFilter) -> pd.DataFrame:
+    """One row for each matching face."""
     with workspace.read() as session:
         rows = read_faces(session, workspace.root, where)
         datasets = dataset_names(session)

@@ -61,6 +61,7 @@ def _weight(row: FaceRow) -> float:
 
 
 def as_faces(workspace: Workspace, rows: list[FaceRow], target: Scheme) -> Faces:
+    """The rows for a trainer: (N, L, 2) points in the target scheme, NaN where missing, with boxes and weights."""
     schemes = schemes_of(workspace)
     points = [schemes[str(row.scheme)].convert(np.asarray(row.points), target) for row in rows]
     taught = np.array([row.source == Source.TEACHER for row in rows], bool)
@@ -83,6 +84,7 @@ class Frozen:
 
 
 def freeze(workspace: Workspace, rule: snapshots.SnapshotRule) -> Frozen:
+    """Store which labels the rule takes now, and load them. Raises `CuratorError` if it takes none."""
     find_duplicates(workspace)
     with workspace.write() as session:
         snapshot = snapshots.freeze(session, rule)
@@ -102,6 +104,7 @@ def validation_rows(workspace: Workspace, rule: snapshots.SnapshotRule, by_peopl
 
 
 def fate_counts(workspace: Workspace, rule: snapshots.SnapshotRule) -> dict[str, int]:
+    """How many faces go in or stay out, by the keys of `GOES_IN` and `STAYS_OUT`."""
     with workspace.read() as session:
         return snapshots.plan(session, rule)
 
@@ -130,7 +133,7 @@ def faces_by_fate(workspace: Workspace, rule: snapshots.SnapshotRule, counts: di
     return {fate: filters[fate] for fate in counts}
 
 
-class Plan(TypedDict):
+class SnapshotPlan(TypedDict):
     scheme: str
     min_confidence: float
     goes_in: dict[str, int]  # by the reason, in words
@@ -139,7 +142,8 @@ class Plan(TypedDict):
 
 def describe_plan(
     workspace: Workspace, datasets: list[str] | None, min_confidence: float | None, scheme: str | None = None
-) -> Plan:
+) -> SnapshotPlan:
+    """What a snapshot would hold now. Nothing is frozen."""
     find_duplicates(workspace)
     rule = snapshot_rule(workspace, datasets, scheme, min_confidence)
     counts = fate_counts(workspace, rule)
@@ -164,6 +168,7 @@ class Members(TypedDict):
 
 
 def trained_on(workspace: Workspace, name: str) -> Members:
+    """The faces and labels in the snapshot of one of the workspace's models."""
     if not (model := resolve(workspace, name).record) or not model.snapshot_id:
         raise CuratorError(f"there is no model '{name}' that was trained in this workspace")
     with workspace.read() as session:
