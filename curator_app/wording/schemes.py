@@ -27,4 +27,4 @@ def mirroring_note(scheme: Scheme) -> str:
 def unproven_note(points: list[str], threshold: float) -> str:
     """What it takes for a teacher's labels to reach the confidence `threshold`, which is below 1."""
     faces = next(faces for faces in count(1) if Reliability(faces=faces).ceiling >= threshold)
-    return f"Its labels need a review until it has learnt from {faces} faces on which you placed {_some(points)}."
+    return f"No label is trusted until it has learnt from {faces} faces on which you placed {_some(points)}."

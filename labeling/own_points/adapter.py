@@ -18,7 +18,7 @@ from landmarks.schemes import IBUG, Scheme
 from training.model_file import ModelFile
 from training.predictor import Prediction
 
-_LOWEST_THRESHOLD = 0.9  # of the confidence from which a label is trained on unreviewed
+_LOWEST_THRESHOLD = 0.9  # of the confidence from which a label is trusted
 ADAPTER = "adapter"  # the key of a teacher's info, and the folder of its arrays
 _EVIDENCE = "evidence"
 _EDGE_ON = 0.7  # of its usual width, below which an eye is too narrow to show where things lie in it

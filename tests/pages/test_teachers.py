@@ -63,7 +63,7 @@ def test_a_fine_tuned_teacher_is_shown_and_chosen(empty, open_page, tmp_path, mo
     page = open_page(empty, "teachers")
     assert "tuned" in page.text("success")
     page.set("Teacher", "tuned")
-    assert "needs a review" in page.text() and "validation error" in page.text()
+    assert "trusted" in page.text() and "validation error" in page.text()
     page.press("Label with this one")
     assert registry.teacher_name(empty) == "tuned"
 

@@ -15,6 +15,7 @@ from curator_app.workflows.labels.labelling import teacher_names, use_teacher
 from curator_app.workflows.labels.opinions import scheme_of
 from curator_app.workflows.models import registry
 from curator_app.workflows.models.resolved import ResolvedModel
+from curator_app.workflows.models.snapshots import LEAST_CONFIDENCE
 from curator_app.workflows.training.networks import AddTeacherRequest, Changes, DetectorRequest, TeacherRequest
 from curator_app.workflows.training.pose3d import Pose3dRequest
 from landmarks.errors import CuratorError
@@ -29,12 +30,15 @@ _RESUMES = "A cancelled training goes on from where it stopped when you start it
 def _describe(teacher: ResolvedModel) -> str:
     scheme = scheme_of(teacher)
     threshold = teacher.info["calibration"]["threshold"]
-    places = f"It places the {len(scheme)} points of the scheme {plain(scheme.name)}."
+    places = (
+        f"It places the {len(scheme)} points of the scheme {plain(scheme.name)}. "
+        f"Unreviewed labels train students from a confidence of {LEAST_CONFIDENCE}, weighted by it."
+    )
     if threshold >= 1:
-        return f"{places} Too few faces showed when it is right, so each of its labels needs a review."
+        return f"{places} Too few faces showed when it is right, so none of its labels is trusted."
     if unproven := adapter_of(teacher).unproven(threshold):
         return f"{places} {plain(unproven_note(unproven, threshold))}"
-    return f"{places} Its labels train students without a review from a confidence of {threshold:.2f}."
+    return f"{places} They are trusted from {threshold:.2f}."
 
 
 def _finished(result: dict[str, Any]) -> None:
