@@ -86,12 +86,12 @@ def _model_ids(session: Session, kind: str, parameters: dict[str, Any]) -> dict[
     return {name: model.id for name in names if (model := models.named(session, str(name)))}
 
 
-def _with_todays_names(workspace: Workspace, job: Job) -> Request:
-    """A model may have been renamed or deleted while the job waited, and its name given to another."""
+def request_today(workspace: Workspace, job: Job) -> Request:
+    """The request to run, or to run again. A model may have been renamed since, and its name given to another."""
     with workspace.read() as session:
         named = {name: models.get(session, model_id) for name, model_id in job.model_ids.items()}
     if deleted := [name for name, model in named.items() if model.state == ModelState.DELETED]:
-        raise CuratorError(f"the model '{deleted[0]}' was deleted before this could start")
+        raise CuratorError(f"the model '{deleted[0]}' was deleted after this job was made")
 
     def renamed(value: Any) -> Any:
         if isinstance(value, list):
@@ -265,7 +265,7 @@ def work(workspace: Workspace, job_id: int, show: Progress = silent, queued: boo
             with _turn(workspace, job_id, reporter) if must_queue else nullcontext():
                 _set(workspace, job_id, state=JobState.RUNNING)
                 reporter(0, "Starting")
-                result = function_at(KINDS[job.kind].workflow)(workspace, _with_todays_names(workspace, job), reporter)
+                result = function_at(KINDS[job.kind].workflow)(workspace, request_today(workspace, job), reporter)
             outcome = {"state": JobState.DONE, "message": "Done", "result": result, "progress": 1}
             return result
         except Exception as error:

@@ -89,7 +89,7 @@ def rerun(job: int) -> Any:
     from curator_app import jobs
 
     earlier = jobs.get(workspace(), job)
-    return run_job(jobs.request_of(earlier))
+    return run_job(jobs.request_today(workspace(), earlier))
 
 
 @command("log", job_commands, brief=lambda result: [{"log": line} for line in result["log"].splitlines()])

@@ -13,7 +13,7 @@ from curator_app.workflows.shipping.shipping import ShipRequest
 from db.tally import dataset_names
 from landmarks.errors import CuratorError
 from tests import made_up
-from tests.helpers import until
+from tests.helpers import in_process, until
 from tests.models.helpers import train
 from training.model_file import weights_digest
 
@@ -39,12 +39,14 @@ def test_queued_jobs_run_in_order_whichever_worker_starts_first(empty, tmp_path)
         assert [name for _, name in sorted(dataset_names(session).items())] == ["a", "b", "c"]
 
 
-def test_a_waiting_job_keeps_to_its_model_when_the_name_goes_to_another(small, tmp_path):
+def test_a_waiting_or_repeated_job_keeps_to_its_model_when_the_name_goes_to_another(small, tmp_path):
     first = registry.resolve(small, "mine").digest
     renamed, deleted = (jobs.create(small, ShipRequest("mine", None, str(tmp_path / f"{n}.lcm"))) for n in (1, 2))
     managing.rename_model(small, "mine", "old")
     train(small, "mine", changes={"seed": 1})
     jobs.work(small, renamed)
+    assert weights_digest(tmp_path / "1.lcm") == first
+    assert in_process(small.root, "jobs", "rerun", renamed)["model"] == "old"
     assert weights_digest(tmp_path / "1.lcm") == first
     managing.delete_model(small, "old")
     with pytest.raises(CuratorError, match="'mine' was deleted"):
