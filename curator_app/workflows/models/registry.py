@@ -21,7 +21,7 @@ from training.lineage import to_json
 SHIPPED = {
     "teacher": labeling.WEIGHTS / "teacher.lcm",
     "detector": labeling.WEIGHTS / "detector.lcm",
-    **{name: path for name, path in training.SHIPPED_STUDENTS.items() if path.exists()},
+    **training.SHIPPED_STUDENTS,
     "pose3d": training.WEIGHTS / "pose3d.lcm",
 }
 CHAMPION = "champion"
