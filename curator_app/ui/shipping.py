@@ -8,7 +8,7 @@ import streamlit as st
 from curator_app import jobs
 from curator_app.ui import job_panel
 from curator_app.ui.downloads import download_link
-from curator_app.ui.widgets import Visit, plain, refuse, table, tooltip
+from curator_app.ui.widgets import Visit, action_button, plain, refuse, table, tooltip
 from curator_app.workflows.evaluation.trying import Trial, try_model
 from curator_app.workflows.models.kinds import KINDS
 from curator_app.workflows.models.resolved import ResolvedModel
@@ -27,25 +27,36 @@ def _offer(result: dict[str, Any]) -> None:
         download_link(f"Download {plain(path.name)} ({size:.0f} MB)", path, path.name, primary=True)
 
 
-def shipping_section(visit: Visit, model: ResolvedModel) -> None:
-    """Everything that a product needs, in one zip."""
-    st.subheader("Ship it")
-    if not model.file:
-        st.caption("Only this model's predictions are here, so there is nothing to export.")
-        return
-    st.markdown("One zip holds a folder for each way to run this model, each with a card that says how:")
-    st.markdown("\n".join(f"- **{format.name}**: {plain(format.purpose)}" for format in formats_of(model)))
+def zip_contents(model: ResolvedModel) -> str:
+    """What an export holds, in Markdown."""
+    folders = "\n".join(f"- **{format.name}**: {plain(format.purpose)}" for format in formats_of(model))
+    return f"One zip holds a folder for each way to run this model, each with a card that says how:\n{folders}"
+
+
+def export_button(visit: Visit, model: ResolvedModel, primary: bool = True) -> None:
+    """The button, then the export's progress, then the link to its zip."""
     exports = jobs.recent(visit.workspace, ShipRequest.job, limit=_JOBS_SEARCHED)
     own = (job for job in exports if (job.parameters["name"], job.parameters["format"]) == (model.name, EVERYTHING))
     latest = next((job for job in own if job.model_ids.get(model.name) == model.id), None)
     is_ready = bool(latest and latest.result and Path(latest.result["files"][0]).exists())
     if latest:
         job_panel.show_job(visit, latest, done=_offer)
-    if not (latest and latest.state in jobs.ACTIVE) and st.button(
-        "Export again" if is_ready else "Export", type="secondary" if is_ready else "primary", key=f"ship-{model.name}"
-    ):
+    if latest and latest.state in jobs.ACTIVE:
+        return
+    label = "Export again" if is_ready else "Export"
+    if action_button(label, f"ship-{model.name}", primary=primary and not is_ready):
         out = visit.workspace.download_path(f"{model.name}.zip")
         job_panel.start(visit, ShipRequest(model.name, EVERYTHING, str(out)))
+
+
+def shipping_section(visit: Visit, model: ResolvedModel) -> None:
+    """Everything that a product needs, in one zip."""
+    st.subheader("Ship it")
+    if not model.file:
+        st.caption("Only this model's predictions are here, so there is nothing to export.")
+        return
+    st.markdown(zip_contents(model))
+    export_button(visit, model)
 
 
 def _show_trial(trial: Trial, model: ResolvedModel) -> None:

@@ -48,9 +48,9 @@ class Visit:
         if page in self.pages:
             st.page_link(self.pages[page], label=label, icon=":material/arrow_forward:", query_params=address)
 
-    def button_to(self, page: str, label: str, primary: bool = False) -> None:
-        if st.button(label, type="primary" if primary else "secondary", key=f"to-{page}"):
-            st.switch_page(self.pages[page])
+    def button_to(self, page: str, label: str, primary: bool = False, icon: str | None = None, **address: str) -> None:
+        if st.button(label, type="primary" if primary else "secondary", icon=icon, key=f"to-{page}-{label}"):
+            st.switch_page(self.pages[page], query_params=address)
 
     def faces_link(self, label: str, where: FaceFilter) -> None:
         """A count that leads to its faces."""

@@ -9,6 +9,11 @@ from curator_app.workflows.evaluation.scoring import Measure
 from landmarks.wording import counted
 
 
+def compared(result: AdaptResult) -> str:
+    """The fine-tuned student that the figures and the picture are of."""
+    return result["model"] if result["is_adapted"] else str(result["other_version"])
+
+
 def _gain(result: AdaptResult) -> str:
     row = result["held_out"]
     if not row or not row["first"] or row["second"] is None:
@@ -16,7 +21,7 @@ def _gain(result: AdaptResult) -> str:
     share = 1 - row["second"] / row["first"]
     target = "the teacher's points" if row["measure"] == Measure.AGREEMENT else "people's points"
     return (
-        f"{result['model']} is {abs(share):.0%} {'closer to' if share >= 0 else 'further from'} {target} than "
+        f"{compared(result)} is {abs(share):.0%} {'closer to' if share >= 0 else 'further from'} {target} than "
         f"{result['start']} on {counted(row['faces'], 'held-out face')}: the {measure_name(row['measure'])} goes from "
         f"{figure(row['first'])} to {figure(row['second'])}{row['unit']}."
     )

@@ -76,6 +76,7 @@ def test_a_student_that_is_worse_than_its_start_never_gets_the_name(empty, foota
     assert (result["outcome"], result["is_adapted"], result["next"]) == ("not better", False, "correct")
     assert registry.resolve(empty, "cab").load().graph == load_student("student-cnn").graph
     assert registry.champion(empty) is None
+    assert result["held_out"]["second"] > result["held_out"]["first"]  # of the version that lost
 
 
 def test_where_the_teacher_fails_it_learns_from_corrections_first(empty, footage, monkeypatch, askew):

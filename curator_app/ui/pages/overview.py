@@ -12,6 +12,7 @@ from curator_app.workflows.evaluation.scoring import Measure
 from curator_app.workflows.evaluation.slices import weakest
 from curator_app.workflows.models import registry
 from curator_app.workflows.models.demonstration import Parts, present
+from curator_app.workflows.shipping.shipping import ShipRequest
 from curator_app.workflows.story import SampleRequest
 from curator_app.workflows.training import history
 from db.faces import FaceFilter
@@ -96,8 +97,10 @@ def show(visit: Visit) -> None:
         return
     batch = job_panel.latest_batch(jobs.recent(visit.workspace))
     for job in batch:
-        job_panel.show_job(visit, job)
+        if job.kind != ShipRequest.job:  # an export is shown in the place of its button
+            job_panel.show_job(visit, job)
     if any(job.kind in (SampleRequest.job, AdaptRequest.job) and job.state in jobs.ACTIVE for job in batch):
+        st.write(adapting.UNDER_WAY)
         return
     sample = present(visit.workspace)
     if not visit.datasets:

@@ -200,7 +200,11 @@ def _show(visit: Visit) -> None:
         if len(ids) > MOST_FACES:
             raise CuratorError(f"The editor opens up to {MOST_FACES:,} faces by number. Start a session for more.")
         with st.container(horizontal=True, vertical_alignment="center"):
-            _heading("Editor")
+            if address.get("back") == "overview":
+                visit.button_to("overview", "Overview", icon=":material/arrow_back:")
+                st.markdown("Drag any wrong points into place, and accept each face. Then go back, and adapt again.")
+            else:
+                _heading("Editor")
         components.editor(visit, ids=ids)
     elif not visit.datasets:
         st.title("Review")

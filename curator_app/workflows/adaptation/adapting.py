@@ -73,7 +73,7 @@ class AdaptResult(TypedDict):
     no_face: int  # photos
     unsure: int  # photos whose labels the teacher takes to be wrong
     faces: int  # that can be trained on
-    held_out: VerdictRow | None  # `first` is the start's figure, and `second` the student's
+    held_out: VerdictRow | None  # `first` is the start's; `second` the student's or, if that is a copy, the other's
     held_out_by_time: bool  # so the figure is for the people in the training footage only
     picture: str | None  # a JPEG of the held-out faces that gained most, before and after
     next: Next
@@ -185,7 +185,9 @@ def adapt(workspace: Workspace, request: AdaptRequest, progress: Progress = sile
     student = registry.resolve(workspace, name)
     number = versions.number_of(student.record)
     start = registry.by_id(workspace, start.id) if start.record and start.id else start  # it may have lost the name
-    paired = _compare(workspace, start, student, held_out) if number and not labels.teacher_fails else None
+    tuned = registry.resolve(workspace, other_version) if other_version and not number else student
+    is_comparable = (number or other_version) and not labels.teacher_fails
+    paired = _compare(workspace, start, tuned, held_out) if is_comparable else None
     step = _next_step(outcome, number > 0, labels)
     picture = paired and before_and_after(workspace, paired)
     with workspace.read() as session:

@@ -103,3 +103,11 @@ def faces_to_correct(workspace: Workspace, dataset: str) -> list[int]:
         widths = np.array([face.box[2] - face.box[0] for face in pool])
         worth = doubt * np.minimum(widths / np.median(widths), 1) ** 2  # a speck in the background teaches little
         return [pool[index].id for index in varied_first(traits_of(pool), worth, FACES_TO_CORRECT)]
+
+
+def not_corrected(workspace: Workspace, ids: list[int]) -> list[int]:
+    """Those of these faces that still have a teacher's unreviewed label, in the same order."""
+    where = FaceFilter(ids=ids, sources=[Source.TEACHER], verdicts=[Verdict.UNREVIEWED])
+    with workspace.read() as session:
+        left = {row.id for row in read_faces(session, workspace.root, where)} if ids else set()
+    return [face_id for face_id in ids if face_id in left]
