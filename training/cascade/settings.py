@@ -138,7 +138,7 @@ class TuningSettings:
     views: int = 6000
     samples: int = 42_000
     rate: float = 0.05  # a higher one learns more of the new faces, and forgets more of the old
-    start_share: float = 0.3  # of the starting leaves, mixed into the result so that it forgets less
+    start_share: float = 0.37  # of the starting leaves, mixed into the result so that it forgets less
     seed: int = 0
     gtx: Gtx = field(default_factory=Gtx)
 
