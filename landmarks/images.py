@@ -90,7 +90,7 @@ def from_deep(deep: Array) -> Array:
     levels = (peak - floor) * 255 / white
     is_narrow = 0 < levels < _FEWEST_LEVELS and len(np.unique(sample)) > 2 * (levels + 2)
     black, white = (floor, peak) if is_narrow else (0, white)
-    return np.rint((deep - np.float32(black)) * np.float32(255 / (white - black))).clip(0, 255).astype(np.uint8)
+    return np.asarray(np.rint((deep - np.float32(black)) * np.float32(255 / (white - black))).clip(0, 255), np.uint8)
 
 
 def _is_deep_colour(image: Image.Image) -> bool:

@@ -9,7 +9,7 @@ from fractions import Fraction
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 import av
 import cv2
@@ -103,7 +103,7 @@ class _Converter:
         plane = frame.planes[0]
         if plane.line_size < 0:  # stored from the bottom row up
             return cv2.cvtColor(self.rgb(frame), cv2.COLOR_RGB2GRAY)
-        rows = np.frombuffer(plane, np.uint8).reshape(frame.height, plane.line_size)
+        rows = np.frombuffer(cast(bytes, plane), np.uint8).reshape(frame.height, plane.line_size)
         return self._as_shown(rows[:, : frame.width])
 
 
@@ -315,7 +315,7 @@ class WebmWriter:
             scale = min(1, self._longest_side / max(height, width))
             codec.width = max(2, round(width * scale))
             codec.height = max(2, round(height * scale))
-        small = cv2.resize(picture, (codec.width, codec.height), interpolation=cv2.INTER_AREA)
+        small: Array = cv2.resize(picture, (codec.width, codec.height), interpolation=cv2.INTER_AREA)
         frame = av.VideoFrame.from_ndarray(small, "rgb24")
         self._last_stamp = max(round(seconds / _MILLISECOND), self._last_stamp + 1)
         frame.pts = self._last_stamp

@@ -88,7 +88,7 @@ def edit(
     return correct_dataset(workspace(), dataset, name, domain, terms, own_subjects)
 
 
-def _pair_in_brief(pair: "Pair") -> "UndoResult":
+def _pair_in_brief(pair: "Pair") -> dict[str, object]:
     sides = {"first": pair["first"], "second": pair["second"]}
     shown = {name: f"{side['dataset']}/{side['image']} ({side['split']})" for name, side in sides.items()}
     return {"photo": pair["first"]["photo"], **shown}

@@ -101,9 +101,12 @@ class Watcher:
             self._detections = detections
         return detections
 
+    def _forget_detections(self) -> None:
+        self._detections = None
+
     def _track(self, image: Array) -> tuple[list[Face], list[Array]]:
         """The faces that the student holds, and the boxes of those that only the detector sees."""
-        self._detections = None
+        self._forget_detections()
         faces = self._pipeline.track(image)
         missed = [
             box

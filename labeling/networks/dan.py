@@ -57,7 +57,7 @@ class StageResult:
 
     @property
     def spread(self) -> Tensor:
-        return self.estimate.log_spread.exp() / self.factor.norm(dim=-1)
+        return self.estimate.log_spread.exp() / self.factor.square().sum(-1).sqrt()
 
 
 class Trunk(nn.Module):

@@ -31,7 +31,7 @@ def _with_points_of(start: CascadeStudent, faces: Faces) -> tuple[Faces, list[in
         faces = replace(faces, points=faces.scheme.convert(faces.points, start.scheme), scheme=start.scheme)
     points = [faces.scheme.points.index(name) for name in start.scheme.points]
     labels = faces.points[:, points]
-    labelled = present(labels).any(0)
+    labelled = np.asarray(present(labels).any(0))
     if labelled.sum() < _FEWEST_SHARED:
         raise CuratorError(f"the training faces have none of the starting model's points ({start.scheme.name})")
     if labelled.all():

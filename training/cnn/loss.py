@@ -19,7 +19,7 @@ _LOGIT_WEIGHT = 0.4
 def _heatmap_loss(output: Output, cells: Tensor, truth: Tensor) -> Tensor:
     """(B, L): the 3x3 cells around a point should be hot, and vote for it."""
     side = PATCH // STRIDE
-    column, row = (truth / STRIDE).round().clamp(1, side - 2).long().split(1, -1)
+    column, row = (truth / STRIDE).round().clamp(1, side - 2).long().chunk(2, -1)
     steps = torch.arange(-1, 2, device=truth.device)
     around = row * side + column + (side * steps[:, None] + steps).flatten()
     to_x = (truth[..., :1] - cells[around, 0]) / STRIDE

@@ -40,7 +40,9 @@ def _shifted(weights: dict[str, Array], shifts: Array) -> dict[str, Array]:
 def with_lean(student: CnnStudent, faces: Faces, points: list[int]) -> CnnStudent:
     """Labels often lean to one side (300-W's by 1% of the eye distance), which mirrored training cannot learn."""
     found, labelled = _in_patch_pixels(student, faces)
-    gaps = np.ma.median(np.ma.masked_invalid(labelled[:, points] - found), 0).filled(0)
+    gaps = labelled[:, points] - found
+    gaps[:, ~present(gaps).any(0)] = 0  # points that no face of the sample has
+    gaps = np.nanmedian(gaps, 0)
     lean = (gaps - gaps[student.scheme.mirror] * [-1, 1]) / 2
     graph = with_weights(student.graph, _shifted(weights_in(student.graph), lean))
     return CnnStudent(student.scheme, student.arrays | {"graph": np.frombuffer(graph, np.uint8)}, student.info)

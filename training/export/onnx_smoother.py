@@ -28,7 +28,7 @@ LEAP = 0.05  # points that the model puts further off are followed, whatever the
 
 _PROBES = PROBE_SPACING * np.mgrid[-1:2, -1:2][::-1].reshape(2, 9, 1)
 _PROBE_MEAN = np.full((1, 9), 1 / 9)
-_DIFFERENCES = np.gradient(np.eye(3), axis=1) / PROBE_SPACING
+_DIFFERENCES = np.asarray(np.gradient(np.eye(3), axis=1)) / PROBE_SPACING
 _PROBE_SLOPES = np.vstack([np.kron(np.eye(3), _DIFFERENCES).T, np.kron(_DIFFERENCES, np.eye(3)).T])
 _LESS_MIDDLE = np.eye(9) - np.eye(9)[4]
 _ZOOM_AND_ROLL = np.array([[1, 0, 0, 1], [0, -1, 1, 0]])  # their effects on a position, as flat 2x2 matrices

@@ -37,7 +37,7 @@ def cast_shadows(image: Array, centre: Array, face: float, rng: np.random.Genera
     lit = (0.5 + depth / rng.uniform(0.01, 0.06)).clip(0, 1)
     shade = rng.uniform(0.12, 0.65)
     sun = rng.uniform(0.95, 1.6)
-    return cv2.convertScaleAbs(image * (shade + (sun - shade) * lit))
+    return np.asarray(cv2.convertScaleAbs(image * (shade + (sun - shade) * lit)))
 
 
 def infrared(image: Array, centre: Array, face: float, rng: np.random.Generator) -> Array:
@@ -50,7 +50,7 @@ def infrared(image: Array, centre: Array, face: float, rng: np.random.Generator)
     curve = 255 * np.interp(levels, _KNOTS, np.append(0, knots / knots[-1]))
     x, y = _coordinates(len(image), centre + rng.normal(0, 0.25, 2) * face, face * rng.uniform(0.5, 1.5))
     lamp = rng.uniform(0.8, 1.6) / (1 + x * x + y * y) ** 2
-    return cv2.convertScaleAbs(cv2.LUT(image, curve.astype(np.float32)) * lamp)
+    return np.asarray(cv2.convertScaleAbs(cv2.LUT(image, curve.astype(np.float32)) * lamp))
 
 
 def _streak(length: float, rng: np.random.Generator) -> Array:

@@ -56,8 +56,8 @@ def distort(image: Array, points: Array, box: Array, lens: Lens) -> tuple[Array,
     steps = (np.arange(-1, _GRID + 1) + 0.5) * cell - 0.5
     grid = steps + 1j * steps[:, None]
     origins = centre + face_size * lens.unproject(middle + (grid - centre) / scale)
-    origins = origins.astype(np.complex64).view(np.float32).reshape(*grid.shape, 2).clip(-size, 2 * size)
-    origins = cv2.resize(origins, None, fx=cell, fy=cell)[cell : cell + size, cell : cell + size]
-    distorted = cv2.remap(image, origins, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    coarse: Array = origins.astype(np.complex64).view(np.float32).reshape(*grid.shape, 2).clip(-size, 2 * size)
+    fine = cv2.resize(coarse, None, fx=cell, fy=cell)[cell : cell + size, cell : cell + size]
+    distorted = cv2.remap(image, fine, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
     moved = as_points(centre + scale * (projected - middle))
     return distorted, moved, box + bounding_box(moved) - before

@@ -48,7 +48,7 @@ class Features:
 
 def _vertices(places: Array) -> Array:
     """Complex places as OpenCV's fixed-point polygon."""
-    return (places * 2**_SUBPIXEL_BITS).astype(np.complex128).view(np.float64).reshape(-1, 2).astype(np.int32)
+    return np.asarray(places * 2**_SUBPIXEL_BITS, np.complex128).view(np.float64).reshape(-1, 2).astype(np.int32)
 
 
 def _fill(canvas: Array, places: Array, level: float) -> None:
