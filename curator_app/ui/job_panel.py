@@ -7,7 +7,7 @@ import streamlit as st
 
 from curator_app import jobs
 from curator_app.job_kinds import KINDS
-from curator_app.ui.widgets import Visit, plain
+from curator_app.ui.widgets import Visit, plain, refusals
 from curator_app.workflows.request import Request
 from db.tables.jobs import Job, JobState
 
@@ -60,7 +60,8 @@ def show_job(visit: Visit, job: Job, done: _Done | None = None) -> None:
                 st.error(plain(f"{title_of(job)} failed" + (f": {job.message}" if visit.is_admin else ".")))
             _log(visit, job)
             if visit.is_admin and st.button("Run again", key=f"again-{job.id}"):
-                start(visit, jobs.request_of(job))
+                with refusals():
+                    start(visit, jobs.request_today(visit.workspace, job))
     elif done and job.result:
         done(job.result)
 
