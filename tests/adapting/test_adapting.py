@@ -9,7 +9,7 @@ from curator_app import Curator, CuratorError
 from curator_app.workflows.adaptation import teaching
 from curator_app.workflows.evaluation.scoring import Measure
 from curator_app.workflows.labels import labelling_tasks
-from curator_app.workflows.models import registry
+from curator_app.workflows.models import managing, registry
 from curator_app.workflows.training import networks
 from landmarks.files import write_whole
 from landmarks.images import encode_image
@@ -99,7 +99,10 @@ def test_where_the_teacher_fails_it_learns_from_corrections_first(empty, footage
     (teacher,) = [name for name in names(curator) if "teacher" in name]
     assert {row.made_by for row in rows_of(empty, verdicts=["unreviewed"])} == {teacher}
     assert registry.resolve(empty, teacher).load().calibration.threshold < 1
+    managing.rename_model(empty, teacher, "night")
+    before = names(curator)
     assert curator.adapt([], "cab")["outcome"] == "unchanged"
+    assert names(curator) == before
 
 
 def test_too_few_faces_or_none_say_what_to_do(empty, tmp_path):

@@ -9,19 +9,20 @@ from curator_app.workflows.labels.labelling import LabelRequest, label
 from curator_app.workflows.models import registry
 from curator_app.workflows.models.snapshots import LEAST_CONFIDENCE, freeze, snapshot_rule
 from curator_app.workflows.training.networks import TeacherRequest, train_network
-from db import gallery
+from db import gallery, models
 from db.faces import FaceFilter, FaceRow, read_faces, traits_of
 from db.snapshots import PEOPLE_ONLY
-from db.tally import tally
+from db.tally import dataset_ids, tally
 from db.workspace import Workspace
 from labeling.quality.variety import varied_first
 from landmarks.schemes import IBUG
-from landmarks.vocabulary import ModelKind, Source, Split, Verdict
+from landmarks.vocabulary import Source, Split, Verdict
 from training.progress import Progress, part
 
 FACES_TO_CORRECT = 30
 FEWEST_CORRECTIONS = 10  # from which the teacher's network is fine-tuned
 _LEAST_USABLE_SHARE = 0.6  # of the photos with a face; with fewer, the labels that pass are the easy or the lucky ones
+_TUNED_FOR = "tuned_for"  # in a teacher's report: the id of the dataset that it labels
 _POOL = 2000  # faces from which those to correct are chosen
 
 
@@ -62,19 +63,27 @@ class Labels:
         return self.unsure > (1 - _LEAST_USABLE_SHARE) * len({row.photo_id for row in self.rows})
 
 
-def _tuned_teacher(workspace: Workspace, dataset: str) -> str | None:
-    """The latest that was fine-tuned for this dataset."""
-    names = (model.name for model in registry.list_models(workspace, ModelKind.TEACHER))
-    return next((name for name in names if name.startswith(f"{dataset}-teacher-")), None)
+def _tuned_teacher(workspace: Workspace, dataset: str, digest: str | None = None) -> str | None:
+    """The latest that was fine-tuned for this dataset; with a `digest`, on a snapshot with those contents."""
+    with workspace.read() as session:
+        (dataset_id,) = dataset_ids(session, [dataset])
+        found = models.trained_on_labels(session, digest)[::-1] if digest else models.newest_first(session)
+    return next((model.name for model in found if model.report.get(_TUNED_FOR) == dataset_id), None)
 
 
 def _fine_tune(workspace: Workspace, dataset: str, progress: Progress) -> str:
-    """Named after the labels that it learns from, so the same corrections are learnt once."""
-    corrections = freeze(workspace, snapshot_rule(workspace, [dataset], IBUG.name, PEOPLE_ONLY))
-    name = f"{dataset}-teacher-{corrections.snapshot.digest[:6]}"
-    if not registry.find_model(workspace, name):
+    """The same corrections are learnt once."""
+    digest = freeze(workspace, snapshot_rule(workspace, [dataset], IBUG.name, PEOPLE_ONLY)).snapshot.digest
+    if name := _tuned_teacher(workspace, dataset, digest):
+        return name
+    name = f"{dataset}-teacher-{digest[:6]}"
+    if not registry.find_model(workspace, name):  # or a run was stopped just after training it
         request = TeacherRequest(name, registry.teacher_name(workspace), [dataset])
         train_network(workspace, request, lambda done, _: progress(done, "Fine-tuning the teacher on the corrections"))
+    with workspace.write() as session:
+        (dataset_id,) = dataset_ids(session, [dataset])
+        if model := models.named(session, name):
+            models.set_report(session, model, model.report | {_TUNED_FOR: dataset_id})
     return name
 
 
