@@ -26,6 +26,11 @@ def dataset_ids(session: Session, names: list[str] | tuple[str, ...]) -> list[in
     return [known[name] for name in names]
 
 
+def photo_domains(session: Session, dataset: str) -> list[str]:
+    """The domains of a dataset's photos, labelled or not; none if there is no such dataset."""
+    return sorted(session.scalars(select(Photo.domain).join(Dataset).where(Dataset.name == dataset).distinct()))
+
+
 def tally(session: Session) -> dict[str, dict[str, Any]]:
     """For each dataset, its photos by state and its faces by split, source and verdict."""
     names = dataset_names(session)

@@ -30,7 +30,7 @@ def _gain(result: AdaptResult) -> str:
 def _what_happened(result: AdaptResult) -> str:
     name = result["model"]
     other = result["other_version"]
-    stays = f"{name} stays as it was." if result["is_adapted"] else f"For now, {name} is a copy of {result['start']}."
+    stays = f"{name} stays as it was." if result["version"] else f"For now, {name} is a copy of {result['start']}."
     match result["outcome"]:
         case Outcome.IMPROVED:
             return f"This new version is better than the last, which is kept as {other}." if other else ""
@@ -44,6 +44,8 @@ def _what_happened(result: AdaptResult) -> str:
                 f"The teacher fails on this footage too: it doubts its labels in {result['unsure']:,} of the {found} "
                 f"with a face, so nothing was trained on them. {stays}"
             )
+    if result["next"] == "draw":
+        return f"The teacher finds no face in most of this footage, so nothing was trained. {stays}"
     return f"There are too few different faces both to learn from and to hold some out, so nothing was trained. {stays}"
 
 

@@ -23,7 +23,7 @@ from db import splits
 from db.faces import FaceRow
 from db.models import check_name
 from db.snapshots import size_of
-from db.tally import dataset_ids, tally
+from db.tally import dataset_ids, photo_domains, tally
 from db.workspace import Workspace
 from labeling.frames import DEFAULT_FRAMES
 from landmarks.errors import CuratorError
@@ -65,7 +65,7 @@ class AdaptResult(TypedDict):
     model_id: int
     start: str
     outcome: Outcome
-    is_adapted: bool  # False while the student of this name is a copy of its start
+    is_adapted: bool  # False while the student of this name is its start, or a copy of it
     version: int  # of the student that has the name; 0 for that copy
     other_version: str | None  # what the version that lost the name, or failed to take it, is called
     photos: int  # in the dataset
@@ -88,8 +88,9 @@ def _start_of(workspace: Workspace, request: AdaptRequest) -> ResolvedModel:
         raise CuratorError(f"'{request.name}' is a model that is no student; choose another name")
     name = request.start
     if holder and not name:
-        # A student that was trained from scratch is its own start.
-        last = registry.parent_of(workspace, registry.of_record(workspace, holder))
+        # A student that was trained in another way is its own start, so that what it has learnt is kept.
+        is_version = versions.is_version(holder)
+        last = registry.parent_of(workspace, registry.of_record(workspace, holder)) if is_version else None
         name = last.name if last else holder.name
         if last and not (last.file or Path(last.name).is_file()):
             raise CuratorError(f"'{request.name}' started from {last.name}, which is gone; choose another start")
@@ -120,7 +121,11 @@ def _import(workspace: Workspace, request: AdaptRequest, progress: Progress) -> 
     """How many photos were new, and the files that could not be read."""
     if not (paths := _paths_left(workspace, request)):
         return 0, []
-    asked = ImportRequest(paths[0], request.name, domain=request.name, frames=request.frames, more_paths=paths[1:])
+    with workspace.read() as session:
+        domains = photo_domains(session, request.name) or [request.name]
+    # Importing a photo again with another domain would move it there.
+    domain = domains[0] if len(domains) == 1 else None
+    asked = ImportRequest(paths[0], request.name, domain=domain, frames=request.frames, more_paths=paths[1:])
     imported = import_dataset(workspace, asked, progress)
     return imported["images"], imported["problems"]
 
@@ -185,10 +190,11 @@ def adapt(workspace: Workspace, request: AdaptRequest, progress: Progress = sile
     student = registry.resolve(workspace, name)
     number = versions.number_of(student.record)
     start = registry.by_id(workspace, start.id) if start.record and start.id else start  # it may have lost the name
-    tuned = registry.resolve(workspace, other_version) if other_version and not number else student
-    is_comparable = (number or other_version) and not labels.teacher_fails
+    is_adapted = number > 0 and student.digest != start.digest
+    tuned = registry.resolve(workspace, other_version) if other_version and not is_adapted else student
+    is_comparable = (is_adapted or other_version) and not labels.teacher_fails
     paired = _compare(workspace, start, tuned, held_out) if is_comparable else None
-    step = _next_step(outcome, number > 0, labels)
+    step = _next_step(outcome, is_adapted, labels)
     picture = paired and before_and_after(workspace, paired)
     with workspace.read() as session:
         by_time = splits.held_out_by_time(session, dataset_ids(session, [name]), Split.VALIDATION)
@@ -197,7 +203,7 @@ def adapt(workspace: Workspace, request: AdaptRequest, progress: Progress = sile
         model_id=id_of(workspace, student),
         start=start.name,
         outcome=outcome,
-        is_adapted=number > 0,
+        is_adapted=is_adapted,
         version=number,
         other_version=other_version,
         photos=labels.photos,

@@ -38,6 +38,11 @@ class Version:
     other: str | None  # the loser's name: the last version's if this one has the name, or else its own
 
 
+def is_version(model: Model) -> bool:
+    """Whether it was made here, as a version or as the copy of a start."""
+    return _NUMBER in model.report
+
+
 def number_of(model: Model | None) -> int:
     """A student that was not made here as a version counts as the first."""
     return int(model.report.get(_NUMBER, 1)) if model else 0
@@ -49,7 +54,11 @@ def _free_name(session: Session, name: str, first: int) -> str:
 
 
 def ensure_version(workspace: Workspace, name: str, start: ResolvedModel) -> None:
-    """Unless a student has this name, give it to a copy of the start."""
+    """Unless a trained student has this name, give it to a copy of the start. That of another start makes way."""
+    with workspace.write() as session:
+        holder = models.named(session, name)
+        if holder and not number_of(holder) and holder.digest != start.digest:
+            holder.name = _free_name(session, name, 0)
     if not registry.find_model(workspace, name):
         settings = start.info["settings"] | {"target": start.info["settings"].get("target", "native")}
         recipe = Recipe(name, start.kind, settings, "a copy of its start", [start])
