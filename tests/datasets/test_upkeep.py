@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import select, text
 
+from curator_app.wording.changes import delete_notes
 from curator_app.workflows.admin import backups, upkeep
 from curator_app.workflows.datasets import erasing
 from curator_app.workflows.labels.reviewing import Reviewer
@@ -41,7 +42,7 @@ def test_deleting_an_image_leaves_it_in_other_datasets_with_its_edits(empty, tmp
         bring(empty, made_up.write_folder(tmp_path / "in", [1, 2]), name)
     face = by_name(empty, "b")["p1.jpg"]
     Reviewer(empty, "tester").edit(face.id, face.annotation_id, (face.points + 2).tolist(), face.box)
-    assert "What b holds" in " ".join(erasing.describe(erasing.consequences(empty, "a", "p1.jpg"), "a"))
+    assert "What b holds" in " ".join(delete_notes(erasing.consequences(empty, "a", "p1.jpg"), "a"))
     erasing.erase(empty, "a", "p1.jpg")
     assert list(by_name(empty, "a")) == ["p2.jpg"]
     assert current(empty, face).source == "edited" and face.image.data()

@@ -24,6 +24,7 @@ from training.predictor import Prediction
 # The file's name, and how to train it if it is not shipped.
 MODELS = {
     "student": None,
+    "student-cnn": None,
     "teacher": None,
     "pose3d": None,
     "ert.lcm": ("ert", "native"),

@@ -12,6 +12,7 @@ from curator_app.workflows.labels.reviewing import Reviewer
 from curator_app.workflows.labels.scheme_making import save_scheme
 from db.labels import NewLabel
 from db.tables.faces import Face
+from db.workspace import Workspace
 from landmarks.errors import CuratorError
 from landmarks.label import Label, indices_of, mask_of
 from landmarks.scheme_edits import without_points
@@ -22,20 +23,24 @@ from tests.helpers import current, rows_of
 from tests.schemes import gazing
 
 BOX = [10, 10, 150, 150]
+MAKER = 1000  # a model's id
 SOME_POINTS = st.sets(st.integers(0, 67), max_size=6)
 
 
-def stored(label):
-    return label.row(Face(id=1))
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    """Makes a label's row."""
+    with Workspace(tmp_path_factory.mktemp("editing") / "workspace").write() as session:
+        yield lambda label: label.row(session, Face(id=1))
 
 
 def first_label(source, **origin):
     label = Label.of(made_up.face(1).points, box=BOX, **{"by_people": source == Source.IMPORTED} | origin)
-    return NewLabel(label, IBUG.name, source, "the maker")
+    return NewLabel(label, IBUG.name, source, "the maker", MAKER)
 
 
 @given(st.sampled_from([Source.TEACHER, Source.IMPORTED]), st.lists(st.tuples(SOME_POINTS, SOME_POINTS), max_size=5))
-def test_a_point_is_a_persons_exactly_if_a_person_moved_it_last(source, steps):
+def test_a_point_is_a_persons_exactly_if_a_person_moved_it_last(stored, source, steps):
     label, pins = first_label(source), []
     people = set(range(68)) if source == Source.IMPORTED else set()
     dragged = set()
@@ -47,10 +52,10 @@ def test_a_point_is_a_persons_exactly_if_a_person_moved_it_last(source, steps):
         label, pins = edited(stored(label), pins, Edit(points, BOX, sorted(dragged)), IBUG, "ann")
         assert set(pins) == dragged
         assert set(indices_of(stored(label).label.by_people)) == people
-        assert source != Source.TEACHER or label.made_by == "the maker"
+        assert source != Source.TEACHER or label.made_by == MAKER
 
 
-def test_hiding_covering_and_mirroring_carry_each_points_origin():
+def test_hiding_covering_and_mirroring_carry_each_points_origin(stored):
     base = first_label(Source.TEACHER, by_people=mask_of([0], 68), covered=mask_of([1], 68), box_is_outline=True)
     points = base.label.points.copy()
     points[2] = np.nan
