@@ -16,6 +16,7 @@ from landmarks.schemes import IBUG, Schemes
 from tests import made_up
 from tests.app.docs import blocks, write_docs_data
 from tests.helpers import ROOT, SMALLEST, in_process
+from training import methods
 from training.cascade import settings
 
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
@@ -34,6 +35,7 @@ def run_page(page, folder):
         patch.chdir(folder)
         for name in settings.PRESETS:
             patch.setitem(settings.PRESETS, name, settings.PRESETS["fast"] | SMALLEST)
+        patch.setitem(methods._CNN_PRESETS, "default", {"steps": 2, "batch": 4, "views": 16})
         for command in commands(page):
             patch.setattr("sys.stdin", io.StringIO("a long password\n"))
             is_network = command[:2] in (["train", "teacher"], ["train", "detector"]) and "--scheme" not in command

@@ -14,7 +14,7 @@ FACE_SHARE = 0.7  # of the patch's side that the box takes
 class CnnSettings:
     steps: int = 450
     batch: int = 32
-    rate: float = 4e-4
+    rate: float = 2e-4
     views: int = 4000  # augmented pictures, which the steps draw from with a shift and a flip
     start_share: float = 0.35  # of the starting weights, mixed into the result so that it forgets less
     seed: int = 0

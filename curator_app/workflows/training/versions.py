@@ -28,7 +28,7 @@ from training.metrics import Change
 from training.progress import Progress, part, silent
 
 _NUMBER = "version_number"  # in a model's report
-_LIKELY_GAIN = 0.95  # of the start's figure. A few held-out faces seldom make even a large gain certain.
+_LIKELY_GAIN = 0.95  # of the rival's figure. A few held-out faces seldom make even a large gain certain.
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def _train(workspace: Workspace, request: students.StudentRequest, holder: Model
     return students.train_candidate(workspace, replace(request, name=derived), progress).model
 
 
-def _beats_start(outcome: Challenge) -> bool:
+def _wins(outcome: Challenge) -> bool:
     figures = [(row["first"], row["second"]) for row in outcome["verdicts"]]
     is_likely = sum(second or 0 for _, second in figures) < _LIKELY_GAIN * sum(first or 0 for first, _ in figures)
     return outcome["is_better"] or (outcome["change"] == Change.UNCLEAR and is_likely)
@@ -122,7 +122,7 @@ def train_version(
             progress(0.95, "Comparing on the held-out faces")
             rival = registry.of_record(workspace, holder) if holder and number_of(holder) else start
             outcome = challenge(workspace, registry.of_record(workspace, new), rival, held_out)
-            if not (outcome["is_better"] if number_of(holder) else _beats_start(outcome)):
+            if not _wins(outcome):
                 ensure_version(workspace, name, start)
                 return Version(has_name=False, took_name=False, other=new.name)
             version = Version(has_name=True, took_name=True, other=_hand_over(workspace, name, new, holder))
