@@ -34,6 +34,7 @@ _DETECTED = 0.7  # the score above which the detector alone is believed
 _SURE = 0.7  # the student's confidence
 _JUMP = 0.06  # of the face's size, while its pixels change by less than `_STILL` of their contrast
 _STILL = 0.25
+_CUT = 0.5  # of their contrast; pixels that change by more may show another face
 _HARDLY_ANY = 0.01
 
 
@@ -57,7 +58,13 @@ class _Watched:
     def has_jumped_to(self, face: Face, grey: Array) -> bool:
         if not self.face or np.abs(face.points - self.face.points).mean() < _JUMP * face.size:
             return False
-        return bool((thumbnail(grey, self._box) - self._cells).std() < _STILL * self._contrast)
+        return self._change(grey) < _STILL * self._contrast
+
+    def may_be_cut(self, grey: Array) -> bool:
+        return self.face is not None and self._change(grey) > _CUT * self._contrast
+
+    def _change(self, grey: Array) -> float:
+        return float((thumbnail(grey, self._box) - self._cells).std())
 
     def eye_change(self, grey: Array) -> float | None:
         return traits.eye_change(self._cells, thumbnail(grey, self._box))
@@ -117,6 +124,17 @@ class Watcher:
         self._smallest = min([self._smallest, *(face.size / max(image.shape[:2]) for face in faces)])
         return faces, missed
 
+    def _follow(self, frame: Frame) -> tuple[list[Face], list[Array]]:
+        """As `_track`, but afresh after a cut: a fit that starts from another face would pass for a new pose."""
+        faces, missed = self._track(frame.pixels)
+        is_unsure = any(face.confidence < _SURE for face in faces)
+        if is_unsure and any(watched.may_be_cut(frame.grey) for watched in self._watched):
+            self._pipeline.reset()
+            fresh, fresh_missed = self._track(frame.pixels)
+            if len(fresh) >= len(faces):
+                return fresh, fresh_missed
+        return faces, missed
+
     def _see(self, face: Face, frame: Frame) -> tuple[Sighting, _Watched]:
         now = _Watched(frame.grey, face)
         trouble = Reason.UNSURE if face.confidence < _SURE else None
@@ -150,7 +168,7 @@ class Watcher:
             return []
         self.allowance -= _LOOK
         image = frame.pixels
-        faces, missed = self._track(image)
+        faces, missed = self._follow(frame)
         seen = [self._see(face, frame) for face in faces]
         sightings = [sighting for sighting, _ in seen] + [traits.of_box(image, box) for box in missed]
         self._watched = [watched for _, watched in seen] or [_Watched(frame.grey)]

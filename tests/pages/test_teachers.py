@@ -1,5 +1,7 @@
 """Every control of the Teachers page."""
 
+import re
+
 from curator_app import jobs
 from curator_app.workflows.datasets.schemes import working_scheme
 from curator_app.workflows.labels import learning
@@ -78,7 +80,9 @@ def test_a_fine_tuned_teacher_is_shown_and_chosen(empty, open_page, tmp_path, mo
 def test_a_teacher_of_another_scheme_says_that_it_changes_the_scheme(photos, open_page):  # noqa: F811
     with_pupils(photos)
     page = open_page(photos, "teachers")
-    assert "9 faces on which you placed left_pupil and right_pupil" in page.text()
+    needed = int(re.search(r"(\d+) faces on which you placed left_pupil and right_pupil", page.text())[1])
+    threshold = registry.resolve_teacher(photos).info["calibration"]["threshold"]
+    assert (needed - 1) / needed < threshold <= needed / (needed + 1)
     page.set("Teacher", "teacher")
     assert "Label with this one" not in [button.label for button in page.app.button]
     page.press("Switch to the scheme 300w and label with it")

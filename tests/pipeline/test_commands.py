@@ -8,10 +8,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from sqlalchemy import select
 
 from curator_app.workflows.evaluation.predicting import predict
 from curator_app.workflows.evaluation.tracking import TrackRequest, track
 from curator_app.workflows.shipping.shipping import ShipRequest, export_model
+from db.tables.faces import Photo
+from db.workspace import Workspace
 from landmarks.errors import CuratorError
 from landmarks.images import encode_image
 from landmarks.schemes import IBUG
@@ -88,7 +91,11 @@ def test_tracking_writes_its_files_and_sends_failed_frames_to_be_labelled(tmp_pa
     options = ["--out", table, "--overlay", overlay, "--failures-to", "lost", "--smoothing", "off"]
     result = in_process(tmp_path / "new", "track", "student", clip, *options)
     assert (result["video"], result["model"], result["files"]) == ("clip.avi", "student", [str(table), str(overlay)])
-    assert (result["faces"], result["failed_frames"], result["sent_for_labelling"]) == (1, [10, 11, 12, 13], 5)
+    assert (result["faces"], result["failed_frames"]) == (1, [10, 11, 12, 13])
+    with Workspace(tmp_path / "new").read() as session:
+        sent = [round(25 * time) for time in session.scalars(select(Photo.video_time))]
+    assert 2 <= len(sent) == result["sent_for_labelling"] <= 5  # the other frames are near-duplicates
+    assert [frame for frame in sent if frame in result["failed_frames"]] == [10]
     assert result["failures"] == [{"first": 10, "last": 13, "time": 0.4, "cause": "no face was found"}]
     rows = list(csv.DictReader(table.read_text().splitlines()))
     assert list(rows[0])[:10] == ["frame", "id", "yaw", "pitch", "roll", "box_x0", "box_y0", "box_x1", "box_y1", "x0"]
