@@ -209,7 +209,10 @@ def test_new_labels_are_scored_unasked_and_never_called_fine_before(served, page
         Editor(page, f"{served.url}/review?session=new")
         expect(page.locator("#why")).to_have_text("Not scored yet")
         expect(page.locator("#progress")).to_contain_text("20 faces not scored yet")
-    expect(page.locator("#progress")).to_contain_text("about 3 wrong labels left")
+    expect(page.locator("#progress")).to_contain_text("wrong labels left")
+    (left,) = (summary["wrong_left"] for summary in reviewing.sessions(served.workspace) if summary["name"] == "new")
+    assert 3 <= left < 4  # the planted ones, and the teacher's doubts about all the others
+    expect(page.locator("#progress")).to_contain_text(f"about {int(left + 0.5)} wrong labels left")
     expect(page.locator("#why")).to_have_text("Nothing stands out")
     expect(gallery.locator(".why").first).to_have_text("Left and right are swapped")
     assert set(tiles(gallery)[:3]) == wrong

@@ -20,8 +20,11 @@ def test_track_takes_an_upload_and_plays_its_overlay(page, app, tmp_path):
     frames = [scene((1, at), size=SIZE) for at in range(8)]
     page.goto(f"{app}/track")
     settle(page)
-    page.locator("input[type=file]").set_input_files(write_video(tmp_path / "uploaded.avi", frames))
+    # The name shows before the file has arrived.
+    with page.expect_response("**/upload_file/**"):
+        page.locator("input[type=file]").set_input_files(write_video(tmp_path / "uploaded.avi", frames))
     expect(page.get_by_text("uploaded.avi")).to_be_visible()
+    settle(page)
     press(page, "Track")
     page.wait_for_function("document.querySelector('video')?.duration > 0.3")
 
