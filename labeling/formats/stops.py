@@ -62,7 +62,7 @@ class Stop:
             remedies.append(Remedy("scheme", PLAIN, "take the points as your own"))
         else:
             cause += ". They may be for other, cropped or resized pictures, or for a neck or a hairline"
-        remedies.append(Remedy("read_as", value(self.as_is, [stop.as_is for stop in stops]), "import it as it is"))
+        remedies.append(Remedy("read_as", value(self.as_is, [stop.as_is for stop in stops]), "read the file as it is"))
         return Problem(self.file, cause, tuple(remedies))
 
 

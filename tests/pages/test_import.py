@@ -85,7 +85,7 @@ def test_each_upload_gets_a_dataset_of_its_own_and_replaces_the_path(empty, page
     assert [len(rows_of(empty, name)) for name in ("uploads-1", "uploads-2")] == [1, 1]
 
 
-@pytest.mark.parametrize("button", ["Read the file that way", "Import it as it is"])
+@pytest.mark.parametrize("button", ["Read the file that way", "Read the file as it is"])
 def test_a_stopped_file_is_one_click_from_either_reading(empty, page, folder, button):
     (points,) = scenes(folder, [0]).values()
     page.set(PATH, str(as_csv(folder, {"p0.jpg": points[:, ::-1]})))

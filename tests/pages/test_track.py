@@ -28,6 +28,7 @@ def test_a_typed_path_and_dataset_are_used_and_every_failed_frame_is_shown(empty
 
 def test_a_missing_source_is_named(empty, open_page, tmp_path):
     page = open_page(empty, "track")
+    assert {"student", "student-cnn"} <= set(page.widget("Model").options)
     page.hold_jobs = True
     page.press("Track")
     assert page.text("error") and not page.requests()

@@ -49,7 +49,7 @@ def _loop(visit: Visit, steps: list[Step], following: Step) -> None:
     with st.container(horizontal=True):
         for number, step in enumerate(steps, 1):
             icon = "check_circle" if step.is_done else "arrow_circle_right" if step is following else "circle"
-            with st.container(border=True, gap=None, width=160):
+            with st.container(border=True, gap=None, width=150):
                 st.page_link(visit.pages[step.page], label=f"{number} {step.page.title()}", icon=f":material/{icon}:")
                 st.caption(step.state)
 

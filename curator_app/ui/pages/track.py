@@ -17,6 +17,7 @@ from curator_app.workflows.evaluation.tracking import SMOOTHINGS, TrackRequest, 
 from curator_app.workflows.models import registry
 from landmarks.vocabulary import ModelKind
 from landmarks.wording import counted
+from training import SHIPPED_STUDENTS
 
 _UPLOAD, _PATH, _CAMERA = _SOURCES = ("Upload", "Path on this machine", "Camera")
 _CHOICE = "It gets the frames that would teach the model most: where it fails, and each pose, eye state and light."
@@ -88,7 +89,7 @@ def _result(visit: Visit, stored: dict[str, Any]) -> None:
     with told:
         _failures(visit, result)
         _sent(visit, result)
-        st.caption(f"It ran at {result['frames_a_second']:,} frames a second, without decoding. Higher is better.")
+        st.caption(f"It ran at {result['frames_a_second']:,} frames a second, without decoding.")
         with st.container(horizontal=True):
             for path in files:
                 download_link(_DOWNLOADS[path.suffix], path, path.name)
@@ -114,7 +115,7 @@ def _form(visit: Visit, is_busy: bool) -> None:
         frames = second.number_input("Frames to record", 1, 10**5, 300)
 
     first, second, third = right.columns(3)
-    models = visit.model_names("student", "pose3d", "teacher", *_names(visit, ModelKind.TEACHER))
+    models = visit.model_names(*SHIPPED_STUDENTS, "pose3d", "teacher", *_names(visit, ModelKind.TEACHER))
     name = first.selectbox(
         "Model", with_chosen(models, "track-model"), key="track-model", help=tooltip("student", "teacher", "pose3d")
     )

@@ -75,7 +75,7 @@ export class Panel {
     this.#text("name", face?.name);
     this.#text("frame", face && frameOf(face));
     this.#text("verdict", isFace && verdictOf(face));
-    this.#text("about", isFace && `${originOf(face)} · ${face.split} · ${face.domain} · ${face.scheme} scheme`);
+    this.#text("about", isFace && `${originOf(face)} · ${face.split} · ${face.domain} · ${face.scheme} points`);
     this.#text("pose", angles.join(", "));
     this.#text("why", face && (face.trouble || this.#advice(face)));
     this.$("why").className = isFace && (face.trouble || face.conflict || standsOut(face)) ? "notice" : "";
