@@ -12,7 +12,7 @@ from curator_app.ui.addresses import ids_text
 from curator_app.ui.shipping import export_button, zip_contents
 from curator_app.ui.widgets import Visit, action_button, path_input, plain, refusals, refuse, tooltip
 from curator_app.wording import adaptation as wording
-from curator_app.workflows.adaptation.adapting import AdaptRequest, AdaptResult, check_request
+from curator_app.workflows.adaptation.adapting import AdaptRequest, AdaptResult, Outcome, check_request
 from curator_app.workflows.adaptation.teaching import FEWEST_CORRECTIONS, not_corrected
 from curator_app.workflows.datasets.import_survey import keep_uploads
 from curator_app.workflows.models import registry
@@ -124,7 +124,10 @@ def _next_step(visit: Visit, result: AdaptResult) -> None:
 def show_result(visit: Visit, result: AdaptResult) -> None:
     """The answer, the faces before and after, and the next step."""
     st.subheader(plain(f"Your model: {result['model']}"), anchor=False, help=tooltip("teacher", "agreement"))
-    (st.success if result["next"] == "ship" else st.warning)(plain(wording.answer(result)))
+    if result["next"] != "ship":
+        st.warning(plain(wording.answer(result)))
+    else:
+        (st.success if result["outcome"] == Outcome.IMPROVED else st.info)(plain(wording.answer(result)))
     pictured = result["picture"] and Path(result["picture"]).exists()
     left, right = st.columns([3, 2], gap="medium") if pictured else (st.container(), st.container())
     with left:

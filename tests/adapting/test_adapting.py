@@ -79,6 +79,16 @@ def test_a_student_that_is_worse_than_its_start_never_gets_the_name(empty, foota
     assert result["held_out"]["second"] > result["held_out"]["first"]  # of the version that lost
 
 
+def test_an_earlier_version_that_is_behind_the_start_is_not_recommended(empty, footage, steps, askew):
+    curator = Curator(empty.root)
+    steps(6, rate=1e-4)
+    assert curator.adapt(footage / "first", "cab", askew)["next"] == "ship"
+    steps(2, rate=0.05)
+    behind = curator.adapt([], "cab", "student-cnn")
+    assert behind["held_out"]["second"] > behind["held_out"]["first"]
+    assert (behind["is_adapted"], behind["next"]) == (True, "correct")
+
+
 def test_where_the_teacher_fails_it_learns_from_corrections_first(empty, footage, monkeypatch, askew):
     stored = labelling_tasks.Labeller.stored
 

@@ -153,8 +153,13 @@ def _refusal(labels: Labels, training_faces: int, held_out: list[FaceRow]) -> Ou
     return Outcome.TOO_FEW_FACES if training_faces < MIN_FACES or not held_out else None
 
 
-def _next_step(outcome: Outcome, is_adapted: bool, labels: Labels) -> Next:
-    if is_adapted and outcome != Outcome.TEACHER_FAILS:
+def _is_behind(paired: PairedResults | None) -> bool:
+    """An earlier version may be worse than the start on footage that was added since."""
+    return paired is not None and (paired.overall["second"] or 0) > (paired.overall["first"] or 0)
+
+
+def _next_step(outcome: Outcome, has_gained: bool, labels: Labels) -> Next:
+    if has_gained and outcome != Outcome.TEACHER_FAILS:
         return "ship"
     if outcome != Outcome.TOO_FEW_FACES and labels.unreviewed:
         return "correct"
@@ -162,7 +167,7 @@ def _next_step(outcome: Outcome, is_adapted: bool, labels: Labels) -> Next:
 
 
 def adapt(workspace: Workspace, request: AdaptRequest, progress: Progress = silent) -> AdaptResult:
-    """From photos or videos to a student that is better on them. It is never worse there than its start.
+    """From photos or videos to a student that is better on them. A first version is never worse than its start.
 
     Run again under the same name, it makes a new version, which takes the name if it is better.
     """
@@ -194,7 +199,7 @@ def adapt(workspace: Workspace, request: AdaptRequest, progress: Progress = sile
     tuned = registry.resolve(workspace, other_version) if other_version and not is_adapted else student
     is_comparable = (is_adapted or other_version) and not labels.teacher_fails
     paired = _compare(workspace, start, tuned, held_out) if is_comparable else None
-    step = _next_step(outcome, is_adapted, labels)
+    step = _next_step(outcome, is_adapted and not _is_behind(paired), labels)
     picture = paired and before_and_after(workspace, paired)
     with workspace.read() as session:
         by_time = splits.held_out_by_time(session, dataset_ids(session, [name]), Split.VALIDATION)
