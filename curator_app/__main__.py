@@ -15,6 +15,7 @@ _ENVIRONMENT = {
 
 
 def main() -> None:
+    """Set up the process, and run the `curator` command."""
     # Our packages have common names, so they go ahead of a user's own `db.py` or `training/`.
     sys.path.insert(0, str(Path(__file__).parent.parent))
     for name, value in _ENVIRONMENT.items():

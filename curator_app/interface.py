@@ -91,6 +91,7 @@ class Curator:
         return adaptation.worded(jobs.run(self.workspace, request, self.progress))
 
     def status(self) -> overview.Status:
+        """The state of the workspace, as `curator status` reports it."""
         return overview.status(self.workspace)
 
     def faces(self, where: FaceFilter | None = None) -> pd.DataFrame:

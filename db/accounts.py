@@ -13,10 +13,12 @@ _TRIES_KEPT_SECONDS = 24 * 3600
 
 
 def named(session: Session, name: str) -> Account | None:
+    """The account of this name, if there is one."""
     return session.scalar(select(Account).where(Account.name == name))
 
 
 def by_name(session: Session) -> Sequence[Account]:
+    """Every account, in order of name."""
     return session.scalars(select(Account).order_by(Account.name)).all()
 
 
@@ -46,6 +48,7 @@ def add_sign_in(session: Session, account: Account, digest: str, seconds: float)
 
 
 def end_sign_in(session: Session, digest: str) -> None:
+    """Delete the sign-in whose token has this digest."""
     session.execute(delete(SignIn).where(SignIn.digest == digest))
 
 

@@ -49,6 +49,7 @@ def connect(url: URL | str) -> Engine:
 
 
 def sqlite_url(path: Path) -> URL:
+    """The database URL of an SQLite file."""
     return URL.create("sqlite", database=str(path))
 
 

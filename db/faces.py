@@ -85,6 +85,7 @@ class FaceFilter:
                 raise CuratorError(f"unknown {name[:-1]} '{unknown.pop()}'; choose from {', '.join(allowed)}")
 
     def to_json(self) -> dict[str, Any]:
+        """The fields that are set, by name."""
         return {name: value for name, value in asdict(self).items() if value}
 
     def conditions(self, session: Session, in_order: bool = False) -> list[ColumnElement[bool]]:

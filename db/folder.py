@@ -46,6 +46,7 @@ class WorkspaceFolder:
         self.root = expanded(root).absolute()
 
     def is_workspace(self) -> bool:
+        """Whether the folder holds any of a workspace's own files."""
         return any((self.root / name).exists() for name in (OWN, DATABASE, URL_FILE, ID_FILE))
 
     def claim(self) -> None:
@@ -86,6 +87,7 @@ class WorkspaceFolder:
         return self._own(f"uploads/{uuid.uuid4().hex}")
 
     def is_upload(self, path: Path) -> bool:
+        """Whether a path lies inside this workspace's folder of uploads."""
         return (self.root / OWN / "uploads").resolve() in path.resolve().parents
 
     def discard_upload(self, path: Path) -> None:

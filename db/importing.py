@@ -16,6 +16,7 @@ from db.tables.faces import Dataset, Face, Image, Photo
 
 
 def find_dataset(session: Session, name: str) -> Dataset | None:
+    """The dataset of this name, if there is one."""
     return session.scalar(select(Dataset).where(Dataset.name == name))
 
 
@@ -66,6 +67,7 @@ def imported_labels(session: Session, dataset: str) -> Iterable[tuple[str, str |
 
 
 def faces_by_id(session: Session, ids: Iterable[int]) -> dict[int, Face]:
+    """Those of these faces that exist, by id."""
     return {face.id: face for some in batches(ids) for face in session.scalars(select(Face).where(Face.id.in_(some)))}
 
 

@@ -62,6 +62,7 @@ class SnapshotRule:
         ]
 
     def is_confident(self) -> ColumnElement[bool]:
+        """SQL: the label's confidence reaches the rule's minimum. Never true for people's labels only."""
         return Face.confidence >= self.min_confidence if self.min_confidence < PEOPLE_ONLY else false()
 
     def is_outside(self) -> ColumnElement[bool]:
@@ -69,6 +70,7 @@ class SnapshotRule:
         return _is_by_outside_model() if self.min_confidence < PEOPLE_ONLY else false()
 
     def fate(self) -> Case[str]:
+        """SQL: the name of the reason why a face goes into a snapshot or stays out."""
         return case(
             *self.settled_fates(), (self.is_confident(), "confident"), (self.is_outside(), "outside"), else_="unsure"
         )
@@ -186,6 +188,7 @@ def members(session: Session, snapshot_id: int | None) -> dict[int, int]:
 
 
 def get(session: Session, snapshot_id: int) -> Snapshot:
+    """The snapshot of this id, which must exist."""
     return session.get_one(Snapshot, snapshot_id)
 
 

@@ -29,6 +29,7 @@ class StoredImage:
         return cls(Path(image.link) if image.link else stored_path(root, image.digest), image.digest)
 
     def data(self) -> bytes:
+        """The file's bytes. A file that cannot be read, or has changed since its import, is an error."""
         try:
             data = self.path.read_bytes()
         except OSError as error:
@@ -40,6 +41,7 @@ class StoredImage:
         return data
 
     def pixels(self) -> Array:
+        """The upright picture: uint8, (H, W) or RGB (H, W, 3)."""
         return decode_picture(self.data()).pixels
 
 

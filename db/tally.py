@@ -15,10 +15,12 @@ _COUNTS = ("images", "faces", "labelled", "not_searched", "no_face", "unlabelled
 
 
 def dataset_names(session: Session) -> dict[int, str]:
+    """Every dataset's name by its id, in order of name."""
     return {row.id: row.name for row in session.execute(select(Dataset.id, Dataset.name).order_by(Dataset.name))}
 
 
 def dataset_ids(session: Session, names: list[str] | tuple[str, ...]) -> list[int]:
+    """The ids of these datasets. An unknown name is an error that lists the known ones."""
     known = {name: key for key, name in dataset_names(session).items()}
     for name in names:
         if name not in known:

@@ -113,15 +113,19 @@ class FrozenCopy:
             yield from (value for (value,) in database.execute(query))
 
     def stored_digests(self) -> list[str]:
+        """The digests of the images that the workspace stores itself."""
         return list(self._column("SELECT digest FROM images WHERE link IS NULL"))
 
     def count_linked(self) -> int:
+        """How many images are linked, and so lie outside the workspace."""
         return sum(1 for _ in self._column("SELECT link FROM images WHERE link IS NOT NULL"))
 
     def model_files(self) -> list[str]:
+        """The file of each model that has one."""
         return list(self._column("SELECT file FROM models WHERE file != ''"))
 
     def make_live(self) -> None:
+        """Switch the copy to write-ahead logging, as a database in use has it."""
         with closing(sqlite3.connect(self.path)) as database:
             database.execute("PRAGMA journal_mode=WAL")
 

@@ -48,6 +48,7 @@ def completed_scheme(own: Scheme, teachers: Scheme) -> Scheme | None:
 
 
 def is_partial(points: Array, own: Scheme, teachers: Scheme) -> bool:
+    """Whether points (L, 2) in the scheme `own` have some but not all of the teacher's, and can be completed."""
     given = present(own.convert(points, teachers))
     return completed_scheme(own, teachers) is not None and bool(given.any() and not given.all())
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from labeling.pipeline.face_landmarks import Detection, Detector, Face, Fit, detections_in, verified
+from labeling.pipeline.face_landmarks import Detection, Detector, Face, FittedDetection, detections_in, verified
 from labeling.teacher import Looks, Teacher, TeacherPrediction
 from landmarks.arrays import Array
 from landmarks.geometry import as_complex, bounding_box, box_centre, box_ios, box_iou, box_size, similarity, transform
@@ -18,7 +18,7 @@ _LIKELY_SCORE = 0.7  # such a detection gets a whole look, whatever the first st
 _SETTLED = 2.5  # the spread above which a face is looked at again
 _LOST = 10  # the spread above which the points mean nothing
 
-Labelled = tuple[Fit, TeacherPrediction]  # the prediction has the network's 68 points
+Labelled = tuple[FittedDetection, TeacherPrediction]  # the prediction has the network's 68 points
 
 
 def _spread(label: TeacherPrediction) -> float:
@@ -90,7 +90,7 @@ def label_detections(
         detection = detections[photo][at]
         label = _settled(images[photo], detection, rough, verifier, best)
         face = Face(label.points, label.box, detection.roll, label.confidence)
-        found[photo].append((Fit(detection, face, label.face_logit), label))
+        found[photo].append((FittedDetection(detection, face, label.face_logit), label))
     return found
 
 

@@ -77,6 +77,7 @@ def train_detector(
     run: Run | None = None,
     progress: Progress = silent,
 ) -> ModelFile:
+    """Train a face detector on faces and scenes, from `start` if given. The file includes its ONNX graph."""
     if not len(faces) or not len(validation):
         raise CuratorError("a detector needs labelled training faces and labelled validation faces")
     faces = faces.completed()

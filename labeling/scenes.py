@@ -32,6 +32,7 @@ class Scene:
 
     @classmethod
     def of(cls, image: Array, boxes: Array, valid: Array) -> "Scene":
+        """A grey copy of a picture, shrunk if it is large, with its boxes (N, 4) in the copy's pixels."""
         scale = min(1, _LONGEST_SIDE / max(image.shape))
         sides = np.maximum(np.rint(scale * np.array(image.shape[1::-1])), 1).astype(int)
         small = cv2.resize(to_grey(image), sides.tolist(), interpolation=cv2.INTER_AREA)

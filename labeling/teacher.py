@@ -131,6 +131,7 @@ class Teacher:
         self.runner = fused(self.network)
 
     def to_file(self) -> ModelFile:
+        """The weights, shape model and calibration, as a model file's contents."""
         arrays = stored_weights(self.network) | {
             "lean": self.lean,
             "shapes/mean": self.shapes.mean,
@@ -139,10 +140,12 @@ class Teacher:
         return ModelFile("teacher", arrays, self.info | {"trunk": self.trunk, "calibration": asdict(self.calibration)})
 
     def save(self, path: Path) -> None:
+        """Write the teacher's model file."""
         write_model(path, self.to_file())
 
     @staticmethod
     def from_file(file: ModelFile) -> "Teacher":
+        """The teacher that a model file's contents describe."""
         shapes = ShapeModel(file.arrays["shapes/mean"], file.arrays["shapes/covariance"])
         network = Dan(TRUNKS[file.info["trunk"]], torch.tensor(shapes.mean))
         # A teacher from before hidden points keeps the untrained layer, which calls every point visible.
@@ -153,10 +156,12 @@ class Teacher:
 
     @classmethod
     def load(cls, path: Path | str) -> "Teacher":
+        """Read a teacher's model file."""
         return cls.from_file(read_model(path, "teacher"))
 
     @classmethod
     def from_dan_npz(cls, path: Path, shapes: ShapeModel) -> "Teacher":
+        """A teacher from the original DAN's .npz weights. It cannot verify that a face is there."""
         return cls(placed(read_dan_npz(path)), "paper", shapes, info={"verifies": False})
 
     @cached_property
@@ -176,11 +181,13 @@ class Teacher:
         return roll if abs(roll) > _UPRIGHT else 0
 
     def frame_of_shape(self, points: Array, zoom: float = 1, roll: float = 0) -> Array:
+        """The similarity (2, 3) that best puts points (68, 2) on the initial shape, zoomed and rolled (degrees)."""
         centre = (self.network.canvas - 1) / 2 * (1 + 1j)
         about_centre = similarity(zoom * np.exp(1j * np.radians(roll)), centre, centre)
         return fit_similarity(points, transform(about_centre, self.network.initial.cpu().numpy()))
 
     def cut(self, image: Array, frame: Array, mirrored: bool = False) -> Cut:
+        """The grey canvas that `frame` (2, 3) takes from a picture, flipped left to right if `mirrored`."""
         if mirrored:
             frame = frame * [[-1], [1]] + [[0, 0, self.network.canvas - 1], [0, 0, 0]]
         return Cut(warp(image, frame, self.network.canvas, grey=True), frame)
@@ -262,9 +269,11 @@ class Teacher:
     def predict_batch(
         self, images: Sequence[Array], boxes: Sequence[BoxLike] | Array, best: bool = True
     ) -> list[TeacherPrediction]:
+        """A prediction in the teacher's scheme for each picture and its box (x0, y0, x1, y1), in pixels."""
         return self.in_scheme(images, self.predict_ibug(images, boxes, best))
 
     def predictions(self, images: Sequence[Array], boxes: Sequence[BoxLike] | Array) -> list[TeacherPrediction]:
+        """`predict_batch` at its best quality, under the name that every model shares."""
         return self.predict_batch(images, boxes)
 
     def predict(self, image: Array, box: BoxLike) -> TeacherPrediction:

@@ -59,6 +59,7 @@ class TeacherData:
 
 
 def cut_sources(faces: Faces, face_size: float, progress: Progress) -> list[Source]:
+    """Each face's grey crop, with its box at most about `face_size` pixels across."""
     sources = []
     for source in in_threads(lambda index: Source.cut(faces, index, face_size), range(len(faces))):
         sources.append(source)

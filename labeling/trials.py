@@ -105,5 +105,6 @@ def fit_calibration(tried: Iterable[Trial]) -> Calibration:
 
 
 def calibrate(teacher: Teacher, validation: Faces, progress: Progress = silent) -> None:
+    """Fit the teacher's confidence afresh on validation faces, in place."""
     teacher.calibration = Calibration()
     teacher.calibration = fit_calibration(trials(teacher, validation, progress))

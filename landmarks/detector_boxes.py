@@ -15,9 +15,11 @@ MAPPINGS = {"dlib": ((0, 0.08), (0.94, 0.94)), "YuNet": ((0, 0.12), (1.0, 0.74))
 
 
 def fit_mapping(theirs: Array, ours: Array) -> tuple[Array, Array]:
+    """The median shift (2,) and stretch (2,) from their boxes (N, 4) to ours, in units of their sides."""
     sides = box_sides(theirs)
     return np.median((box_centre(ours) - box_centre(theirs)) / sides, 0), np.median(box_sides(ours) / sides, 0)
 
 
 def mapped(box: Array, shift: Array | tuple[float, float], stretch: Array | tuple[float, float]) -> Array:
+    """A box (4,) with its centre shifted and its sides stretched, both in units of its sides."""
     return box_around(box_centre(box) + shift * box_sides(box), box_sides(box) * stretch)

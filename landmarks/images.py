@@ -148,6 +148,7 @@ def picture_size(path: Path) -> tuple[int, int]:
 
 
 def decode_picture(data: bytes) -> Picture:
+    """A file's picture in 8 bits, turned upright by its EXIF orientation."""
     if not data:
         raise CuratorError("the file is empty")
     with _opened(io.BytesIO(data)) as image:
@@ -172,11 +173,13 @@ def read_image(path: Path | str) -> Array:
 
 
 def encode_image(image: Array, suffix: str = ".jpg", quality: int = 90) -> bytes:
+    """A grey (H, W) or RGB (H, W, 3) picture as a file's bytes. `quality` applies to .jpg only."""
     pixels = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
     return cv2.imencode(suffix, pixels, [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix == ".jpg" else [])[1].tobytes()
 
 
 def to_grey(image: Array) -> Array:
+    """A grey or RGB picture as (H, W)."""
     if image.ndim == 2:
         return image
     return np.ascontiguousarray(image[..., 0]) if image.shape[2] == 1 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)

@@ -56,6 +56,7 @@ class Pose:
     position: tuple[float, ...]  # of the face's centre, in eye distances: right, down and away from the camera
 
     def angles(self) -> dict[str, float]:
+        """Yaw, pitch and roll by name, in degrees."""
         return {"yaw": self.yaw, "pitch": self.pitch, "roll": self.roll}
 
     def sight_angles(self) -> dict[str, float]:

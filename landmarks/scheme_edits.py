@@ -112,6 +112,7 @@ def renamed(scheme: Scheme, point: str, name: str) -> Scheme:
 
 
 def paired(scheme: Scheme, first: str, second: str) -> Scheme:
+    """The scheme with two points as each other's mirror image, in place of their earlier stated pairs."""
     pair = [scheme.points[index_of(scheme, point)] for point in (first, second)]
     if pair[0] == pair[1]:
         raise CuratorError("a pair is two different points")
@@ -120,6 +121,7 @@ def paired(scheme: Scheme, first: str, second: str) -> Scheme:
 
 
 def unpaired(scheme: Scheme, point: str) -> Scheme:
+    """The scheme without this point's pair. Points that are paired by their names cannot be parted."""
     if (twin := twin_name(point)) != point and twin in scheme.points:
         raise CuratorError(f"{point} and {twin} are twins by their names; rename one to part them")
     return replace(scheme, pairs=[pair for pair in scheme.pairs if point not in pair])

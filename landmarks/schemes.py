@@ -25,6 +25,7 @@ _SIDE = re.compile("(?<![a-z])(left|right)")  # not in "cleft" or "bright"
 
 
 def twin_name(name: str) -> str:
+    """A point's name with "left" and "right" exchanged."""
     return _SIDE.sub(lambda side: "right" if side[0] == "left" else "left", name)
 
 
@@ -78,6 +79,7 @@ class Scheme:
         return len(self.points)
 
     def to_json(self) -> dict[str, Any]:
+        """The fields by name, from which `Scheme(**fields)` makes it again."""
         return asdict(self)
 
     @cached_property
@@ -148,6 +150,7 @@ class Scheme:
         return sorted(set(chosen))
 
     def subset(self, indices: Sequence[int]) -> "Scheme":
+        """A scheme of these points, with the parts, means and pairs that lie wholly among them."""
         slot = {index: position for position, index in enumerate(indices)}
 
         def kept(groups: dict[str, list[int]]) -> dict[str, list[int]]:
@@ -168,6 +171,7 @@ class Scheme:
         )
 
     def to_toml(self) -> str:
+        """The text of a scheme file, without the name and the empty fields."""
         return tomli_w.dumps({key: value for key, value in self.to_json().items() if value and key != "name"})
 
 

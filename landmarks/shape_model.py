@@ -42,6 +42,7 @@ class ShapeModel:
 
     @classmethod
     def fit(cls, shapes: Array) -> "ShapeModel":
+        """The mean (L, 2) and covariance (2L, 2L) of shapes (N, L, 2), once they are aligned."""
         mean = mean_shape(shapes)
         whole = present(shapes).all(1)
         examples = shapes[whole] if whole.sum() >= 50 else shapes

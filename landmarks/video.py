@@ -325,6 +325,7 @@ class WebmWriter:
             self._container.mux(packet)
 
     def close(self) -> None:
+        """Flush the encoder, and close the file."""
         with self._container:
             if self._last_stamp >= 0:
                 self._container.mux(self._stream.encode())

@@ -40,6 +40,7 @@ class Faces:
         return len(self.points)
 
     def take(self, indices: Array | Sequence[int] | slice) -> "Faces":
+        """The faces at these indices. No picture is read."""
         chosen = np.arange(len(self))[indices]
         return Faces(
             lambda i: self.image(int(chosen[i])),

@@ -15,6 +15,7 @@ MIN_FACES = 5
 
 
 def check_point_count(count: int) -> None:
+    """Refuse a number of points that a student cannot learn."""
     if not 2 <= count <= MOST_POINTS:
         raise CuratorError(f"a student learns from 2 to {MOST_POINTS} points, not {count}")
 

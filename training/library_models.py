@@ -69,9 +69,11 @@ class LibraryModel(ABC):
     scheme: Scheme
 
     @abstractmethod
-    def predict(self, image: Array, box: BoxLike) -> Array: ...
+    def predict(self, image: Array, box: BoxLike) -> Array:
+        """The points (L, 2) of the face in a box (x0, y0, x1, y1), in the picture's pixels."""
 
     def predictions(self, images: Sequence[Array], boxes: Sequence[BoxLike] | Array) -> list[Prediction]:
+        """A prediction for each picture and its box."""
         return [Prediction(self.predict(image, box)) for image, box in zip(images, boxes, strict=True)]
 
     def in_scheme(self, scheme: Scheme) -> "LibraryModel":

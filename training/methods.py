@@ -125,6 +125,7 @@ METHODS = {
 
 
 def method_named(name: str) -> Method:
+    """The training method of this name. An unknown name is an error that lists the choices."""
     if name not in METHODS:
         raise CuratorError(f"unknown method '{name}'; choose from {', '.join(METHODS)}")
     return METHODS[name]

@@ -40,6 +40,7 @@ __all__ = [
 
 
 def run() -> None:
+    """Run the command that was typed. An error ends it with a message, not a traceback."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a pipe on Windows has a code page that lacks most letters
             stream.reconfigure(errors="backslashreplace")

@@ -58,6 +58,7 @@ def _choose(
 
 
 def group(name: str, help: str) -> typer.Typer:
+    """Add a group of subcommands to `curator`, and return it."""
     commands = typer.Typer(help=help, no_args_is_help=True, rich_markup_mode=None)
     app.add_typer(commands, name=name)
     return commands
@@ -68,6 +69,7 @@ training = group("train", "Train a student (ert, lbf, cnn), a teacher, a detecto
 
 @functools.cache
 def workspace() -> "Workspace":
+    """The workspace that the command was given, opened once."""
     from db.workspace import Workspace
 
     return Workspace(chosen["root"])
@@ -83,10 +85,12 @@ def full(path: Path | None) -> str | None:
 
 
 def model_or_file(name: str) -> str:
+    """A model file's absolute path if `name` looks like a path, and otherwise the name unchanged."""
     return str(Path(name).absolute()) if "/" in name or ("." in name and Path(name).exists()) else name
 
 
 def given(**options: Any) -> dict[str, Any]:
+    """The options whose value is not None."""
     return {name: value for name, value in options.items() if value is not None}
 
 
@@ -118,6 +122,7 @@ def progress_bar() -> Iterator[Progress]:
 
 
 def run_job(request: Request) -> Any:
+    """Run a request as a job in this process, with a progress bar, and return its result."""
     from curator_app import jobs
 
     with progress_bar() as progress:

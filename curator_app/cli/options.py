@@ -23,6 +23,7 @@ Fields = Annotated[list[str] | None, Option("--field", help="Only faces with NAM
 
 
 def face_filter(fields: list[str] | None = None, **chosen: Any) -> "FaceFilter":
+    """The filter that a command's options describe. Each of `fields` is NAME=VALUE."""
     from db.faces import FaceFilter
 
     if any("=" not in pair for pair in fields or []):

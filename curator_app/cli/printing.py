@@ -66,6 +66,7 @@ def _print_entry(title: str, value: object) -> None:
 
 
 def print_result(result: Mapping[str, object] | Sequence[Mapping[str, object]]) -> None:
+    """Print a mapping entry by entry, without the empty ones, or a list of rows as a table."""
     if isinstance(result, Mapping):
         told = {key: value for key, value in result.items() if not _says_nothing(key, value)}
         for key, value in told.items():

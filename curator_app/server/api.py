@@ -153,6 +153,8 @@ def _jpeg(site: Site, make: Callable[[Workspace, int], bytes]) -> Callable[[Requ
 
 
 def routes(site: Site) -> list[BaseRoute]:
+    """The routes beside Streamlit's own: pictures, the editor's calls, downloads and static files."""
+
     def who(request: Request) -> Response:
         return JSONResponse({"reviewer": request.state.user.name, "workspace": key_of(site.workspace)})
 

@@ -43,6 +43,7 @@ def _work_in_background(workspace: Workspace) -> None:
 
 
 def serve(workspace: Workspace, host: str, port: int, names: list[str], open_browser: bool) -> None:
+    """Run the app until it is stopped. Serving beyond loopback needs an administrator's account."""
     is_public = host not in LOOPBACK or bool(names)
     if is_public and not any(
         account.role == accounts.Role.ADMINISTRATOR for account in accounts.list_accounts(workspace)

@@ -39,6 +39,7 @@ def lines(curves: Mapping[str, tuple[Any, Any]], x_title: str, y_title: str, ste
 
 
 def bars(values: Mapping[str, float | None], title: str) -> None:
+    """Draw a horizontal bar for each name, in the order given. `title` labels the axis of values."""
     encoding = {
         "y": {"field": "name", "type": "nominal", "title": None, "sort": None, "axis": {"labelLimit": 200}},
         "x": {"field": "value", "type": "quantitative", "title": title, "axis": {"tickCount": 5}},

@@ -11,6 +11,7 @@ from landmarks.wording import joined
 
 
 def offer(visit: Visit, label: str = "Run the demonstration") -> None:
+    """Draw the button that starts the demonstration."""
     about = "It adapts the shipped network to made-up photos from a wide infrared camera, in about a minute."
     if st.button(label, help=about):
         job_panel.start(visit, SampleRequest())

@@ -48,6 +48,7 @@ def show_outcome(result: dict[str, Any]) -> None:
 
 
 def teacher_section(visit: Visit) -> None:
+    """Draw the controls that fit a teacher to the working scheme and to people's corrections."""
     workspace = visit.workspace
     scheme = working_scheme(workspace)
     corrected = learning.corrections_in(workspace, scheme).total

@@ -30,6 +30,7 @@ CORRECT_EACH = (
 
 
 def user_of(visit: Visit) -> User:
+    """The visitor, as the reviewing workflows know a user."""
     return User(visit.name, visit.is_admin)
 
 
@@ -46,6 +47,7 @@ def _open(name: str) -> None:
 @st.dialog("Start a review session", on_dismiss="rerun")
 @refusals()
 def start_dialog(visit: Visit, where: FaceFilter, order: str) -> None:
+    """Ask for a name and a size, then start a review session of the filter's faces and open it."""
     with st.form("start-session", border=False):
         name = st.text_input("Name", _free_name(visit, "session"), help=tooltip("session"))
         count = st.number_input("Faces, at most", 1, 10**6, 500)
@@ -59,6 +61,7 @@ def start_dialog(visit: Visit, where: FaceFilter, order: str) -> None:
 @st.dialog("End this session for everyone?")
 @refusals()
 def end_dialog(visit: Visit, queue: Queue) -> None:
+    """Ask for confirmation, then end a review session for everyone."""
     summary = reviewing.summary_of(visit.workspace, queue)
     st.write(
         f"{counted(summary['open'], 'face is', 'faces are')} still open in {plain(queue.name)}. "
@@ -103,6 +106,7 @@ def _in_words(summary: SessionSummary) -> str:
 
 
 def session_row(visit: Visit, queue: Queue, with_upkeep: bool = True) -> None:
+    """Draw a session's progress and its buttons. `with_upkeep` adds Rename and Remove."""
     summary = reviewing.summary_of(visit.workspace, queue)
     may_manage = reviewing.may_manage(queue, user_of(visit))
     with st.container(horizontal=True, vertical_alignment="center", key=f"session-{queue.id}"):
@@ -120,6 +124,7 @@ def session_row(visit: Visit, queue: Queue, with_upkeep: bool = True) -> None:
 
 
 def session_list(visit: Visit) -> None:
+    """Draw the review sessions, a page at a time."""
     found = reviewing.list_sessions(visit.workspace)
     going_on = sum(queue.ended_at is None for queue in found)
     ended = counted(len(found) - going_on, "has", "have")
@@ -138,6 +143,7 @@ def _build(visit: Visit, name: str, where: FaceFilter, count: int, shown: Planne
 
 
 def test_set_step(visit: Visit, where: FaceFilter, order: str) -> None:
+    """Draw the form that sets faces aside as a test set to correct, with a preview of them."""
     st.markdown(
         "To know a model's error on your own pictures, set some of them aside and correct their labels.",
         help=tooltip("teacher", "subject", "error", "agreement"),

@@ -45,17 +45,20 @@ class Draft:
         return len(self.versions) > 1
 
     def points(self) -> Array:
+        """The draft's points (L, 2) in the backdrop's pixels; NaN where a point has no place."""
         if self.is_labelled:
             return self.backdrop.points
         places = usual_places(self.scheme)
         return np.where(present(places)[:, None], on_face(np.nan_to_num(places), self.backdrop.points), np.nan)
 
     def choose(self, point: int | None = None, spot: list[float] | None = None) -> None:
+        """Select a point by its index, or an empty spot, or nothing, and clear the last error."""
         self.chosen = point if point is not None and point < len(self.scheme) else None
         self.spot = None if self.is_labelled else spot
         self.problem = ""
 
     def change(self, edit: Change, keep_choice: bool = False) -> None:
+        """Apply an edit as a new version. If it is refused, `problem` says why."""
         try:
             changed = edit(self.scheme)
         except CuratorError as error:
@@ -66,6 +69,7 @@ class Draft:
         self.choose(self.chosen if keep_choice else None)
 
     def undo(self) -> None:
+        """Go back one version, and clear the selection."""
         if self.is_changed:
             self.versions.pop()
         self.choose()

@@ -42,13 +42,16 @@ class Visit:
         return self.state["datasets"]
 
     def total(self, what: str, datasets: Sequence[str] = ()) -> int:
+        """The sum of one count, such as "faces", over these datasets or over all."""
         return sum(counts[what] for name, counts in self.datasets.items() if not datasets or name in datasets)
 
     def link(self, page: str, label: str, **address: str) -> None:
+        """Draw a link to a page, if the visitor may open it. `address` is its query."""
         if page in self.pages:
             st.page_link(self.pages[page], label=label, icon=":material/arrow_forward:", query_params=address)
 
     def button_to(self, page: str, label: str, primary: bool = False, icon: str | None = None, **address: str) -> None:
+        """Draw a button that opens a page. `address` is its query."""
         if st.button(label, type="primary" if primary else "secondary", icon=icon, key=f"to-{page}-{label}"):
             st.switch_page(self.pages[page], query_params=address)
 
@@ -67,6 +70,7 @@ class Visit:
         return not self.datasets
 
     def pick_datasets(self, key: str) -> list[str]:
+        """Draw a choice of datasets, and return the names chosen. None chosen means all."""
         return st.multiselect("Datasets", with_chosen(self.datasets, key), placeholder="All", key=key, select_all=False)
 
     def model_names(self, *shipped: str) -> list[str]:
@@ -75,6 +79,7 @@ class Visit:
         return [*sorted(own, key=lambda name: name != self.state["champion"]), *shipped]
 
     def free_name(self, stem: str) -> str:
+        """The first of `stem-1`, `stem-2` and so on that no model has as its name."""
         return next(name for number in range(1, 10**6) if (name := f"{stem}-{number}") not in self.state["models"])
 
 
@@ -130,10 +135,12 @@ def with_chosen(options: Iterable[str], key: str) -> list[str]:
 
 
 def warn_of_missing(what: str, name: str) -> None:
+    """Warn that there is no dataset, model or other `what` of this name."""
     st.warning(plain(f"There is no {what} '{name}'. It may have been renamed or deleted."))
 
 
 def name_input(place: DeltaGenerator, label: str, usual: str) -> str:
+    """Draw a text field, and return what was typed, or `usual` if it is blank."""
     # A widget with no key forgets its value when an argument changes, as the placeholder does here.
     return place.text_input(label, placeholder=usual, key=label).strip() or usual
 
@@ -145,6 +152,7 @@ def path_input(place: DeltaGenerator, label: str, **options: Any) -> str:
 
 
 def table(rows: Sequence[dict[str, Any]], **options: Any) -> None:
+    """Draw rows as a table, with floats rounded to three decimals."""
     shown = [
         {key.replace("_", " "): round(value, 3) if isinstance(value, float) else value for key, value in row.items()}
         for row in rows
@@ -153,6 +161,7 @@ def table(rows: Sequence[dict[str, Any]], **options: Any) -> None:
 
 
 def pictures(items: Sequence[tuple[str, bytes]], width: int = 150) -> None:
+    """Draw a row of (caption, encoded picture) pairs, each `width` pixels wide."""
     with st.container(horizontal=True, gap="small"):
         for caption, picture in items:
             st.image(picture, plain(caption) or None, width=width)

@@ -53,4 +53,5 @@ class Dated(Row):
 
 
 def owner(table: str, index: bool = True, primary_key: bool = False) -> Any:
+    """A foreign key to `table`, whose row is deleted with the row that it points to."""
     return mapped_column(ForeignKey(f"{table}.id", ondelete="CASCADE"), index=index, primary_key=primary_key)

@@ -38,6 +38,7 @@ POINTS = [
 
 
 def label_files(listing: Listing) -> list[str]:
+    """The SQLite files with "aflw" in their name, or the one that was asked for."""
     return [name for name in listing.files(".sqlite") if listing.only or "aflw" in name.lower().rpartition("/")[2]]
 
 
@@ -50,6 +51,7 @@ def _rows(database: sqlite3.Connection, table: str) -> list[sqlite3.Row]:
 
 
 def read(listing: Listing, name: str) -> Records:
+    """The photos of an AFLW database, each face with up to 21 points, its box and its pose in degrees."""
     try:
         with closing(sqlite3.connect(f"{listing.path(name).absolute().as_uri()}?immutable=1", uri=True)) as database:
             database.row_factory = sqlite3.Row

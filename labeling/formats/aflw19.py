@@ -11,10 +11,12 @@ _TRAINING_FACES = 20_000
 
 
 def label_files(listing: Listing) -> list[str]:
+    """The .mat files with "aflwinfo" in their name."""
     return [name for name in listing.files(".mat") if "aflwinfo" in name.lower()]
 
 
 def read(listing: Listing, name: str) -> Records:
+    """A record for each face of an AFLW-19 file, with its 19 points, its box and the published split."""
     stored = read_mat(listing, name, ["nameList", "data", "mask_new", "bbox", "ra"])
     points = np.reshape(stored["data"], (-1, 2, 19)).transpose(0, 2, 1).astype(float)
     points[np.reshape(stored["mask_new"], (-1, 19)) == 0] = np.nan

@@ -51,6 +51,7 @@ class BoxColumns:
 
     @classmethod
     def of(cls, header: list[str], beside_points: bool = False) -> "BoxColumns | None":
+        """The four columns of a header that give a box, by corners, size or centre; None if there are none."""
         prefixed = {_PREFIX.sub("", name).replace("_", ""): i for i, name in enumerate(header) if _PREFIX.match(name)}
         bare = {name.replace("_", ""): index for index, name in enumerate(header)}
         numbered = sum(bool(re.fullmatch(r"x\d*", name)) for name in bare)
@@ -62,6 +63,7 @@ class BoxColumns:
         return None
 
     def box(self, row: list[str]) -> Array | None:
+        """A row's box (x0, y0, x1, y1), or None if its cells are empty."""
         cells = [row[index] if index < len(row) else "" for index in self.indices]
         if not any(cells):
             return None
@@ -105,6 +107,7 @@ def _rows(text: str) -> Iterator[tuple[int, str, Array | ValueError, dict[str, s
 
 
 def label_files(listing: Listing) -> list[str]:
+    """The files that are laid out as lists of boxes."""
     return [name for name in holds(listing, _layout) if listing.only or not name.lower().endswith(_POSES)]
 
 
@@ -113,6 +116,7 @@ def _class_of(cells: dict[str, str]) -> str:
 
 
 def read(listing: Listing, name: str) -> Records:
+    """A record for each box. If some class names a face, boxes of the other classes are left out."""
     rows = list(_rows(listing.text(name)))
     has_face_class = any(map(names_a_face, {_class_of(cells) for *_, cells in rows}))
     left_out: Counter[str] = Counter()

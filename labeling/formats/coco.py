@@ -38,6 +38,7 @@ _NOT_KEYPOINTS = ("captions_", "instances_", "panoptic_", "stuff_", "image_info_
 
 
 def label_files(listing: Listing) -> list[str]:
+    """The JSON files that begin like COCO's. Those of other COCO tasks count only if there is no other."""
     keys = ('"images"', '"annotations"', '"keypoints"')
     names = [name for name in listing.files(".json") if any(key in listing.head(name) for key in keys)]
     names = [name for name in names if PurePosixPath(name).name != "notes.json"]  # of Label Studio's YOLO export
@@ -123,6 +124,7 @@ def _in_their_boxes(faces: list[FaceRecord]) -> list[FaceRecord]:
 
 
 def read(listing: Listing, name: str) -> Records:
+    """A photo for each image of a COCO file, with a face for each annotation of one, and any problems."""
     stored = json.loads(listing.path(name).read_bytes(), object_hook=_packed)
     if not isinstance(stored, dict):
         raise CuratorError("it is a list of results, which names no pictures; put it under a COCO file's annotations")
@@ -186,6 +188,7 @@ def _annotation(face: FaceRecord) -> dict[str, Any]:
 
 
 def write(photos: list[PhotoRecord], schemes: Mapping[str, Scheme], folder: Path) -> None:
+    """Write annotations/person_keypoints_SUBSET.json, with a category for each scheme."""
     keys = {name: key for key, name in enumerate(schemes, 1)}
     images, annotations = [], list[dict[str, Any]]()
     for key, photo in enumerate(photos, 1):

@@ -133,6 +133,7 @@ def _columns(head: list[Row]) -> _Columns | None:
 
 
 def label_files(listing: Listing) -> list[str]:
+    """The tables that have a column of file names and columns of points."""
     return holds(listing, _columns)
 
 
@@ -155,6 +156,7 @@ def _face(row: list[str], columns: _Columns, flags_in_use: set[str], length: str
 
 
 def read(listing: Listing, name: str) -> Records:
+    """A record for each row, which is one face, or the problem with that row."""
     head, rows = read_rows(listing.text(name))
     if not (columns := _columns(head)):
         raise CuratorError("it has no column of file names followed by x and y columns")
@@ -187,6 +189,7 @@ def read(listing: Listing, name: str) -> Records:
 
 
 def write(photos: list[PhotoRecord], schemes: Mapping[str, Scheme], folder: Path) -> None:
+    """Write labels.csv: a row for each face, with its points, its box and the extra columns."""
     faces = [(photo.name, face) for photo in photos for face in photo.faces]
     most = max([_FEWEST_POINTS, *(len(face.label) for _, face in faces)])
     header = ["file", *(f"{axis}{i}" for i in range(most) for axis in "xy"), "points", *_BOX, *EXTRAS]

@@ -41,6 +41,7 @@ _AUTOMATIC = "CVAT auto-annotation"
 
 
 def label_files(listing: Listing) -> list[str]:
+    """The XML files that begin with CVAT's `annotations` element."""
     return [name for name in listing.files(".xml") if "<annotations" in listing.head(name)]
 
 
@@ -146,6 +147,7 @@ class _Reader:
 
 
 def read(listing: Listing, name: str) -> Records:
+    """The photos of a CVAT file's images and tracks. Shapes that CVAT interpolated are left out."""
     reader, drawn, problems = _Reader(listing, name), [], list[Problem]()
     for element in read_xml(listing.path(name), "meta", "image", "track"):
         try:
@@ -233,6 +235,7 @@ def _image(key: int, photo: PhotoRecord) -> Element:
 
 
 def write(photos: list[PhotoRecord], schemes: Mapping[str, Scheme], folder: Path) -> None:
+    """Write annotations.xml, and the label definitions for a task in cvat-labels.json."""
     labels = _label_definitions(photos, schemes)
     (folder / "cvat-labels.json").write_text(json.dumps(labels, indent=1))
     elements = chain([_meta(labels, len(photos))], starmap(_image, enumerate(photos)))

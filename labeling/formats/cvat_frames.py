@@ -27,6 +27,7 @@ class Frames:
 
     @classmethod
     def of(cls, task: Element) -> "Frames":
+        """The count, first number and step of the frames that a `task` element describes."""
         step = re.fullmatch(r"step=([1-9]\d*)", task.findtext("frame_filter", "").strip())
         return cls(
             count=int(task.findtext("size") or 0) or None,

@@ -26,6 +26,7 @@ def _head_of(row: list[str]) -> str | None:
 
 
 def label_files(listing: Listing) -> list[str]:
+    """The tables with DeepLabCut's header rows. Those in training-datasets count only if there is no other."""
     names = holds(listing, lambda head: {"bodyparts", "coords"} <= {_head_of(row) for _, row in head[:_TOP_ROWS]})
     # A project keeps a copy of all its tables for each training, as they were then.
     return [name for name in names if "training-datasets" not in name.split("/")] or names

@@ -33,6 +33,7 @@ _QUOTED_NAME = re.compile(rb"(?<=<image file=')[^\r\n]*?(?='(?: \w+='[^']*')*\s*
 
 
 def label_files(listing: Listing) -> list[str]:
+    """The XML files that begin with dlib's `dataset` element."""
     return [name for name in listing.files(".xml") if "<dataset" in listing.head(name)]
 
 
@@ -64,6 +65,7 @@ def _face(box: Element) -> FaceRecord:
 
 
 def read(listing: Listing, name: str) -> Records:
+    """A photo for each `image` element, with a face for each of its boxes."""
     for image in read_xml(_well_formed(listing, name), "image"):
         try:
             file, faces = image.attrib["file"], list(map(_face, image.iter("box")))
@@ -90,4 +92,5 @@ def _image(photo: PhotoRecord) -> Element:
 
 
 def write(photos: list[PhotoRecord], schemes: Mapping[str, Scheme], folder: Path) -> None:
+    """Write labels.xml, in dlib's format."""
     write_xml(folder / "labels.xml", "<dataset>\n<images>", map(_image, photos), "</images>\n</dataset>")

@@ -42,6 +42,7 @@ def places_of(points: Array) -> dict[int, list[float]]:
 
 
 def put_places(text: str, points: Array) -> Array:
+    """Set the rows of `points` (L, 2) that a JSON object gives by index, in place, and return the array."""
     for index, place in json.loads(text).items():
         points[int(index)] = place
     return points

@@ -112,6 +112,7 @@ class LabelGroup:
         return match.arranged(reading.label(face, self.pictures.size(photo)))
 
     def sample_as(self, reading: Reading) -> list[SampledLabel]:
+        """The group's sampled labels, as they come out under this reading."""
         match = self.match(reading)
         return [
             SampledLabel(photo, self.read(photo, face, reading, match), match.scheme, self.pictures)

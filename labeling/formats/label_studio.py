@@ -29,6 +29,7 @@ _SIGNS = (*(f'"{key}"' for key in _LABEL_KEYS), '"from_name"', '"file_upload"')
 
 
 def label_files(listing: Listing) -> list[str]:
+    """The JSON files that begin like an export of Label Studio."""
     return [name for name in listing.files(".json") if any(sign in listing.head(name) for sign in _SIGNS)]
 
 
@@ -119,6 +120,7 @@ def _earlier_rows(tasks: dict[int, Any]) -> set[int]:
 
 
 def read(listing: Listing, name: str) -> Records:
+    """A photo for each task. Of several annotations, the ground truth or else the latest is taken."""
     stored = json.loads(listing.path(name).read_bytes())
     tasks = dict(enumerate(stored if isinstance(stored, list) else [stored], 1))
     earlier = _earlier_rows(tasks)
@@ -172,6 +174,7 @@ def _interface(schemes: Mapping[str, Scheme]) -> str:
 
 
 def write(photos: list[PhotoRecord], schemes: Mapping[str, Scheme], folder: Path) -> None:
+    """Write tasks.json, and the labelling interface in interface.xml."""
     tasks = []
     for photo in photos:
         size = photo.size or picture_size(folder / "images" / photo.name)

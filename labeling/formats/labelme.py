@@ -22,6 +22,7 @@ _COVERED = ("covered", "occluded")
 
 
 def label_files(listing: Listing) -> list[str]:
+    """The JSON files that begin like LabelMe's."""
     keys = ('"shapes"', '"imageData"')
     return [name for name in listing.files(".json") if any(key in listing.head(name) for key in keys)]
 
@@ -54,6 +55,7 @@ def _shape(stored: dict[str, Any]) -> Shape:
 
 
 def read(listing: Listing, name: str) -> Records:
+    """The photo of one LabelMe file. The embedded picture is used if the named one is not found."""
     stored = json.loads(listing.path(name).read_bytes())
     photo = listing.photo_beside(name, [], listing.find_picture(stored.get("imagePath") or "", name))
     if not photo.path and stored.get("imageData"):
@@ -75,6 +77,7 @@ def _shapes(group: int, face: FaceRecord, scheme: Scheme) -> Iterator[dict[str, 
 
 
 def write(photos: list[PhotoRecord], schemes: Mapping[str, Scheme], folder: Path) -> None:
+    """Write a LabelMe file beside each photo, with a group of shapes for each face."""
     for photo in photos:
         faces = enumerate(photo.faces, 1)
         stored: dict[str, Any] = {

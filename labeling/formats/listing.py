@@ -27,6 +27,7 @@ _NEVER_PICTURES = (".pts", ".txt", ".json", ".ljson", ".xml", ".csv", ".mat")  #
 
 
 def within_limit(path: Path) -> Path:
+    """The path, unless its file is larger than `MAX_FILE_BYTES`, which is an error."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise CuratorError(f"larger than the limit of {MAX_FILE_BYTES // 10**9} GB")
     return path
@@ -133,9 +134,11 @@ class Listing:
         return list(filter(self._is_picture, [self.only.name])) if self.only else self._pictures
 
     def path(self, name: str) -> Path:
+        """The path of a listed file, whose size must be within the limit."""
         return within_limit(self.root / name)
 
     def text(self, name: str) -> str:
+        """A listed file's text, read as UTF-8 without any byte order mark."""
         return self.path(name).read_text("utf-8-sig")
 
     def head(self, name: str) -> str:
@@ -184,4 +187,5 @@ class Listing:
         return path
 
     def name_of(self, path: Path) -> str:
+        """A path relative to the root, or its last part if it lies outside."""
         return inside(path, self.root) or path.name

@@ -12,10 +12,12 @@ _SAME_FACE = 0.8  # intersection over the smaller outline
 
 
 def label_files(listing: Listing) -> list[str]:
+    """The .ljson files."""
     return listing.files(".ljson")
 
 
 def read(listing: Listing, name: str) -> Records:
+    """The photo of one LJSON file. Of the groups that label the same face, the one with most points is kept."""
     stored = json.loads(listing.path(name).read_bytes())
     if isinstance(stored.get("groups"), list):  # version 1, whose groups are the parts of one face
         groups = {"": [landmark["point"] for part in stored["groups"] for landmark in part["landmarks"]]}

@@ -22,6 +22,7 @@ CAMERA_YAW = dict(
 
 
 def label_files(listing: Listing) -> list[str]:
+    """The files whose names end in _lm.mat."""
     return listing.files("_lm.mat")
 
 
@@ -34,6 +35,7 @@ def _shots(listing: Listing) -> dict[str, list[re.Match[str]]]:
 
 
 def read(listing: Listing, name: str) -> Records:
+    """A record for the labelled picture. A shot's first label also serves its unlabelled lightings."""
     if not (own := _NAME.search(name)):
         raise CuratorError("its name is not subject_session_recording_camera_light_lm.mat")
     points = np.asarray(read_mat(listing, name, ["pts"])["pts"], float).reshape(-1, 2) - 1

@@ -70,6 +70,7 @@ class PictureIndex:
         self._folders = {posixpath.dirname(path) for path in self._by_path}
 
     def find(self, wanted: str, label_file: str) -> str | None:
+        """The picture that a label file means by `wanted`, or None. A tie between two is an error."""
         within = stem_of(folded(posixpath.normpath(posixpath.join(posixpath.dirname(label_file), wanted))))
         folder, stem = posixpath.split(within)
         names = self._by_path.get(within)

@@ -116,6 +116,7 @@ def box_mapping(photos: list[PhotoRecord], schemes: dict[str, Scheme]) -> tuple[
 
 
 def has_box(face: FaceRecord) -> bool:
+    """Whether a face has a finite box, at least one pixel wide and high."""
     return face.box is not None and bool(np.isfinite(face.box).all() and (box_sides(face.box) >= 1).all())
 
 

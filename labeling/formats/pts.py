@@ -32,6 +32,7 @@ _FACE_NUMBER = re.compile(r" ?_\d\d?$")
 
 
 def label_files(listing: Listing) -> list[str]:
+    """The .pts files."""
     return listing.files(".pts")
 
 
@@ -90,6 +91,7 @@ def _frame(listing: Listing, label: PurePosixPath, face: FaceRecord) -> PhotoRec
 
 
 def read(listing: Listing, name: str) -> Records:
+    """The photo or video frame of one .pts file, with 300-W's test subset and official box where known."""
     label = PurePosixPath(name)
     face = FaceRecord(stated_label(parse(listing.text(name))), origin=1)
     face.scheme = "menpo39" if len(face.label) == 39 else None

@@ -37,6 +37,7 @@ def _table_advice(name: str) -> str:
 
 
 def detect(listing: Listing) -> list[Format]:
+    """The first format that has label files here, with those of its family that do. None at all is an error."""
     for first in FORMATS.values():
         if first.module.label_files(listing):
             family = [row for row in FORMATS.values() if row.family == first.family] if first.family else [first]

@@ -55,6 +55,7 @@ class Reading:
 
     @classmethod
     def parse(cls, text: str) -> "Reading":
+        """A reading from words with commas or spaces between them. An unknown word is an error."""
         words = tuple(filter(None, re.split(r"[\s,]+", text.lower())))
         for word in words:
             if word not in WORDS and not _SIZE.fullmatch(word) and not _FACTOR.fullmatch(word):
@@ -74,6 +75,7 @@ class Reading:
         return ",".join(self.words)
 
     def plus(self, *words: str) -> "Reading":
+        """This reading with more words, each once."""
         return Reading(tuple(dict.fromkeys(self.words + words)))
 
     @property
@@ -194,6 +196,7 @@ class ReadAs:
 
     @classmethod
     def parse(cls, text: str | None) -> "ReadAs":
+        """Readings from entries with semicolons between them: `FILE=WORDS`, or `WORDS` for every other file."""
         entries = (entry.rpartition("=") for entry in (text or "").split(";") if entry.strip())
         return cls({file.strip(): Reading.parse(words) for file, _, words in entries})
 
@@ -201,7 +204,9 @@ class ReadAs:
         return "; ".join(f"{file}={reading}" if file else str(reading) for file, reading in self.by_file.items())
 
     def of(self, file: str) -> Reading:
+        """A file's own reading, or else the general one."""
         return self.by_file.get(file, self.by_file.get("", Reading()))
 
     def with_reading(self, file: str, reading: Reading) -> "ReadAs":
+        """A copy in which `file` has this reading."""
         return ReadAs(self.by_file | {file: reading})

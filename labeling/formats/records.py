@@ -141,6 +141,7 @@ MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OSError, Recurs
 
 
 def problem(file: str, error: Exception) -> Problem:
+    """The problem to report for an error in reading a file."""
     if isinstance(error, UnicodeError):
         return Problem(file, "not UTF-8 text; save it again as UTF-8")
     if isinstance(error, CuratorError):
@@ -157,6 +158,7 @@ def stated_size(width: Any, height: Any) -> tuple[int, int] | None:
 
 
 def corner_box(x: float, y: float, width: float, height: float) -> Array:
+    """The box (x0, y0, x1, y1) with this top left corner and size."""
     return np.array([x, y, x + width, y + height], float)
 
 

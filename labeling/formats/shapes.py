@@ -38,6 +38,7 @@ _BOX_SLACK = 1.3  # a jaw or a brow often lies just outside its face's box
 
 
 def names_a_face(label: str) -> bool:
+    """Whether a class or label has a word for a face in its name."""
     return bool(_FACE.search(label.lower()))
 
 

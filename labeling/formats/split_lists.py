@@ -44,6 +44,7 @@ class PathIndex:
 
 
 def picture_index(listing: Listing) -> PathIndex:
+    """All the listing's pictures, indexed by path."""
     return PathIndex(listing.all_pictures)
 
 

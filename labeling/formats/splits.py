@@ -31,6 +31,7 @@ def _words(name: str) -> list[str]:
 
 
 def most_held_out(splits: Iterable[Split | None]) -> Split | None:
+    """Test before validation before train; None if no split is given."""
     return max(filter(None, splits), key=list(Split).index, default=None)
 
 

@@ -29,6 +29,7 @@ class FrameReader:
         self._open.close()
 
     def frame(self, path: Path, number: int) -> Frame:
+        """The frame of this number, from 0. Asking in rising order decodes a video only once."""
         if path != self._path or number <= self._last:
             self.close()
             self._path = None
@@ -56,9 +57,11 @@ def frame_record(listing: Listing, video: str, frame: Frame) -> PhotoRecord:
 
 
 def label_files(listing: Listing) -> list[str]:
+    """The videos."""
     return listing.files(*VIDEO_SUFFIXES)
 
 
 def read(listing: Listing, name: str) -> Records:
+    """One record that stands for the whole video, once it is known to open."""
     with open_video(listing.root / name):
         yield PhotoRecord(name, listing.root / name, subject=name, is_video=True)

@@ -14,10 +14,12 @@ _NUMBERS = re.compile(r"\s*((?:[-+]?[\d.]+(?:e[-+]?\d+)?\s+)*)(.*)")
 
 
 def label_files(listing: Listing) -> list[str]:
+    """The text files whose lines look like WFLW's."""
     return [name for name in listing.files(".txt") if _LINE.search(listing.head(name))]
 
 
 def read(listing: Listing, name: str) -> Records:
+    """A record for each line: 98 points, and the box and the attributes if the line has them."""
     for line, text in enumerate(listing.text(name).splitlines(), 1):
         found = _NUMBERS.match(text)
         if not found or not found[1]:

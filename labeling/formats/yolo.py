@@ -42,6 +42,7 @@ _CLEAR_LEAD = 0.25  # in the share of points inside their box, for a less likely
 
 
 def label_files(listing: Listing) -> list[str]:
+    """The text files with YOLO's lines, and others in their folders that are named after a picture."""
     heads = {name: listing.head(name) for name in listing.files(".txt")}
     names = [name for name, head in heads.items() if _LINE.match(head)]
     folders = set(map(posixpath.dirname, names))
@@ -133,6 +134,7 @@ def _is_face(key: int, face: FaceRecord, listing: Listing) -> bool:
 
 
 def read(listing: Listing, name: str) -> Records:
+    """The photo of one YOLO file, with its faces in pixels. Objects of other classes are left out."""
     described, path = listing.once(description_of), _picture(listing, name)
     yield from described.problems
     described.problems = []  # said once
@@ -177,6 +179,7 @@ def _line(face: FaceRecord, size: tuple[int, int]) -> tuple[str, dict[str, str]]
 
 
 def write(photos: list[PhotoRecord], schemes: Mapping[str, Scheme], folder: Path) -> None:
+    """Write a label file for each photo, the table of extras, and data.yaml. The faces must share a scheme."""
     if len(schemes) > 1:
         raise CuratorError(
             f"YOLO holds one scheme, but these faces have {', '.join(schemes)}; export each dataset by itself"

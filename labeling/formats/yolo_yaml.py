@@ -27,6 +27,7 @@ class Description:
     problems: list[Problem] = field(default_factory=list)
 
     def split_of(self, picture: str) -> Split | None:
+        """The split that lists this picture or the nearest folder above it, if any."""
         places = (PurePosixPath(picture), *PurePosixPath(picture).parents)
         return next(filter(None, (self.splits.get(str(place)) for place in places)), None)
 
@@ -75,6 +76,7 @@ def _read_splits(listing: Listing, name: str, stored: dict[str, Any], described:
 
 
 def description_of(listing: Listing) -> Description:
+    """What the dataset's YAML file says, or else its list of classes; empty if it has neither."""
     for name in sorted(listing.files(".yaml", ".yml"), key=len):
         try:
             stored = yaml.safe_load(listing.text(name))

@@ -173,6 +173,7 @@ class FrameChooser:
         return KeptFrame(video, frame.number, frame.time, path)
 
     def start_video(self) -> None:
+        """Call this before each video's first frame, so that no face is followed from the last video."""
         self._watcher.start_video()
 
     def watch(self, video: str, frame: Frame) -> None:

@@ -115,6 +115,7 @@ def of_box(image: Array, box: Array) -> Sighting:
 
 
 def of_scene(image: Array, reason: Reason) -> Sighting:
+    """A sighting that is described by the whole frame, not by a face."""
     return Sighting(_traits(thumbnail(image), _SCENE_PATTERN), reason)
 
 

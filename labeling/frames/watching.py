@@ -89,6 +89,7 @@ class Watcher:
         return self._frames_with_a_face < _HARDLY_ANY * self._frames
 
     def start_video(self) -> None:
+        """Forget the last video's faces and searches, and top up the allowance."""
         self.allowance = max(self.allowance, _EARNED_A_VIDEO)
         self._smallest = math.inf  # of the faces found so far, in shares of the longer side
         self._watched: list[_Watched] = []

@@ -48,6 +48,7 @@ class StageResult:
     face_logit: Tensor  # (B,)
 
     def to_stage(self, points: Tensor) -> Tensor:
+        """Points moved by this stage's similarity transform, into its own frame."""
         return _times(points, self.factor) + self.shift
 
     @property

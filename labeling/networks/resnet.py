@@ -12,6 +12,7 @@ IMAGENET_MODEL = "timm/resnet18.a1_in1k"
 
 
 def conv_block(inputs: int, outputs: int, size: int = 3, dilation: int = 1) -> nn.Sequential:
+    """A convolution that keeps the height and width, then batch normalisation and a ReLU."""
     conv = nn.Conv2d(inputs, outputs, size, padding=dilation * (size // 2), dilation=dilation, bias=False)
     return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 

@@ -118,6 +118,7 @@ class Adapter:
 
     @classmethod
     def from_file(cls, file: ModelFile) -> "Adapter":
+        """The adapter that is stored in a teacher's model file."""
         folder = f"{ADAPTER}/"
         arrays = {name.removeprefix(folder): array for name, array in file.arrays.items() if name.startswith(folder)}
         own = {name: arrays.pop(name) for name in ("filters", "doubt")}

@@ -24,7 +24,9 @@ _USUAL_POINT_SPREAD = 0.55  # the same for one point
 
 
 @dataclass(frozen=True)
-class Fit:
+class FittedAdapter:
+    """An adapter, with its cross-validated predictions."""
+
     adapter: Adapter
     held_out: Array  # (N, L, 2): each example's points, in its view, by an adapter that did not learn from it
 
@@ -36,11 +38,11 @@ def unlearnt_adapter(scheme: Scheme) -> Adapter:
     return Adapter(scheme, Regression.unlearnt(scheme), filters, np.ones(count), Reliability(), [Reliability()] * count)
 
 
-def fit_adapter(examples: Sequence[Example], scheme: Scheme, progress: Progress = silent) -> Fit:
+def fit_adapter(examples: Sequence[Example], scheme: Scheme, progress: Progress = silent) -> FittedAdapter:
     """Learn the scheme's points from the examples, and from their mirror images if the scheme has twins."""
     count = len(examples)
     if not count:
-        return Fit(unlearnt_adapter(scheme), np.zeros((0, len(scheme), 2)))
+        return FittedAdapter(unlearnt_adapter(scheme), np.zeros((0, len(scheme), 2)))
     folds = np.arange(count) % _FOLDS
     if scheme.mirror is not None and not scheme.profile:
         examples = [*examples, *(example.mirrored(scheme.mirror) for example in examples)]
@@ -55,7 +57,7 @@ def fit_adapter(examples: Sequence[Example], scheme: Scheme, progress: Progress 
         unlearnt_adapter(scheme), regression=Regression.fit(examples, scheme), filters=filters * gains[:, None]
     )
     held_out = np.array([adapter.settled(points) for points in guesses + gains * steps])
-    return Fit(_calibrated(adapter, examples[:count], held_out[:count]), held_out[:count])
+    return FittedAdapter(_calibrated(adapter, examples[:count], held_out[:count]), held_out[:count])
 
 
 def _some(examples: Sequence[Example], chosen: Array) -> list[Example]:

@@ -97,7 +97,7 @@ class Detection(NamedTuple):
 Detector = Callable[[Array, float], Sequence[Detection]]
 
 
-class Fit(NamedTuple):
+class FittedDetection(NamedTuple):
     """A detection, and what the landmark model made of it."""
 
     detection: Detection
@@ -139,9 +139,10 @@ class Landmarker(ABC):
         """The face in a box that is rolled by so many degrees, with the box and the roll to start from next."""
 
     def fit_again(self, image: Array, start: Face | Detection) -> Face:
+        """FittedDetection from an earlier face's or detection's box and roll. A small roll is taken as upright."""
         return self.fit(image, start.box, start.roll if abs(start.roll) > UPRIGHT_WITHIN else 0)
 
-    def fit_detections(self, image: Array, detections: Sequence[Detection]) -> list[Fit]:
+    def fit_detections(self, image: Array, detections: Sequence[Detection]) -> list[FittedDetection]:
         """A fit for each detection that may be a face, and that is not on a sure one before it."""
         fits = []
         sure: list[Face] = []
@@ -152,12 +153,12 @@ class Landmarker(ABC):
                     sure.append(fit.face)
         return fits
 
-    def _settled(self, image: Array, detection: Detection) -> Fit:
+    def _settled(self, image: Array, detection: Detection) -> FittedDetection:
         """The mean of several fits, each from the one before."""
         faces: list[Face] = []
         while len(faces) < FITS:
             faces.append(self.fit_again(image, faces[-1] if faces else detection))
-            fit = Fit(detection, faces[-1], sum(_log_odds(face.confidence) for face in faces) / len(faces))
+            fit = FittedDetection(detection, faces[-1], sum(_log_odds(face.confidence) for face in faces) / len(faces))
             if fit.evidence <= HOPELESS_EVIDENCE or not _is_in_view(fit.face.box, image):
                 break
         odds = [(face.confidence + 1e-6) / (1 + ODDS_MARGIN - face.confidence) for face in faces]
@@ -241,7 +242,7 @@ def _may_be_part(box: Array, face: Face) -> bool:
     return _size(box) < PART_SIZE * face.size and math.hypot(x0 + x1, y0 + y1) / 2 < PART_REACH * face.size
 
 
-def verified(fits: Sequence[Fit]) -> list[int]:
+def verified(fits: Sequence[FittedDetection]) -> list[int]:
     """The indices of the fits that are faces: one for each face, the largest and surest first."""
     sure = [at for at, fit in enumerate(fits) if fit.log_odds > SURE_LOG_ODDS and fit.face.size >= SMALLEST_FACE]
     likely = [
@@ -366,7 +367,7 @@ class FaceLandmarks:
 
     def _search(self, image: Array, usual_share: float, known: list[Face], rotated: bool) -> list[Face]:
         """The faces that are not among the known ones."""
-        fits: list[Fit] = []
+        fits: list[FittedDetection] = []
         for quarters in (0, 1, 3, 2) if rotated else (0,):
             detections = self._detections(image, usual_share, quarters)
             new = self.landmarker.fit_detections(image, [one for one in detections if not _is_among(one.box, known)])

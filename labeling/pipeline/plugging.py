@@ -79,6 +79,7 @@ def pipeline_of(
     smoothing: float = 1,
     focal: float | None = None,
 ) -> FaceLandmarks:
+    """The detecting and tracking pipeline around a landmarker, which is warmed up first."""
     for roll in (0, 1):  # so that no frame waits for a kernel to load
         landmarker.fit(np.zeros((32, 32, 3), np.uint8), np.array([4, 4, 28, 28]), roll)
     try:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from labeling.detection import in_own_scheme, label_detections
-from labeling.pipeline.face_landmarks import Detection, Face, Fit, Landmarker
+from labeling.pipeline.face_landmarks import Detection, Face, FittedDetection, Landmarker
 from labeling.pipeline.plugging import guide
 from labeling.teacher import Teacher, TeacherPrediction
 from landmarks.arrays import Array
@@ -39,7 +39,7 @@ class TeacherLandmarker(Landmarker):
         face_logit = label.face_logit if verifier is self.teacher else rough.face_logit[0]
         return _as_face(label, float(expit(face_logit)))
 
-    def fit_detections(self, image: Array, detections: Sequence[Detection]) -> list[Fit]:
+    def fit_detections(self, image: Array, detections: Sequence[Detection]) -> list[FittedDetection]:
         """As `label --best` does, and with the same confidence: the chance that the points are right."""
         pixels = _grey_or_rgb(image)
         verifier = self.teacher.verifier

@@ -154,4 +154,5 @@ class CascadeStudent(Student):
         return self._run(image, checked_face(image, box), 0.0, len(range(self.settings.stages)[:stages]))[0]
 
     def points_by_stage(self, image: Array, box: BoxLike) -> Array:
+        """The points (stages + 1, L, 2) in the picture's pixels: at the start, and after each stage."""
         return np.array([self.predict(image, box, stages) for stages in range(self.settings.stages + 1)])

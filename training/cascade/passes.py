@@ -36,6 +36,7 @@ def residuals(truth: Array, frames: Array, shapes: Array, centred_mean: Array, r
 def read_pixels(
     pictures: Array, frames: Array, shapes: Array, centred_mean: Array, rules: np.int64, offsets: Array
 ) -> Array:
+    """Each sample's pool of pixels (samples, pool), read at the offsets from its current shape."""
     per_view, pool = len(shapes) // len(pictures), offsets.shape[1] * offsets.shape[2]
     places, pixels = np.empty(2 * (pool + WIDTH), f32), np.empty((len(shapes), pool), pictures.dtype)
     for i in range(len(shapes)):
@@ -101,6 +102,7 @@ def find_leaves(pixels: Array, tests: Array, found: Array) -> None:
 def take_steps(
     shapes: Array, found: Array, depth: int, centred_mean: Array, rules: np.int64, leaves: Array, basis: Array
 ) -> None:
+    """Move each shape, in place, by the leaves that it reached: `found` is (samples, trees)."""
     rows, room = np.empty(found.shape[1], u32), np.empty(basis.shape[0] + basis.shape[1], f32)
     for i in range(len(shapes)):
         own = found[i]

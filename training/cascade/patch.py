@@ -173,6 +173,7 @@ def _edges(plane: Array, spare: Array, size: int, reach: int) -> Array:
 
 @kernel
 def planes(grey: Array, size: int) -> Array:
+    """A flat grey patch as (size, size) uint32, whose four bytes are sharp, soft, and edges across and down."""
     count = size * size
     spare, sharp = np.empty(count, u8), np.empty(count, u8)
     _smooth(grey, spare, 1)

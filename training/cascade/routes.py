@@ -24,6 +24,7 @@ def flat(points: Array) -> Array:
 
 
 def unflat(shapes: Array) -> Array:
+    """Shapes (..., 2L), all x and then all y, as (..., L, 2)."""
     return np.swapaxes(shapes.reshape(*shapes.shape[:-1], 2, -1), -1, -2)
 
 
@@ -51,6 +52,7 @@ def branch_of(route: Array) -> Array:
 
 
 def is_mirrored(route: Array) -> Array:
+    """Whether each route runs on the mirrored face, as the even ones above 0 do."""
     return np.asarray((route > 0) & (route % 2 == 0))
 
 

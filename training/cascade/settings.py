@@ -112,16 +112,19 @@ class StudentSettings:
         return views * _SECONDS_A_VIEW + samples * self.stages * self.tree_count(68) * _SECONDS_A_TREE_AND_SAMPLE
 
     def radius(self, stage: int) -> float:
+        """A stage's sampling radius in box sizes: its own, or on a geometric scale from first to last."""
         if len(self.radii) == self.stages:
             return self.radii[stage]
         return float(self.radii[0] * (self.radii[-1] / self.radii[0]) ** (stage / max(1, self.stages - 1)))
 
     def tree_count(self, points: int) -> int:
+        """The trees in a stage, for this many points. OpenCV needs the same number for each point."""
         if self.trees_per_point:
             return self.trees_per_point * points
         return max(1, round(self.trees / points)) * points if self.target == "opencv" else self.trees
 
     def to_json(self) -> dict[str, Any]:
+        """The settings by name, as a model file stores them."""
         return asdict(self)
 
     @classmethod
@@ -150,6 +153,7 @@ class TuningSettings:
             raise CuratorError(f"the start's share must be at least 0 and below 1, not {self.start_share}")
 
     def to_json(self) -> dict[str, Any]:
+        """The settings by name."""
         return asdict(self)
 
 

@@ -103,6 +103,7 @@ for _operation, _instruction in ((operator.add, "fadd"), (operator.sub, "fsub"),
 
 
 def padded(count: int) -> int:
+    """A count rounded up to a multiple of the vector width."""
     return -(-count // WIDTH) * WIDTH
 
 

@@ -119,6 +119,7 @@ class Grower:
         return [self.point_of(tree), self.points + self.point_of(tree)]
 
     def grow(self, tree: int, targets: Array, first: int) -> tuple[Array, Array]:
+        """Grow one tree. Returns its tests (2 ** depth - 1,) and the leaf that each sample reaches (samples,)."""
         settings = self.settings
         stride = self.pixels.itemsize
         each = self.pixels.shape[1] // self.points
@@ -177,6 +178,7 @@ def by_level(tests: Array) -> Array:
 
 
 def by_tree(tests: Array, trees: int) -> Array:
+    """A stage's tests, which are stored level by level, as (trees, nodes)."""
     levels = range((len(tests) // trees).bit_length())
     return np.hstack(
         [tests[trees * (2**level - 1) : trees * (2 ** (level + 1) - 1)].reshape(trees, -1) for level in levels]

@@ -15,6 +15,7 @@ _PREFIX = "network."  # of the weights' names in the graph
 
 
 def weights_in(graph: bytes) -> dict[str, Array]:
+    """The weights in a serialised ONNX graph, by their names in the network."""
     tensors = onnx.load_from_string(graph).graph.initializer
     return {tensor.name.removeprefix(_PREFIX): numpy_helper.to_array(tensor) for tensor in tensors}
 
@@ -27,6 +28,7 @@ def network_with(weights: dict[str, Array]) -> Network:
 
 
 def graph_of(network: Network) -> bytes:
+    """The fused network as serialised ONNX: a patch (1, 1, PATCH, PATCH) to `points`, `hidden` and `held`."""
     example = {"patch": torch.zeros(1, 1, PATCH, PATCH)}
     return onnx_graph(Answers(fused(network)).cpu(), example, ["points", "hidden", "held"])
 

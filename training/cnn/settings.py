@@ -30,4 +30,5 @@ class CnnSettings:
             raise CuratorError(f"the start's share must be at least 0 and below 1, not {self.start_share}")
 
     def to_json(self) -> dict[str, Any]:
+        """The method and the settings by name."""
         return {"method": "cnn"} | asdict(self)

@@ -63,6 +63,7 @@ EVERYTHING = "all"  # not a format of its own: a zip of every format that a mode
 
 
 def format_named(name: str) -> ExportFormat:
+    """The export format of this name. An unknown name is an error that lists the choices."""
     if name not in FORMATS:
         raise CuratorError(f"cannot export as '{name}'; choose from {', '.join(FORMATS)}, or {EVERYTHING}")
     return FORMATS[name]

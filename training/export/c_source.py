@@ -20,6 +20,7 @@ _WORD = 4  # bytes; the weights' alignment
 
 
 def c_name(path: Path) -> str:
+    """A file's stem as a C identifier."""
     return re.sub(r"^(?=[\d_])", "model_", re.sub(r"[^A-Za-z0-9]+", "_", path.stem))
 
 
@@ -57,6 +58,7 @@ def _arrays(student: CascadeStudent) -> dict[str, Array]:
 
 
 def write(student: CascadeStudent, path: Path) -> list[Path]:
+    """Write the student as C, and return the paths of the source, the header and the weights."""
     source, header, weights = (path.with_suffix(suffix) for suffix in (".c", ".h", ".bin"))
     points = len(student.scheme)
     arrays = _arrays(student)

@@ -31,6 +31,7 @@ def _led_by(rows: Array, *header: int) -> Array:
 
 
 def write(student: CascadeStudent, path: Path) -> list[Path]:
+    """Write the student as a dlib shape predictor, and return the one path."""
     length, stages = 2 * len(student.scheme), student.settings.stages
     anchors, offsets = [_integers([stages])], [_integers([stages])]
     with path.open("wb") as file:

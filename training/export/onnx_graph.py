@@ -39,6 +39,7 @@ def integers(*values: int) -> Array:
 
 
 def floats(values: ArrayLike) -> Array:
+    """The values as a contiguous float32 array."""
     return np.ascontiguousarray(values, np.float32)
 
 
@@ -51,6 +52,7 @@ class Tensor:
     dtype: np.dtype[Any]
 
     def op(self, kind: str, *others: "Operand | None", dtype: DTypeLike | None = None, **attributes: Any) -> "Tensor":
+        """The output of an ONNX operator on this tensor and `others`. It has this tensor's type, or `dtype`."""
         return self.graph.node(kind, [self, *others], [dtype or self.dtype], **attributes)[0]
 
     def __add__(self, other: Operand) -> "Tensor":
@@ -79,15 +81,19 @@ class Tensor:
         return self.op("And", other)
 
     def equals(self, other: Operand) -> "Tensor":
+        """Elementwise equality, as booleans."""
         return self.op("Equal", other, dtype=bool)
 
     def where(self, yes: "Tensor", no: Operand) -> "Tensor":
+        """`yes` where this tensor is true, and `no` elsewhere."""
         return self.graph.node("Where", [self, yes, self.graph.tensor(no, yes.dtype)], [yes.dtype])[0]
 
     def cast(self, dtype: DTypeLike) -> "Tensor":
+        """This tensor in another element type."""
         return self.op("Cast", dtype=dtype, to=_element_type(dtype))
 
     def reshape(self, *shape: int) -> "Tensor":
+        """This tensor in another shape."""
         return self.op("Reshape", integers(*shape))
 
     def transposed(self) -> "Tensor":
@@ -95,12 +101,15 @@ class Tensor:
         return self.op("Transpose", perm=[1, 0])
 
     def shape(self, start: int, end: int) -> "Tensor":
+        """The lengths of the axes from `start` up to `end`, as int64."""
         return self.op("Shape", dtype=np.int64, start=start, end=end)
 
     def slice(self, start: int, end: int, axis: int = 0) -> "Tensor":
+        """The elements from `start` up to `end` along an axis."""
         return self.op("Slice", integers(start), integers(end), integers(axis))
 
     def take(self, indices: "Tensor | Array", axis: int = 0) -> "Tensor":
+        """The elements at these indices along an axis."""
         return self.op("Gather", indices, axis=axis)
 
     def reduce(self, kind: str, *axes: int, keepdims: bool = True) -> "Tensor":
@@ -108,10 +117,12 @@ class Tensor:
         return self.op(f"Reduce{kind}", integers(*axes) if axes else None, keepdims=int(keepdims))
 
     def split(self, parts: int, axis: int = 0) -> list["Tensor"]:
+        """This tensor cut into equal parts along an axis."""
         return self.graph.node("Split", [self], [self.dtype] * parts, axis=axis, num_outputs=parts)
 
 
 def concat(parts: Sequence[Tensor], axis: int = 0) -> Tensor:
+    """The tensors joined along an axis."""
     return parts[0].op("Concat", *parts[1:], axis=axis)
 
 
@@ -125,10 +136,12 @@ class Graph:
         self._outputs: list[ValueInfoProto] = []
 
     def input(self, name: str, dtype: DTypeLike, shape: Shape) -> Tensor:
+        """Declare an input of the graph, and return it."""
         self._inputs.append(helper.make_tensor_value_info(name, _element_type(dtype), shape))
         return Tensor(self, name, np.dtype(dtype))
 
     def output(self, name: str, value: Tensor, shape: Shape) -> None:
+        """Declare a tensor as an output of the graph, under this name."""
         self._nodes.append(helper.make_node("Identity", [value.name], [name]))
         self._outputs.append(helper.make_tensor_value_info(name, _element_type(value.dtype), shape))
 
@@ -165,11 +178,13 @@ class Graph:
         return {out.name.removeprefix(prefix): Tensor(self, out.name, np.dtype(np.float32)) for out in inner.output}
 
     def proto(self) -> GraphProto:
+        """The ONNX graph, without the constants that no node uses."""
         used = {name for node in self._nodes for name in node.input}
         constants = [constant for constant in self._constants if constant.name in used]
         return helper.make_graph(self._nodes, self.name, self._inputs, self._outputs, constants)
 
     def serialised(self, description: str) -> bytes:
+        """The bytes of an ONNX model file that holds this graph."""
         model: ModelProto = helper.make_model(
             self.proto(),
             opset_imports=[helper.make_opsetid("", OPSET)],

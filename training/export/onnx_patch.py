@@ -62,6 +62,7 @@ class Crop:
 
     @classmethod
     def of(cls, box: Tensor, degrees: Tensor) -> "Crop":
+        """The crop of a box (x0, y0, x1, y1) in pixels, rolled by `degrees`."""
         low, high = box.split(2)
         corner = low.op("Floor")
         sides = high - low
@@ -132,6 +133,7 @@ def cut(image: Tensor, crop: Crop, size: int, face_share: float) -> Tensor:
 
 
 def tone(levels: Tensor, size: int, normalise: bool) -> Tensor:
+    """A patch (size, size) of 256ths of a grey level as whole levels, normalised by its middle if asked."""
     if not normalise:
         return ((levels + 128) / 256).op("Floor")
     margin = size * 9 // 32

@@ -134,4 +134,5 @@ def may_use_mean_face(student: Student) -> bool:
 
 
 def signals_of(student: Student) -> bytes:
+    """The serialised `signals_graph` for a student's scheme and tags."""
     return signals_graph(student.scheme, may_use_mean_face(student), student.tags.hidden_points)

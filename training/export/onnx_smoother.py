@@ -198,6 +198,7 @@ def _blend(old: Tensor, new: Tensor, share: Tensor) -> Tensor:
 
 
 def smoother_graph(scheme: Scheme) -> bytes:
+    """Serialised ONNX that steadies one frame's points (L, 2), box (4,) and roll, and carries a state."""
     graph = Graph("smoother")
     step = _Step(graph, scheme)
     state = step.next_state()

@@ -88,6 +88,7 @@ def _with_every_input(network: bytes) -> bytes:
 
 
 def write_files(folder: Path, files: dict[str, bytes]) -> list[Path]:
+    """Write each file's bytes into a folder, which is made if need be, and return the paths."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         (folder / name).write_bytes(content)
@@ -101,6 +102,7 @@ def write_graphs(folder: Path, scheme: Scheme, graphs: dict[str, bytes]) -> list
 
 
 def write(student: CascadeStudent | CnnStudent, folder: Path) -> list[Path]:
+    """Write the student's ONNX graphs into a folder, and return the paths."""
     locate: Locate
     if isinstance(student, CnnStudent):
         locate = partial(run_network, student.graph, PATCH, FACE_SHARE, True)

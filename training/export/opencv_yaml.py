@@ -18,6 +18,7 @@ def _matrix(file: IO[str], name: str, values: Array, digits: int = 17) -> None:
 
 
 def write(student: CascadeStudent, path: Path) -> list[Path]:
+    """Write the student for OpenCV's FacemarkLBF, compressed if the path ends in .gz. Returns the one path."""
     points, settings = len(student.scheme), student.settings
     each = settings.tree_count(points) // points
     with gzip.open(path, "wt", compresslevel=1) if path.suffix == ".gz" else path.open("w") as file:

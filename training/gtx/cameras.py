@@ -63,6 +63,7 @@ def _streak(length: float, rng: np.random.Generator) -> Array:
 
 
 def compress(image: Array, quality: int) -> Array:
+    """A grey picture (H, W) after JPEG compression at this quality, from 0 to 100."""
     packed = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
     return np.asarray(cv2.imdecode(packed, cv2.IMREAD_GRAYSCALE))
 

@@ -23,17 +23,20 @@ class Lens:
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Lens":
+        """A lens with a random axis, tilt and squeeze, and usually barrel distortion."""
         axis, tilt, squeeze = rng.standard_normal(6).view(complex)
         barrel = rng.uniform(0.5, 3) if rng.random() < 0.65 else 0.01
         return cls(0.25 * axis, barrel, rng.uniform(0, 0.3) * tilt, rng.uniform(0, 0.07) * squeeze)
 
     def project(self, scene: Array) -> Array:
+        """Where points of the scene appear in the picture. Both are complex numbers, x + iy."""
         squeezed = scene + self.squeeze * scene.conj()
         tilted = squeezed / np.maximum(1 + (squeezed * self.tilt.conjugate()).real, _LEAST_DEPTH)
         radius = self.barrel * np.abs(tilted - self.axis) + 1e-6
         return np.asarray((tilted - self.axis) * np.arcsinh(radius) / radius)
 
     def unproject(self, picture: Array) -> Array:
+        """The inverse of `project`: the scene's points for points of the picture."""
         radius = self.barrel * np.abs(picture) + 1e-6
         tilted = self.axis + picture * np.sinh(radius) / radius
         squeezed = tilted / np.maximum(1 - (tilted * self.tilt.conjugate()).real, _LEAST_DEPTH)

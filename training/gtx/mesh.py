@@ -113,5 +113,6 @@ class Head:
         return np.column_stack([self._pixels(moved), moved[:, 2]])
 
     def paint(self, source: Array, posed: Array, matrix: Array, canvas: Array) -> None:
+        """Paint the source onto `canvas` at the posed vertices (V, 3), moved by `matrix`, far triangles first."""
         far_first = self.triangles[np.argsort(posed[self.triangles, 2].sum(1))]
         _paint(source, self.origins, np.ascontiguousarray(transform(matrix, posed[:, :2])), far_first, canvas)

@@ -97,6 +97,7 @@ class Gtx:
         return effects
 
     def without(self, parts: Iterable[str]) -> "Gtx":
+        """These settings with the named parts switched off. An unknown part is an error."""
         off = {part.replace("_", "-") for part in parts}
         if unknown := off - PARTS.keys():
             raise CuratorError(f"GTX has no part {', '.join(sorted(unknown))}; choose from {', '.join(PARTS)}")

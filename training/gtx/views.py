@@ -51,6 +51,7 @@ class Source:
 
     @classmethod
     def cut(cls, faces: Faces, index: int, face_size: float, smooth: bool = True) -> "Source":
+        """A grey crop around one face, shrunk if its box is over `face_size` pixels, with its points and box."""
         image, box = faces.image(index), faces.boxes[index].astype(float)
         limits = np.array(image.shape[1::-1])
         low = np.clip(box_centre(box) - _CONTEXT * box_size(box), 0, limits - 1).astype(int)

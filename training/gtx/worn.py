@@ -28,6 +28,7 @@ class Features:
 
     @classmethod
     def of(cls, points: Array, scheme: Scheme, box: Array) -> "Features":
+        """A face's eyes, nose, mouth and outline as complex pixels, from its points (L, 2) or else its box."""
         size = float(box_size(box))
         centre = as_complex(box_centre(box))
         anchors = as_complex(scheme.locate(points, _ANCHORS))

@@ -34,6 +34,7 @@ def stored_weights(network: nn.Module, half: bool = True) -> dict[str, Array]:
 
 
 def load_weights(network: nn.Module, arrays: dict[str, Array]) -> None:
+    """Set every weight of a network from arrays by name. Other arrays are ignored."""
     network.load_state_dict({name: torch.tensor(arrays[name]) for name in network.state_dict()})
 
 

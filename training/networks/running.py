@@ -43,6 +43,7 @@ def best_device() -> torch.device:
 
 
 def placed(network: Network) -> Network:
+    """The network, moved to the best device, with its convolutions' weights in channels-last order."""
     network.to(best_device())
     for parameter in network.parameters():
         if parameter.ndim == 4:

@@ -48,7 +48,9 @@ def _box_fits() -> Array:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fit(Prediction):
+class PosedPrediction(Prediction):
+    """A prediction that always has a head pose, with the score of its fit."""
+
     pose: Pose = field()
     score: float
 
@@ -95,14 +97,14 @@ class Pose3d:
         score, pose = climb(search.codes, self.weights, OFFSETS, search.known, self.model, start, search.lens, sigma)
         return score - _BOX_PRIOR * box_misfit(mean_face(), pose, search.lens), pose
 
-    def _result(self, search: _Search, score: float, pose: Array) -> Fit:
+    def _result(self, search: _Search, score: float, pose: Array) -> PosedPrediction:
         points = transform(invert(search.frame), project(self.model, pose, search.lens)[0]).astype(np.float32)
         yaw, pitch, roll = np.degrees(pose[:3]).tolist()
-        return Fit(points, pose=Pose(yaw, pitch, roll, tuple(pose[3:].tolist())), score=score)
+        return PosedPrediction(points, pose=Pose(yaw, pitch, roll, tuple(pose[3:].tolist())), score=score)
 
     def predict(
         self, image: Array, box: BoxLike, start: Pose | None = None, from_box: bool = True, camera: Array | None = None
-    ) -> Fit:
+    ) -> PosedPrediction:
         """The joint fit, from the box, from a pose that other landmarks gave, or from both with the better score
         kept.
         """
@@ -115,15 +117,15 @@ class Pose3d:
             finished += [self._climb(search, pose, _SIGMAS[1]) for _, pose in rough[:_FINISHED]]
         return self._result(search, *max(finished, key=lambda found: found[0]))
 
-    def predictions(self, images: Sequence[Array], boxes: Sequence[BoxLike] | Array) -> list[Fit]:
+    def predictions(self, images: Sequence[Array], boxes: Sequence[BoxLike] | Array) -> list[PosedPrediction]:
         return list(map(self.predict, images, boxes))
 
-    def follow(self, image: Array, box: BoxLike, points: Array) -> Fit:
+    def follow(self, image: Array, box: BoxLike, points: Array) -> PosedPrediction:
         """A tracked frame: from the pose of the points carried over from the last one."""
         start = estimate_pose(points, SEVEN, default_camera(image.shape[1], len(image)))
         return self.predict(image, box, start, from_box=False)
 
-    def from_box_alone(self, image: Array, box: BoxLike) -> Fit:
+    def from_box_alone(self, image: Array, box: BoxLike) -> PosedPrediction:
         """The paper's face-detector baseline: the mean face, frontal, filling the box."""
         search = _Search(image, box, None)
         return self._result(search, 0, self._from_box(search)[0])

@@ -33,6 +33,7 @@ def done(sentences: Iterable[str], change: int | None = None) -> NoReturn:
 
 
 def has_report() -> bool:
+    """Whether the outcome of a change or an undo is waiting to be shown."""
     return _REPORT in st.session_state or UNDONE in st.session_state
 
 
@@ -51,12 +52,14 @@ def report(visit: Visit) -> None:
 
 
 def photos(visit: Visit, photo_ids: list[int]) -> None:
+    """Draw a row of these photos' thumbnails."""
     with st.container(horizontal=True, gap="small"):
         for picture in filter(None, (correcting.thumbnail(visit.workspace, key) for key in photo_ids)):
             st.image(picture, width=76)
 
 
 def head_poses(visit: Visit, datasets: list[str]) -> None:
+    """Draw the datasets' faces by yaw and pitch, with a link to those in a selected region."""
     if not (cells := poses.pose_map(visit.workspace, FaceFilter(datasets))):
         st.info("No face here has the points from which its head's pose is worked out.")
         return
@@ -98,6 +101,7 @@ def _group(visit: Visit, group: list[Copy]) -> None:
 
 
 def copies(visit: Visit, dataset: str | None) -> None:
+    """Draw the groups of near-duplicate photos, of one dataset or of all."""
     limit = st.session_state.get("copy-groups", _GROUPS_AT_FIRST)
     groups = duplicates.list_groups(visit.workspace, dataset, limit + 1)
     if not groups:
@@ -110,6 +114,7 @@ def copies(visit: Visit, dataset: str | None) -> None:
 
 
 def history(visit: Visit, dataset: str | None) -> None:
+    """Draw the changes that can be undone, with a button on each that waits for no other."""
     changes = undoing.list_changes(visit.workspace, dataset)
     if not changes:
         st.info("There is nothing to undo.")

@@ -108,6 +108,7 @@ def _show_one(visit: Visit, name: str, details: Details) -> None:
 
 
 def show(visit: Visit) -> None:
+    """Draw the Datasets page: the dataset that the address names, or the list of all."""
     known = {name: details for name, details in correcting.details(visit.workspace).items() if name in visit.datasets}
     name = st.query_params.get("dataset", "")
     if name in known:

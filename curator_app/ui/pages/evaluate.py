@@ -140,6 +140,7 @@ def _failures(shown: Shown, asked: str) -> None:
 
 
 def show(visit: Visit) -> None:
+    """Draw the Evaluate page: one model's scores on the test faces, or a comparison of two."""
     st.title("Evaluate")
     if visit.needs_data():
         return

@@ -77,6 +77,7 @@ def _result(result: ExperimentResult) -> None:
 
 
 def show(visit: Visit) -> None:
+    """Draw the Experiments page: the choice of experiment, its job and its stored results."""
     st.title("Experiments", help="Their students are measured on every test set, and do not become models here.")
     if visit.needs_data():
         return

@@ -63,6 +63,7 @@ def _notes(notes: list[str]) -> None:
 
 
 def show_result(visit: Visit, result: dict[str, Any]) -> None:
+    """Draw what a finished import added, with its notes, its problems and a button to undo it."""
     name = result["dataset"]
     st.success(plain(f"Imported into {name}: {added(result)}."))
     with st.container(horizontal=True, vertical_alignment="center"):

@@ -194,6 +194,7 @@ def _preview_and_start(visit: Visit, request: ImportRequest, options: dict[str, 
 
 
 def show(visit: Visit) -> None:
+    """Draw the Import page: the source, the options, and a preview of what would be stored."""
     st.title("Import")
     outcome = st.container()
     source = _source(visit)

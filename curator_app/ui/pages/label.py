@@ -86,6 +86,7 @@ def _faceless(visit: Visit) -> None:
 
 
 def show(visit: Visit) -> None:
+    """Draw the Label page: what awaits the teacher, the button that starts it, and the settings."""
     st.title("Label", help=tooltip("teacher", "detector"))
     if visit.needs_data():
         return

@@ -125,6 +125,7 @@ def _all_models(rows: list[ModelRow]) -> None:
 
 
 def show(visit: Visit) -> None:
+    """Draw the Models page: the chosen model, the list of all, and the retraining rules."""
     st.title("Models")
     if message := st.session_state.pop("models-done", None):
         st.toast(plain(message))

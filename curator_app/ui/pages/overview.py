@@ -91,6 +91,7 @@ def _progress(visit: Visit, hidden: Parts) -> None:
 
 
 def show(visit: Visit) -> None:
+    """Draw the first page, which depends on the visitor's role and on what the workspace holds."""
     st.title("Landmark Curator")
     if not visit.is_admin:
         _for_reviewers(visit)

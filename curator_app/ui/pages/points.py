@@ -128,6 +128,7 @@ def _choose(visit: Visit, working: Scheme) -> None:
 
 
 def show(visit: Visit) -> None:
+    """Draw the Points page, where a scheme is made, described or chosen."""
     working = working_scheme(visit.workspace)
     st.title("Points", help=tooltip("scheme"))
     points = counted(len(working), "point")

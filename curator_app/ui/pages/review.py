@@ -216,6 +216,7 @@ def _show(visit: Visit) -> None:
 
 
 def show(visit: Visit) -> None:
+    """Draw the Review page, or the reason why its address cannot be shown."""
     try:
         _show(visit)
     except CuratorError as error:

@@ -151,6 +151,7 @@ def _add(visit: Visit) -> None:
 
 
 def show(visit: Visit) -> None:
+    """Draw the Teachers page: the teacher in use, and the forms that train or add a network."""
     st.title("Teachers", help=tooltip("teacher", "student", "scheme", "confidence"))
     try:
         current = registry.resolve_teacher(visit.workspace)

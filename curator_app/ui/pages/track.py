@@ -140,6 +140,7 @@ def _form(visit: Visit, is_busy: bool) -> None:
 
 
 def show(visit: Visit) -> None:
+    """Draw the Track page: the form, and the latest result."""
     st.title("Track")
     st.markdown("See how a model holds the faces in a video, and get each frame's points and head poses.")
     runs = jobs.recent(visit.workspace, TrackRequest.job)

@@ -126,6 +126,7 @@ def _promise(visit: Visit, training: Training, faces: int, changed: list[str]) -
 
 
 def show(visit: Visit) -> None:
+    """Draw the Train page: the latest outcome, the settings, and the faces that would be used."""
     st.title("Train", help=tooltip("student", "champion"))
     if visit.needs_data():
         return

@@ -36,6 +36,7 @@ class Labels:
 
     @classmethod
     def of(cls, workspace: Workspace, dataset: str) -> "Labels":
+        """A dataset's counts of photos, and its labelled faces that are unreviewed or accepted."""
         kept = FaceFilter([dataset], verdicts=[Verdict.UNREVIEWED, Verdict.ACCEPTED], labelled=True)
         with workspace.read() as session:
             counts = tally(session)[dataset]

@@ -60,6 +60,7 @@ def remove_account(workspace: Workspace, name: str) -> None:
 
 
 def list_accounts(workspace: Workspace) -> list[Account]:
+    """Every account, in order of name."""
     with workspace.read() as session:
         return list(accounts.by_name(session))
 

@@ -130,6 +130,7 @@ class Opener:
         return list(map(self._open, photos))
 
     def open_all(self, photos: list[PhotoRecord]) -> Iterator[Opened | Problem]:
+        """Open each photo, or give its problem: in threads for a few photos, in processes for many."""
         if len(photos) < _MANY_PHOTOS:
             return in_threads(self._open, photos)
         runs = (photos[start : start + _RUN] for start in range(0, len(photos), _RUN))

@@ -43,6 +43,7 @@ class ImportEffects(TypedDict):
 
 
 def effects_of(counts: Counter[str]) -> ImportEffects:
+    """An import's effects, from the summed counts of its photos' plans."""
     effects: Any = {key: counts[key] for key in ImportEffects.__annotations__}
     effects["splits"] = {str(split): counts[split] for split in Split if counts[split]}
     typed: ImportEffects = effects
@@ -132,6 +133,7 @@ class Planner:
         return PhotoPlan(photo, columns, counts=counts)
 
     def plan(self, picture: Picture, photo: Photo | None = None, stored: Sequence[FaceRow] = ()) -> PhotoPlan:
+        """What importing a picture would change, given its stored photo and faces, if any. Writes nothing."""
         sides = self._sides
         plan = self._stored_photo(picture.records, photo) if photo else self._new_photo(picture.records)
         now: dict[str, Any] = {

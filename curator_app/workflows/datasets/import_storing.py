@@ -88,6 +88,7 @@ class Storer:
         return faces
 
     def store(self, images: Sequence[Image], plans: Sequence[PhotoPlan]) -> None:
+        """Write each image's plan (photo, faces, labels and verdicts) as part of this import's change."""
         session = self.session
         own = {"dataset_id": self.dataset_id, "change_id": self.change_id, "state": "new"}
         photos = [

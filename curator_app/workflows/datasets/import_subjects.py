@@ -102,15 +102,19 @@ class Sides:
         return photo.subject != own_subject(photo.name) or photo.subject in self._named
 
     def declared(self, record: PhotoRecord | FaceRecord) -> Split | None:
+        """The split that the request states, or else the record's own, if any."""
         return Split(self._request.split) if self._request.split else record.split
 
     def domain(self, record: PhotoRecord | FaceRecord) -> str | None:
+        """The domain that the request states, or else the first that the record's faces state, if any."""
         faces = record.faces if isinstance(record, PhotoRecord) else [record]
         return (self._request.domain or "").strip() or next((face.domain for face in faces if face.domain), None)
 
     def place(self, photo: PhotoRecord) -> Place:
+        """A photo's split, from what is declared, its subject's other photos and the random draw."""
         relatives = self._places.get(str(photo.subject), ()) if self.is_named(photo) else ()
         return decide_split(self.declared(photo), relatives, photo.subject in self._drawn)
 
     def follows_subject(self, photo: PhotoRecord) -> bool:
+        """Whether the subject's other photos put this one in a split that it would not get alone."""
         return self.place(photo).split != decide_split(self.declared(photo), (), photo.subject in self._drawn).split

@@ -53,6 +53,7 @@ class ExperimentRequest(Request):
         return QUESTIONS[self.kind]
 
     def settings(self, variant: Variant) -> presets.StudentSettings:
+        """The settings of a variant's student, at the request's preset."""
         return presets.preset(variant.method, self.preset, gtx=variant.gtx, **variant.changes)
 
 
@@ -194,6 +195,7 @@ def by_set(rows: list[VariantRow]) -> dict[str, dict[str, ScoreRow]]:
 
 
 def run_experiment(workspace: Workspace, request: ExperimentRequest, progress: Progress = silent) -> ExperimentResult:
+    """Train the experiment's variants, if it has any, measure on the test sets, and store the result."""
     question = request.question
     tests = _tests(workspace, request)
     rows: list[VariantRow]

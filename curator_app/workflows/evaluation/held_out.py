@@ -55,6 +55,7 @@ class TestFaces:
         return digest_of(repr([(row.image.digest, row.annotation_id, row.box.tolist()) for row in self.rows]).encode())
 
     def leave_out(self, cause: str, applies: Callable[[FaceRow], bool]) -> "TestFaces":
+        """These faces without those to which `applies`, which are counted under `cause`."""
         dropped = {index for index in self.kept if applies(self.labelled[index])}
         if not dropped:
             return self
@@ -65,9 +66,11 @@ class TestFaces:
         )
 
     def causes(self) -> str:
+        """Each cause for leaving faces out, with its count, for an error message."""
         return joined([f"{cause}: {count:,}" for cause, count in self.left_out.items()])
 
     def require_some(self) -> None:
+        """Raise a `CuratorError` that says why, if no face is left to score on."""
         if not self.kept:
             why = (
                 f"left out are {self.causes()}"

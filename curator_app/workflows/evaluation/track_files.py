@@ -30,6 +30,7 @@ class CsvTracks:
         self._writer.writerow(["frame", "id", *ANGLES, *box, *coordinates, "time", "confidence", *OPENNESSES, *hidden])
 
     def add(self, face: TrackedFace) -> None:
+        """Write one face of one frame as a row."""
         row: list[Any] = [face["frame"], face["id"], *face["pose"].values(), *face["box"]]
         row += [*np.ravel(face["points"]).tolist(), face["time"], face["confidence"]]
         row += [*(face["eye_openness"] or (None, None)), face["mouth_openness"]]
@@ -47,10 +48,12 @@ class JsonTracks:
         self._separator = ""
 
     def add(self, face: TrackedFace) -> None:
+        """Write one face of one frame as an element of the list."""
         self._file.write(self._separator + json.dumps(face))
         self._separator = ",\n"
 
     def close(self) -> None:
+        """End the list, and close the file."""
         with self._file:
             self._file.write("]")
 

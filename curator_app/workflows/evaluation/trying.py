@@ -19,6 +19,7 @@ class Trial:
 
 
 def try_model(model: ResolvedModel, file: bytes) -> Trial:
+    """Find the faces in an encoded picture, and return them with a resized copy on which they are drawn."""
     image = decode_picture(file).pixels
     faces = open_pipeline(model).detect(image)
     scale = _SHOWN_SIDE / max(image.shape)

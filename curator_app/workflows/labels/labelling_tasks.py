@@ -70,6 +70,7 @@ class Labeller:
         ]
 
     def is_partial(self, row: FaceRow) -> bool:
+        """Whether a face has some but not all of the teacher's points, and can be completed."""
         return is_partial(np.asarray(row.points), self.schemes[str(row.scheme)], self.teacher.scheme)
 
     def complete(self, image: Array, row: FaceRow) -> tuple[TeacherLabel, Scheme] | None:
@@ -103,6 +104,7 @@ class Task:
         return pictures
 
     def run(self) -> "Task":
+        """Search the photos, label the boxed faces and complete the partial labels. Returns itself, filled in."""
         keep_freed_memory()
         labeller = self.labeller
         if pictures := self._pictures(self.photos):

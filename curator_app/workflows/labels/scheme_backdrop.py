@@ -26,6 +26,7 @@ class Backdrop:
 
     @classmethod
     def of(cls, image: Array, points: Array, box: Array) -> "Backdrop":
+        """A brightened square crop around a box (4,), with the points (L, 2) moved into its pixels."""
         frame = face_frame(box, SIDE, _CONTEXT)
         return cls(encode_image(brightened(warp(image, frame, SIDE))), transform(frame, points))
 

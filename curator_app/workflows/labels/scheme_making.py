@@ -55,6 +55,7 @@ def list_schemes(workspace: Workspace) -> list[SchemeRow]:
 
 
 def summary(workspace: Workspace, name: str) -> SchemeRow:
+    """One scheme's row of `list_schemes`."""
     return next(row for row in list_schemes(workspace) if row["name"] == name)
 
 
@@ -89,6 +90,7 @@ class Changes:
     remove: str = ""  # as `Scheme.select` takes them
 
     def applied(self, scheme: Scheme) -> Scheme:
+        """The scheme after the renamings, additions, pairings and removals, in that order."""
         removed = scheme.select(self.remove) if self.remove else []
         for text in self.rename:
             scheme = edits.renamed(scheme, *_two(text, "OLD=NEW"))

@@ -16,7 +16,7 @@ from db.faces import FaceRow, batches
 from db.outside import outside_ids
 from db.workspace import Workspace
 from labeling.own_points.adapter import Adapter, threshold_with
-from labeling.own_points.fitting import Fit, fit_adapter
+from labeling.own_points.fitting import FittedAdapter, fit_adapter
 from labeling.own_points.promotion import errors_on
 from labeling.own_points.reliability import FEWEST_FACES
 from labeling.own_points.views import Example, View
@@ -75,6 +75,7 @@ class Examples:
     def of(
         cls, workspace: Workspace, teacher: ResolvedModel, scheme: Scheme, rows: Sequence[FaceRow], progress: Progress
     ) -> "Examples":
+        """Run the teacher on each face that can be read, and pair its view with the face's label in `scheme`."""
         schemes = schemes_of(workspace)
         with workspace.read() as session:
             outside = outside_ids(session)
@@ -101,12 +102,13 @@ class FittedTeacher:
 
     start: ResolvedModel  # whose network it has
     learnt: Examples
-    fit: Fit
+    fit: FittedAdapter
 
     @classmethod
     def of(
         cls, workspace: Workspace, start: ResolvedModel, scheme: Scheme, rows: Sequence[FaceRow], progress: Progress
     ) -> "FittedTeacher":
+        """FittedAdapter an adapter for `scheme` on top of the teacher `start`, from these faces' labels."""
         learnt = Examples.of(workspace, start, scheme, rows, part(progress, 0, 0.7))
         if rows and not learnt.rows:
             raise CuratorError("none of the labelled faces' pictures can be read")
@@ -117,6 +119,7 @@ class FittedTeacher:
         return self.fit.adapter.scheme
 
     def report(self) -> dict[str, Any]:
+        """What is stored about the fit: its size, its held-out errors and its confidence threshold."""
         rows = self.learnt.rows
         examples = self.learnt.examples
         errors = errors_on(examples, self.fit.held_out).tolist()
@@ -136,12 +139,14 @@ class FittedTeacher:
         }
 
     def save(self, path: Path) -> None:
+        """Write the starting teacher's model file with the adapter added."""
         file = self.fit.adapter.added_to(read_model(self.start.path, ModelKind.TEACHER))
         write_model(path, replace(file, info=file.info | {NETWORK: network_key(self.start)}))
 
     def register(
         self, workspace: Workspace, name: str, rule: snapshots.SnapshotRule, cause: str, comparison: dict[str, object]
     ) -> Registered:
+        """Store it as a teacher of the workspace, with a snapshot if it learnt from any face."""
         origin = network_origin(workspace, self.start)
         settings = {"scheme": self.scheme.name, "faces": len(self.learnt.rows)}
         images = sorted({row.image_id for row in self.learnt.rows})

@@ -20,6 +20,7 @@ def on_this_machine(workspace: Workspace, seconds: float) -> float:
 
 
 def in_words(seconds: float) -> str:
+    """A rough duration, such as "about 3 minutes"."""
     if seconds < 50:
         return "under a minute"
     if seconds < 90:

@@ -77,6 +77,7 @@ class Card:
 
     @classmethod
     def of(cls, workspace: Workspace, model: ResolvedModel, progress: Progress) -> "Card":
+        """Gather a model's terms and, if it can be run on faces, its scores."""
         figures, notes = card_scores(workspace, model, progress) if KINDS[model.kind].load else ([], [])
         return cls(model, figures, notes, card_terms(workspace, model))
 
@@ -105,6 +106,7 @@ class Card:
         )
 
     def write(self, path: Path, usage: str, files: Sequence[Path], detector: ShippedDetector | None = None) -> Path:
+        """Write the card of these exported files, followed by a digest of its text, and return `path`."""
         content = self.text({usage: files[0]}, files, detector).encode()
         path.write_bytes(content + _SEAL.format(_digest(content)).encode())
         return path

@@ -28,4 +28,5 @@ def refusal_of(model: ResolvedModel, format: ExportFormat) -> str | None:
 
 
 def formats_of(model: ResolvedModel) -> list[ExportFormat]:
+    """The formats in which this model can be exported."""
     return [format for format in FORMATS.values() if not refusal_of(model, format)]

@@ -199,6 +199,7 @@ def _adapted_scheme(workspace: Workspace, request: TeacherRequest) -> Scheme | N
 def train_teacher(
     workspace: Workspace, request: TeacherRequest, progress: Progress = silent
 ) -> NetworkResult | SchemeTeacherResult:
+    """Train or fine-tune a teacher's network, or fit an adapter on top of it for a scheme that needs one."""
     if scheme := _adapted_scheme(workspace, request):
         on_top = SchemeTeacherRequest(request.name, scheme.name, request.start, request.datasets)
         return train_scheme_teacher(workspace, on_top, progress)
@@ -235,6 +236,7 @@ def train_network(workspace: Workspace, request: TeacherRequest, progress: Progr
 
 
 def train_detector(workspace: Workspace, request: DetectorRequest, progress: Progress = silent) -> NetworkResult:
+    """Train or fine-tune a face detector, and register it."""
     from labeling import detector_training
 
     starts = [registry.resolve(workspace, request.start, ModelKind.DETECTOR)] if request.start else []

@@ -39,6 +39,7 @@ class Pose3dResult(TypedDict):
 
 
 def train_pose3d(workspace: Workspace, request: Pose3dRequest, progress: Progress = silent) -> Pose3dResult:
+    """Train a pose3d model on a snapshot of the training faces, and register it."""
     from training.pose3d import trainer
 
     settings = trainer.Pose3dSettings(**request.changes or {})

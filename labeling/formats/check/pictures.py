@@ -43,6 +43,7 @@ class Pictures:
         self._faces: dict[Path | None, list[Array]] = {}
 
     def size(self, photo: PhotoRecord) -> PictureSize:
+        """The size of a photo's picture, given any size that its labels state."""
         return self._sizes(photo.path, photo.size)
 
     def grey(self, photo: PhotoRecord) -> Picture | None:
