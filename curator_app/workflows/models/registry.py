@@ -84,7 +84,7 @@ def resolve(workspace: Workspace, name: str, *kinds: ModelKind) -> ResolvedModel
     """A model's name, `champion`, a shipped model's name or a file. With `kinds`, any other kind is refused."""
     found = _resolve(workspace, name)
     if kinds and found.kind not in kinds:
-        wanted = " or ".join(KINDS[kind].title for kind in kinds)
+        wanted = "student" if set(kinds) == set(STUDENTS) else " or ".join(KINDS[kind].title for kind in kinds)
         raise CuratorError(f"'{name}' is a {KINDS[found.kind].title}, not a {wanted}")
     return found
 
