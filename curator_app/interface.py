@@ -12,6 +12,7 @@ import pandas as pd
 from curator_app import jobs
 from curator_app.wording import adaptation, scores
 from curator_app.wording.imports import with_options
+from curator_app.wording.models import with_summary
 from curator_app.workflows import overview
 from curator_app.workflows.adaptation.adapting import AdaptRequest
 from curator_app.workflows.datasets import exporting, importing
@@ -39,13 +40,13 @@ Result = TypeVar("Result")
 def _job(
     request: Callable[Fields, SomeRequest],
     workflow: Callable[[Workspace, SomeRequest, Progress], Result],
-    worded: Callable[[Result], Result] = lambda result: result,
+    worded: Callable[[Result], Any] = lambda result: result,
 ) -> "Callable[Concatenate[Curator, Fields], Result]":
     """A method that takes a request's fields, and gives its workflow's result."""
 
     def method(self: "Curator", /, *arguments: Fields.args, **options: Fields.kwargs) -> Result:
-        result: Result = jobs.run(self.workspace, request(*arguments, **options), self.progress)
-        return worded(result)
+        result: Result = worded(jobs.run(self.workspace, request(*arguments, **options), self.progress))
+        return result
 
     # For `help` and a notebook's completion.
     fields = inspect.signature(request).parameters.values()
@@ -74,7 +75,7 @@ class Curator:
     import_dataset = _job(ImportRequest, importing.import_dataset, with_options)
     export_dataset = _job(exporting.ExportRequest, exporting.export_dataset)
     label = _job(labelling.LabelRequest, labelling.label)
-    train = _job(students.StudentRequest, students.train)
+    train = _job(students.StudentRequest, students.train, with_summary)
     train_teacher = _job(networks.TeacherRequest, networks.train_teacher)
     export_model = _job(shipping.ShipRequest, shipping.export_model)
 

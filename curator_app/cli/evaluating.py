@@ -160,14 +160,14 @@ def experiment(
 ) -> "list[dict[str, Any]] | Estimate":
     """Answer a question by training several students, none of which becomes a model of the workspace."""
     from curator_app.wording.experiments import conclusions
+    from curator_app.wording.models import duration_in_words
     from curator_app.workflows.evaluation import experiments
-    from curator_app.workflows.models.durations import in_words
 
     request = experiments.ExperimentRequest(kind, preset, datasets, scheduler)
     expected = experiments.estimate(workspace(), request)
     if estimate:
         return expected
-    print(f"{expected['question']} This takes {in_words(expected['seconds'])}.", file=sys.stderr)
+    print(f"{expected['question']} This takes {duration_in_words(expected['seconds'])}.", file=sys.stderr)
     result = run_job(request)
     print(*conclusions(result), sep="\n", file=sys.stderr)
     return experiments.as_table(result)

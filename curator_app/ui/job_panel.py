@@ -8,7 +8,9 @@ import streamlit as st
 from curator_app import jobs
 from curator_app.job_kinds import KINDS
 from curator_app.ui.widgets import Visit, plain, refusals
+from curator_app.wording.models import training_summary
 from curator_app.workflows.request import Request
+from curator_app.workflows.training.students import StudentRequest
 from db.tables.jobs import Job, JobState
 
 _Done = Callable[[dict[str, Any]], object]  # shows a finished job's result
@@ -76,7 +78,8 @@ def latest_batch(found: list[Job]) -> list[Job]:
 
 
 def _show_briefly(job: Job) -> None:
-    st.info(plain(job.result.get("summary") or f"{title_of(job)} is done."))
+    has_student = job.kind == StudentRequest.job and job.result
+    st.info(plain(training_summary(job.result) if has_student else f"{title_of(job)} is done."))
 
 
 def show_newest(visit: Visit, found: list[Job], done: _Done | None = None) -> None:

@@ -2,7 +2,8 @@
 
 import math
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from landmarks.vocabulary import ModelKind
 from landmarks.wording import counted, joined
@@ -10,6 +11,37 @@ from landmarks.wording import counted, joined
 if TYPE_CHECKING:
     from curator_app.workflows.models.managing import Deletion
     from curator_app.workflows.training.rules import RuleRow, Run
+
+
+def training_summary(result: Mapping[str, Any]) -> str:
+    """What was trained, and what that did to the champion, from a `StudentResult`."""
+    name = result["model"]
+    if not result["trained"]:
+        champion = result["champion"]
+        holder = "It is the champion" if champion == name else f"The champion is {champion}"
+        return f"Nothing was trained: {name} already has these settings and these labels. {holder}."
+    points = f"{counted(result['points'], 'point')} of the scheme {result['scheme']}"
+    if result["points_left_out"]:
+        points += f"; no training face has the other {result['points_left_out']}"
+    made = f"Fine-tuned {result['start']} into {name}" if result["start"] else f"Trained {name}"
+    trained = f"{made} on {counted(result['faces'], 'face')} ({points})."
+    if result["promoted"]:
+        return f"{trained} It is the new champion: {result['verdict']}."
+    return f"{trained} Compared with {result['against']}: {result['verdict']}. The champion stays."
+
+
+def with_summary(result: Mapping[str, Any]) -> dict[str, Any]:
+    """A student's result for the command line and Python, with its sentences as `summary`."""
+    return {**result, "summary": training_summary(result)}
+
+
+def duration_in_words(seconds: float) -> str:
+    """A rough duration, such as "about 3 minutes"."""
+    if seconds < 50:
+        return "under a minute"
+    if seconds < 90:
+        return "about a minute"
+    return f"about {seconds / 60:.0f} minutes" if seconds < 2 * 3600 else f"about {seconds / 3600:.0f} hours"
 
 
 def deletion_warning(plan: "Deletion") -> str:

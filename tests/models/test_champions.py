@@ -2,6 +2,7 @@
 
 import pytest
 
+from curator_app.wording.models import training_summary
 from curator_app.workflows.evaluation.scoring import Measure
 from curator_app.workflows.models import managing, registry
 from curator_app.workflows.training import history
@@ -49,7 +50,7 @@ def test_more_points_are_not_promoted_with_no_faces_to_compare_on(empty, few_fac
 def test_training_again_says_that_nothing_was_trained(small):
     again = train(small, "mine")
     assert (again["trained"], again["promoted"]) == (False, False)
-    assert again["summary"].startswith("Nothing was trained")
+    assert training_summary(again).startswith("Nothing was trained")
     with pytest.raises(CuratorError, match="trained differently"):
         train(small, "mine", changes={"seed": 1})
     assert len(registry.list_models(small)) == len(list(small.folder("models").iterdir())) == 1
@@ -91,4 +92,4 @@ def test_the_first_student_is_compared_with_the_shipped_one(workspace):
     managing.delete_model(workspace, "first")
     poor = train(workspace, "poor", changes=CRUDE)
     assert (poor["promoted"], poor["against_shipped"]["change"]) == (True, "worse")
-    assert poor["against_shipped"]["verdict"] in poor["summary"]
+    assert poor["against_shipped"]["verdict"] in training_summary(poor)

@@ -82,10 +82,12 @@ class Pose3d:
 
     @classmethod
     def load(cls, path: Path | str) -> "Pose3d":
+        """Read a pose3d model file."""
         file = read_model(path, "pose3d")
         return cls(file.arrays["weights"], file.info)
 
     def save(self, path: Path) -> None:
+        """Write the model file, with the weights as float16."""
         write_model(path, ModelFile("pose3d", {"weights": self.weights.astype(np.float16)}, self.info))
 
     def _from_box(self, search: _Search) -> Array:
@@ -118,6 +120,7 @@ class Pose3d:
         return self._result(search, *max(finished, key=lambda found: found[0]))
 
     def predictions(self, images: Sequence[Array], boxes: Sequence[BoxLike] | Array) -> list[PosedPrediction]:
+        """The points and head pose for each picture and its box (x0, y0, x1, y1), in pixels."""
         return list(map(self.predict, images, boxes))
 
     def follow(self, image: Array, box: BoxLike, points: Array) -> PosedPrediction:

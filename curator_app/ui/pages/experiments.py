@@ -7,10 +7,10 @@ from curator_app.ui import charts, choices, job_panel
 from curator_app.ui.downloads import download_link
 from curator_app.ui.widgets import Visit, plain, table, tooltip
 from curator_app.wording.experiments import conclusions, title_of
+from curator_app.wording.models import duration_in_words
 from curator_app.workflows.evaluation import experiments
 from curator_app.workflows.evaluation.experiments import ExperimentRequest, ExperimentResult
 from curator_app.workflows.evaluation.questions import QUESTIONS
-from curator_app.workflows.models.durations import in_words
 from labeling.formats.tables import write_rows
 from landmarks.errors import CuratorError
 from landmarks.wording import counted
@@ -43,7 +43,7 @@ def _outlook(visit: Visit, request: ExperimentRequest) -> tuple[bool, str]:
     except CuratorError as error:
         return False, f"It cannot run yet: {error}."
     work = f", for {counted(expected['trainings'], 'training')}" if expected["trainings"] else ""
-    return True, f"{request.question.method} It takes {in_words(expected['seconds'])}{work}."
+    return True, f"{request.question.method} It takes {duration_in_words(expected['seconds'])}{work}."
 
 
 def _offer(visit: Visit, request: ExperimentRequest) -> None:

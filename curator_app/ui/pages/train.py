@@ -12,8 +12,9 @@ from curator_app.ui.addresses import review_url
 from curator_app.ui.pages import train_settings
 from curator_app.ui.scores import announce, verdict_table
 from curator_app.ui.widgets import Visit, name_input, plain, refusals, tooltip
+from curator_app.wording.models import duration_in_words, training_summary
 from curator_app.workflows.models import registry
-from curator_app.workflows.models.durations import in_words, on_this_machine
+from curator_app.workflows.models.durations import on_this_machine
 from curator_app.workflows.models.snapshots import faces_by_fate, fate_counts
 from curator_app.workflows.training.students import FROM_SCRATCH, StudentRequest, Training, prepare
 from db.faces import FaceFilter
@@ -45,7 +46,7 @@ def _outcome(visit: Visit, result: dict[str, Any]) -> None:
     change = Change.BETTER if result["promoted"] else result["change"]
     if result["against_shipped"]:
         change = result["against_shipped"]["change"]
-    announce(result["summary"], change if result["trained"] else None)
+    announce(training_summary(result), change if result["trained"] else None)
     with st.container(horizontal=True, vertical_alignment="center"):
         visit.link("evaluate", "Evaluate it on the test faces", model=result["model"])
         if visit.state["champion"] == result["model"]:
@@ -119,7 +120,7 @@ def _faces(visit: Visit, rule: SnapshotRule, counts: dict[str, int]) -> None:
 
 def _promise(visit: Visit, training: Training, faces: int, changed: list[str]) -> str:
     """What the button will do, in Markdown."""
-    wait = in_words(on_this_machine(visit.workspace, training.plan.seconds(faces)))
+    wait = duration_in_words(on_this_machine(visit.workspace, training.plan.seconds(faces)))
     points = f"{counted(len(training.scheme), 'point')} of the scheme {training.rule.scheme}"
     text = plain(f"It learns {points} from {counted(faces, 'face')}, in {wait}.")
     return text + (f" **Changed: {plain(joined(changed))}.**" if changed else "")

@@ -17,12 +17,3 @@ def on_this_machine(workspace: Workspace, seconds: float) -> float:
         recent = models.newest_first(session, STUDENTS)[:_RECENT]
     ratios = [model.seconds / model.report[EXPECTED] for model in recent if EXPECTED in model.report]
     return seconds * min(max(median(ratios or [1]), _SPEED_RANGE[0]), _SPEED_RANGE[1])
-
-
-def in_words(seconds: float) -> str:
-    """A rough duration, such as "about 3 minutes"."""
-    if seconds < 50:
-        return "under a minute"
-    if seconds < 90:
-        return "about a minute"
-    return f"about {seconds / 60:.0f} minutes" if seconds < 2 * 3600 else f"about {seconds / 3600:.0f} hours"

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from curator_app.workflows.datasets.schemes import schemes_of
 from curator_app.workflows.evaluation.recorded import validation_scores
@@ -74,7 +74,6 @@ class StudentResult(TypedDict):
     model: str
     trained: bool  # False if this very model was there already
     start: str | None  # the student that was fine-tuned
-    summary: str
     file: str
     scheme: str
     points: int
@@ -92,7 +91,9 @@ class StudentResult(TypedDict):
     change: Change | None
     promoted: bool
     verdict: str
+    champion: str | None  # afterwards
     against_shipped: Challenge | None  # for the first student only
+    summary: NotRequired[str]  # added by the command line and the Python interface
 
 
 def _start_of(workspace: Workspace, request: StudentRequest) -> ResolvedModel | None:
@@ -155,22 +156,6 @@ def _check_points(request: StudentRequest, frozen: Frozen) -> None:
         )
 
 
-def _summary(result: StudentResult, champion: str | None) -> str:
-    """What was trained, and what that did to the champion."""
-    name = result["model"]
-    if not result["trained"]:
-        holder = "It is the champion" if champion == name else f"The champion is {champion}"
-        return f"Nothing was trained: {name} already has these settings and these labels. {holder}."
-    points = f"{counted(result['points'], 'point')} of the scheme {result['scheme']}"
-    if result["points_left_out"]:
-        points += f"; no training face has the other {result['points_left_out']}"
-    made = f"Fine-tuned {result['start']} into {name}" if result["start"] else f"Trained {name}"
-    trained = f"{made} on {counted(result['faces'], 'face')} ({points})."
-    if result["promoted"]:
-        return f"{trained} It is the new champion: {result['verdict']}."
-    return f"{trained} Compared with {result['against']}: {result['verdict']}. The champion stays."
-
-
 def _fit_and_register(
     workspace: Workspace, request: StudentRequest, training: Training, progress: Progress
 ) -> Registered:
@@ -203,11 +188,11 @@ def train(workspace: Workspace, request: StudentRequest, progress: Progress = si
         progress(_TRAINING_SHARE, "Comparing on validation faces")
         judge(workspace, model, rule)
     file = registry.file_of(workspace, model)
-    result: StudentResult = {
+    champion = registry.champion(workspace)
+    return {
         "model": model.name,
         "trained": registered.is_new or is_unjudged,
         "start": training.recipe.starts[0].name if training.recipe.starts else None,
-        "summary": "",
         "file": str(file),
         "scheme": training.scheme.name if training.plan.scheme else rule.scheme,
         "points": model.report["points"],
@@ -225,8 +210,6 @@ def train(workspace: Workspace, request: StudentRequest, progress: Progress = si
         "change": model.report.get("change"),
         "promoted": is_unjudged and model.report["promoted"],
         "verdict": model.report["verdict"],
+        "champion": champion.name if champion else None,
         "against_shipped": model.report.get("against_shipped"),
     }
-    champion = registry.champion(workspace)
-    result["summary"] = _summary(result, champion.name if champion else None)
-    return result
