@@ -63,6 +63,14 @@ class Labels:
     def teacher_fails(self) -> bool:
         return self.unsure > (1 - _LEAST_USABLE_SHARE) * len({row.photo_id for row in self.rows})
 
+    @property
+    def needs_teaching(self) -> bool:
+        """Whether the teacher fails on the photos that people have not labelled. Correcting some does not hide it."""
+        unreviewed = {row.id for row in self.unreviewed}
+        by_people = {row.photo_id for row in self.rows if row.id not in unreviewed}
+        by_teacher = {row.photo_id for row in self.rows} - by_people
+        return self.unsure > (1 - _LEAST_USABLE_SHARE) * len(by_teacher) or self.no_face > len(by_teacher)
+
 
 def _tuned_teacher(workspace: Workspace, dataset: str, digest: str | None = None) -> str | None:
     """The latest that was fine-tuned for this dataset; with a `digest`, on a snapshot with those contents."""
@@ -94,7 +102,7 @@ def label_footage(workspace: Workspace, dataset: str, progress: Progress) -> Lab
     earlier = _tuned_teacher(workspace, dataset) if has_68_points else None
     label(workspace, LabelRequest([dataset], earlier), part(progress, 0, 0.5))
     labels = Labels.of(workspace, dataset)
-    needs_teaching = earlier or labels.teacher_fails or labels.no_face > labels.photos / 2
+    needs_teaching = earlier or labels.needs_teaching
     if not (has_68_points and needs_teaching and labels.corrections >= FEWEST_CORRECTIONS):
         return labels
     tuned = _fine_tune(workspace, dataset, part(progress, 0.5, 0.8))

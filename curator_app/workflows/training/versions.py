@@ -86,7 +86,7 @@ def _wins(outcome: Challenge) -> bool:
 
 
 def _hand_over(workspace: Workspace, name: str, new: Model, holder: Model | None) -> str | None:
-    """The champion's title goes with the name. Returns the holder's new name."""
+    """The champion's title goes with the name. Returns the holder's new name, unless it is a start's copy."""
     with workspace.write() as session:
         older = models.named(session, name)
         if (older and older.id) != (holder and holder.id):
@@ -99,7 +99,7 @@ def _hand_over(workspace: Workspace, name: str, new: Model, holder: Model | None
         named.name = name
         if older and models.champion(session) == older:
             models.promote(session, new.id, f"a better version of {name}")
-        return older.name if older else None
+        return older.name if older and number_of(older) else None
 
 
 def train_version(
