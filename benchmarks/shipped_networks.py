@@ -22,6 +22,7 @@ from landmarks.geometry import align, present
 from landmarks.images import read_image
 from landmarks.schemes import IBUG
 from training import load_student
+from training.cnn.graph import weights_in, with_weights
 from training.cnn.settings import CnnSettings
 from training.cnn.trainer import train_cnn
 from training.faces import Faces
@@ -45,6 +46,7 @@ STUDENT = CnnSettings(
 # Hard views make the teacher readier to see a face. This much off its log odds brought its false labels in
 # `scenes/train` back to their earlier count. Check it again after another fine-tuning.
 _FACE_DOUBT = 3.5
+_HELD_DOUBT = 1.5  # the same for the student, which meets no real false detection in training
 _FURTHER_RATE = 2e-4  # for a network whose batch normalisations are folded in
 _W300_WEIGHT = 3.75  # of a face, beside one of AFLW's small crops
 _NARROW_EYES = 0.24  # an eye's height over its width
@@ -96,6 +98,8 @@ def train_student_network(file: Path, checkpoint: Path, from_scratch: bool) -> N
     settings = STUDENT if from_scratch else replace(STUDENT, rate=_FURTHER_RATE)
     student = train_cnn(replace(faces, weights=weights), settings, None, start, silent, checkpoint, hidden)
     student.info = student.info | {"outliers": 0, "lineage": to_json(SHIPPED["student-cnn"])}
+    doubtful = {"held.bias": weights_in(student.graph)["held.bias"] - _HELD_DOUBT}
+    student.arrays["graph"] = np.frombuffer(with_weights(student.graph, doubtful), np.uint8)
     student.save(file)
 
 

@@ -10,6 +10,7 @@ from labeling.teacher import Looks, Teacher, TeacherPrediction
 from landmarks.arrays import Array
 from landmarks.geometry import as_complex, bounding_box, box_centre, box_ios, box_iou, box_size, similarity, transform
 
+_LEAST_EVIDENCE = 0.3  # less than a pipeline asks, since a doubtful face is worth a review
 _SURE_SCORE = 0.9  # weaker detections inside such a one are its parts, and not worth the teacher's time
 _INSIDE_IOS = 0.6
 _SAME_FACE_IOU = 0.4
@@ -112,6 +113,6 @@ def label_photos(
     found = label_detections(images, detections, teacher.verifier, best and teacher.verifier is teacher)
     results = []
     for image, labelled in zip(images, found, strict=True):
-        labels = [labelled[at][1] for at in verified([fit for fit, _ in labelled])]
+        labels = [labelled[at][1] for at in verified([fit for fit, _ in labelled], _LEAST_EVIDENCE)]
         results.append(in_own_scheme(image, labels, teacher, best))
     return results

@@ -14,8 +14,7 @@ const SMALLEST_FACE = 12;
 const SAME_FACE_IOS = 0.6;
 const HELD = 0.5;
 const MODEL_WEIGHT = 0.3;
-const MIN_EVIDENCE = 0.3;
-const SMALL_FACE_EVIDENCE = 1;
+const MIN_EVIDENCE = 1;
 const SURE_LOG_ODDS = 4;
 const PART_REACH = 1.1;
 const PART_SIZE = 0.75;
@@ -79,9 +78,7 @@ function mayBePart(detection, face) {
 function verified(fits) {
   const sure = fits.filter(({ odds, face }) => odds > SURE_LOG_ODDS && sizeOf(face) >= SMALLEST_FACE);
   const likely = fits.filter(
-    ({ evidence, detection }) =>
-      evidence > (sizeOf(detection) >= DETECTOR_MIN_FACE ? MIN_EVIDENCE : SMALL_FACE_EVIDENCE) &&
-      !sure.some(({ face }) => mayBePart(detection, face)),
+    ({ evidence, detection }) => evidence > MIN_EVIDENCE && !sure.some(({ face }) => mayBePart(detection, face)),
   );
   const kept = [];
   for (const fit of [...sure, ...likely].sort((a, b) => b.evidence - a.evidence)) {

@@ -32,8 +32,7 @@ SAME_FACE_IOS = 0.6  # two boxes that share this much of the smaller one are on 
 # Verifying.
 HELD = 0.5  # the confidence above which the points are taken to be on a face
 MODEL_WEIGHT = 0.3  # of the model's log odds, beside the detector's
-MIN_EVIDENCE = 0.3  # the sum of both that makes a face
-SMALL_FACE_EVIDENCE = 1  # the same for a face under DETECTOR_MIN_FACE, as most false detections are
+MIN_EVIDENCE = 1.0  # the sum of both that makes a face
 SURE_LOG_ODDS = 4  # the model's own, above which it needs no word from the detector
 PART_REACH = 1.1  # ears and necks fool the detector, so within so many sizes of a sure face...
 PART_SIZE = 0.75  # ...one that is smaller by this factor needs the model's word
@@ -242,13 +241,16 @@ def _may_be_part(box: Array, face: Face) -> bool:
     return _size(box) < PART_SIZE * face.size and math.hypot(x0 + x1, y0 + y1) / 2 < PART_REACH * face.size
 
 
-def verified(fits: Sequence[FittedDetection]) -> list[int]:
-    """The indices of the fits that are faces: one for each face, the largest and surest first."""
+def verified(fits: Sequence[FittedDetection], least: float = MIN_EVIDENCE) -> list[int]:
+    """The indices of the fits that are faces: one for each face, the largest and surest first.
+
+    `least` is the evidence that is asked of all but the smallest faces, among which most false detections are.
+    """
     sure = [at for at, fit in enumerate(fits) if fit.log_odds > SURE_LOG_ODDS and fit.face.size >= SMALLEST_FACE]
     likely = [
         at
         for at, fit in enumerate(fits)
-        if fit.evidence > (MIN_EVIDENCE if _size(fit.detection.box) >= DETECTOR_MIN_FACE else SMALL_FACE_EVIDENCE)
+        if fit.evidence > (least if _size(fit.detection.box) >= DETECTOR_MIN_FACE else MIN_EVIDENCE)
         and not any(_may_be_part(fit.detection.box, fits[other].face) for other in sure)
     ]
     kept: list[int] = []
