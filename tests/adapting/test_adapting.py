@@ -89,6 +89,17 @@ def test_an_earlier_version_that_is_behind_the_start_is_not_recommended(empty, f
     assert (behind["is_adapted"], behind["next"]) == (True, "correct")
 
 
+def test_a_version_that_is_behind_the_start_loses_the_name(empty, footage, steps, askew):
+    curator = Curator(empty.root)
+    steps(6, rate=1e-4)
+    first = curator.adapt(footage / "first", "cab", askew)
+    steps(2, rate=0.05)
+    result = curator.adapt([], "cab", "student-cnn")
+    assert (first["is_adapted"], result["is_adapted"]) == (True, False)
+    assert registry.resolve(empty, "cab").load().graph == load_student("student-cnn").graph
+    assert registry.resolve(empty, "cab-v1").id == first["model_id"]
+
+
 def test_where_the_teacher_fails_it_learns_from_corrections_first(empty, footage, monkeypatch, askew):
     stored = labelling_tasks.Labeller.stored
 

@@ -167,7 +167,7 @@ def _next_step(outcome: Outcome, has_gained: bool, labels: Labels) -> Next:
 
 
 def adapt(workspace: Workspace, request: AdaptRequest, progress: Progress = silent) -> AdaptResult:
-    """From photos or videos to a student that is better on them. A first version is never worse than its start.
+    """From photos or videos to a student that is better on them. The start stands in until one is.
 
     Run again under the same name, it makes a new version, which takes the name if it is better.
     """

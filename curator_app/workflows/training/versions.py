@@ -53,12 +53,12 @@ def _free_name(session: Session, name: str, first: int) -> str:
     return next(derived for derived in names if not models.named(session, derived))
 
 
-def ensure_version(workspace: Workspace, name: str, start: ResolvedModel) -> None:
-    """Unless a trained student has this name, give it to a copy of the start. That of another start makes way."""
+def ensure_version(workspace: Workspace, name: str, start: ResolvedModel, is_best: bool = False) -> None:
+    """Give this name to a copy of the start. A trained student keeps it, unless the start `is_best`."""
     with workspace.write() as session:
         holder = models.named(session, name)
-        if holder and not number_of(holder) and holder.digest != start.digest:
-            holder.name = _free_name(session, name, 0)
+        if holder and (is_best or not number_of(holder)) and holder.digest != start.digest:
+            holder.name = _free_name(session, name, number_of(holder))
     if not registry.find_model(workspace, name):
         settings = start.info["settings"] | {"target": start.info["settings"].get("target", "native")}
         recipe = Recipe(name, start.kind, settings, "a copy of its start", [start])
@@ -121,9 +121,11 @@ def train_version(
         if not holder or new.id != holder.id:
             progress(0.95, "Comparing on the held-out faces")
             rival = registry.of_record(workspace, holder) if holder and number_of(holder) else start
+            if rival.digest != start.digest and _wins(challenge(workspace, start, rival, held_out)):
+                rival = start  # new footage has left the last version behind
             outcome = challenge(workspace, registry.of_record(workspace, new), rival, held_out)
             if not _wins(outcome):
-                ensure_version(workspace, name, start)
+                ensure_version(workspace, name, start, is_best=rival is start)
                 return Version(has_name=False, took_name=False, other=new.name)
             version = Version(has_name=True, took_name=True, other=_hand_over(workspace, name, new, holder))
         if "promoted" not in new.report and (named := registry.find_model(workspace, name)):
