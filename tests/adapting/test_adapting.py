@@ -79,23 +79,13 @@ def test_a_student_that_is_worse_than_its_start_never_gets_the_name(empty, foota
     assert result["held_out"]["second"] > result["held_out"]["first"]  # of the version that lost
 
 
-def test_an_earlier_version_that_is_behind_the_start_is_not_recommended(empty, footage, steps, askew):
-    curator = Curator(empty.root)
-    steps(6, rate=1e-4)
-    assert curator.adapt(footage / "first", "cab", askew)["next"] == "ship"
-    steps(2, rate=0.05)
-    behind = curator.adapt([], "cab", "student-cnn")
-    assert behind["held_out"]["second"] > behind["held_out"]["first"]
-    assert (behind["is_adapted"], behind["next"]) == (True, "correct")
-
-
 def test_a_version_that_is_behind_the_start_loses_the_name(empty, footage, steps, askew):
     curator = Curator(empty.root)
     steps(6, rate=1e-4)
     first = curator.adapt(footage / "first", "cab", askew)
     steps(2, rate=0.05)
     result = curator.adapt([], "cab", "student-cnn")
-    assert (first["is_adapted"], result["is_adapted"]) == (True, False)
+    assert (first["is_adapted"], result["is_adapted"], result["next"]) == (True, False, "correct")
     assert registry.resolve(empty, "cab").load().graph == load_student("student-cnn").graph
     assert registry.resolve(empty, "cab-v1").id == first["model_id"]
 
