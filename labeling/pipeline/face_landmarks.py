@@ -32,7 +32,7 @@ SAME_FACE_IOS = 0.6  # two boxes that share this much of the smaller one are on 
 # Verifying.
 HELD = 0.5  # the confidence above which the points are taken to be on a face
 MODEL_WEIGHT = 0.3  # of the model's log odds, beside the detector's
-MIN_EVIDENCE = 1.0  # the sum of both that makes a face
+MIN_EVIDENCE = 1  # the sum of both that makes a face
 SURE_LOG_ODDS = 4  # the model's own, above which it needs no word from the detector
 PART_REACH = 1.1  # ears and necks fool the detector, so within so many sizes of a sure face...
 PART_SIZE = 0.75  # ...one that is smaller by this factor needs the model's word
