@@ -138,7 +138,7 @@ class Landmarker(ABC):
         """The face in a box that is rolled by so many degrees, with the box and the roll to start from next."""
 
     def fit_again(self, image: Array, start: Face | Detection) -> Face:
-        """FittedDetection from an earlier face's or detection's box and roll. A small roll is taken as upright."""
+        """Fit from an earlier face's or detection's box and roll. A small roll is taken as upright."""
         return self.fit(image, start.box, start.roll if abs(start.roll) > UPRIGHT_WITHIN else 0)
 
     def fit_detections(self, image: Array, detections: Sequence[Detection]) -> list[FittedDetection]:

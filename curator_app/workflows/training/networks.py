@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 
 Settings = TypeVar("Settings", "TeacherSettings", "DetectorSettings")
 _FINE_TUNING = {"steps": 150, "batch": 16, "rate": 1.5e-4}  # most of the gain comes in the first 50 steps
+_DETECTOR_FINE_TUNING = {"steps": 600, "rate": 1.5e-4}
 _FACES_TO_CALIBRATE = 100  # with fewer validation faces, a fine-tuned teacher keeps its start's calibration
 
 
@@ -110,8 +111,8 @@ def _validation(workspace: Workspace, datasets: list[str] | None = None, require
     return as_faces(workspace, rows, IBUG)
 
 
-def _settings(usual: Settings, changes: Changes | None, fine_tunes: bool) -> Settings:
-    chosen: dict[str, Any] = {**(_FINE_TUNING if fine_tunes else {}), **(changes or {})}
+def _settings(usual: Settings, changes: Changes | None, defaults: dict[str, float]) -> Settings:
+    chosen: dict[str, Any] = {**defaults, **(changes or {})}
     if unknown := chosen.keys() - {setting.name for setting in fields(usual)}:
         raise CuratorError(f"this kind of model has no setting '{unknown.pop()}'")
     return replace(usual, **chosen)
@@ -213,7 +214,7 @@ def train_network(workspace: Workspace, request: TeacherRequest, progress: Progr
     from labeling.trials import calibrate
 
     starts = [registry.resolve_teacher(workspace, request.start)] if request.start else []
-    settings = _settings(teacher_training.TeacherSettings(), request.changes, bool(starts))
+    settings = _settings(teacher_training.TeacherSettings(), request.changes, _FINE_TUNING if starts else {})
     if starts:
         settings = replace(settings, trunk=starts[0].info["trunk"])
 
@@ -240,7 +241,7 @@ def train_detector(workspace: Workspace, request: DetectorRequest, progress: Pro
     from labeling import detector_training
 
     starts = [registry.resolve(workspace, request.start, ModelKind.DETECTOR)] if request.start else []
-    settings = _settings(detector_training.DetectorSettings(), request.changes, bool(starts))
+    settings = _settings(detector_training.DetectorSettings(), request.changes, _DETECTOR_FINE_TUNING if starts else {})
 
     def train(frozen: Frozen, validation: Faces, scenes: list[Scene], run: "Run", progress: Progress) -> Trained:
         start = read_model(starts[0].path) if starts else None
