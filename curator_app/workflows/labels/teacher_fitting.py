@@ -108,7 +108,7 @@ class FittedTeacher:
     def of(
         cls, workspace: Workspace, start: ResolvedModel, scheme: Scheme, rows: Sequence[FaceRow], progress: Progress
     ) -> "FittedTeacher":
-        """FittedAdapter an adapter for `scheme` on top of the teacher `start`, from these faces' labels."""
+        """Fit an adapter for `scheme` on top of the teacher `start`, from these faces' labels."""
         learnt = Examples.of(workspace, start, scheme, rows, part(progress, 0, 0.7))
         if rows and not learnt.rows:
             raise CuratorError("none of the labelled faces' pictures can be read")
