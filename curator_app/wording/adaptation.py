@@ -46,7 +46,7 @@ def _what_happened(result: AdaptResult) -> str:
             )
     if result["next"] == "draw":
         return f"The teacher finds no face in most of this footage, so nothing was trained. {stays}"
-    return f"There are too few different faces both to learn from and to hold some out, so nothing was trained. {stays}"
+    return f"There are too few new faces both to learn from and to hold some out, so nothing was trained. {stays}"
 
 
 def answer(result: AdaptResult) -> str:

@@ -32,7 +32,7 @@ SHIPPED_PICTURES = Path(__file__).parent / "shipped_pictures"
 _SHIPPED_DATA = {
     "teacher": ("300w", "aflw", "pointing04"),
     "student": ("300w", "aflw"),
-    "student-cnn": ("300w", "aflw", "pointing04"),
+    "student-cnn": ("300w", "aflw"),
     "pose3d": ("300w",),
 }
 _PROBES = 6
