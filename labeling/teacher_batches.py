@@ -18,7 +18,6 @@ from training.gtx.settings import Gtx
 from training.gtx.views import Source
 
 GTX = Gtx(roll=20, strength=1.15, teacher_share=0.2)
-_MOST_HIDDEN_TO_POSE = 2  # a far side that is a guess cannot be turned into view
 _BOX_SPREADS = (0.04, 0.07, 0.13)  # in face sizes
 _NOT_FACES = 0.1  # of a batch
 _FALSE_FINDS = 0.5  # of those, where there are scenes
@@ -77,7 +76,7 @@ class TeacherBatches:
             self.sources[index].view(
                 self.canvas,
                 self.face,
-                self.gtx if (~self.placed[index]).sum() <= _MOST_HIDDEN_TO_POSE else self.gtx.without(["pose"]),
+                self.gtx.for_label((~self.placed[index]).sum()),
                 rng,
                 rng.choice(_BOX_SPREADS),
             )

@@ -1,7 +1,6 @@
 """Format 0002's actions and changes are one log afterwards, and can be undone as before."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
@@ -10,11 +9,8 @@ from curator_app.workflows.admin import upkeep
 from curator_app.workflows.datasets import correcting, undoing
 from curator_app.workflows.labels import face_views, reviewing
 from curator_app.workflows.labels.reviewing import Reviewer
-from db.engine import connect, sqlite_url
-from db.migrate import upgrade
-from db.transfer import copy_tables
-from db.workspace import Workspace
 from tests.helpers import rows_of
+from tests.released.opening import opened
 from training.progress import silent
 
 SAMPLE = Path(__file__).with_name("history-0002.zip")
@@ -22,16 +18,7 @@ SAMPLE = Path(__file__).with_name("history-0002.zip")
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def migrated(request, tmp_path):
-    shutil.unpack_archive(SAMPLE, root := tmp_path / "old")
-    if request.param == "postgresql":
-        url = request.getfixturevalue("postgres")()
-        source, target = connect(sqlite_url(root / "curator.sqlite")), connect(url)
-        upgrade(target, "0002")
-        copy_tables(source, target)
-        (root / "database.url").write_text(url)
-    workspace = Workspace(root)
-    yield workspace
-    workspace.engine.dispose()
+    yield from opened(SAMPLE, "0002", request, tmp_path / "old")
 
 
 def faces(workspace):

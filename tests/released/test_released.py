@@ -13,10 +13,7 @@ from sqlalchemy.exc import DBAPIError
 
 from curator_app.workflows.admin import backups, upkeep
 from curator_app.workflows.datasets import duplicates
-from db.engine import connect, sqlite_url
-from db.migrate import upgrade
 from db.tables.faces import Annotation, Photo
-from db.transfer import copy_tables
 from db.workspace import Workspace
 from landmarks.errors import CuratorError
 from landmarks.pose import pose_columns
@@ -25,6 +22,7 @@ from tests import made_up
 from tests.datasets.people import bring, by_name, held_back
 from tests.helpers import count, snapshot_ids
 from tests.released.make import as_stored
+from tests.released.opening import opened
 from training.progress import silent
 
 HERE = Path(__file__).parent
@@ -41,16 +39,7 @@ def test_each_released_format_opens_whole(archive, tmp_path):
 @pytest.fixture(params=["sqlite", "postgresql"])
 def faulty(request, tmp_path):
     """Format 0001 on each kind of database, just migrated."""
-    shutil.unpack_archive(HERE / "faulty-0001.zip", root := tmp_path / "old")
-    if request.param == "postgresql":
-        url = request.getfixturevalue("postgres")()
-        source, target = connect(sqlite_url(root / "curator.sqlite")), connect(url)
-        upgrade(target, "0001")
-        copy_tables(source, target)
-        (root / "database.url").write_text(url)
-    workspace = Workspace(root)
-    yield workspace
-    workspace.engine.dispose()
+    yield from opened(HERE / "faulty-0001.zip", "0001", request, tmp_path / "old")
 
 
 def test_old_labels_are_given_their_origins(faulty):

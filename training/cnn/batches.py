@@ -31,7 +31,6 @@ _NO_FACE = 0.04  # of the views
 _ASTRAY = 0.03  # of the views have a box or a roll that is far off, from which the confidence learns
 _ASTRAY_WEIGHT = 0.1
 _GUESSED_WEIGHT = 0.3  # of a point that was filled in, beside one that the label has
-_MOST_HIDDEN_TO_POSE = 2  # a far side that is a guess cannot be turned into view
 
 
 class Batch(NamedTuple):
@@ -48,7 +47,7 @@ def _render_run(settings: CnnSettings, run: list[tuple[int, Source, Array, int]]
     views = []
     for index, source, hidden, count in run:
         rng = np.random.default_rng([settings.seed, index])
-        gtx = settings.gtx if hidden.sum() <= _MOST_HIDDEN_TO_POSE else settings.gtx.without(["pose"])
+        gtx = settings.gtx.for_label(hidden.sum())
         for kind in rng.random(count):
             if kind < _NO_FACE:
                 image = photograph(background(sources, _SIDE, _FACE, rng), np.full(2, _SIDE / 2), _FACE, gtx, rng)

@@ -38,6 +38,7 @@ _WORN = {"mask": 0.25, "glasses": 0.15, "hat": 0.13, "object": 0.07}
 _LENS = 0.4
 _ANY_IMAGING = 0.6
 _IMAGING = ("shadows", "infrared", "resolution")  # one at a time, since two leave nothing to see
+_MOST_HIDDEN_TO_POSE = 2
 _ADDED_LATER = ("blink", "surroundings", "datasets", "worn", "lens", "shadows", "infrared", "resolution")
 
 
@@ -83,6 +84,10 @@ class Gtx:
     @cached_property
     def milder(self) -> "Gtx":
         return replace(self, strength=self.strength / 3)
+
+    def for_label(self, hidden_points: int) -> "Gtx":
+        """Without 3D turns where a face's far side is a guess, which cannot be turned into view."""
+        return self if hidden_points <= _MOST_HIDDEN_TO_POSE else self.without(["pose"])
 
     def draw_effects(self, rng: np.random.Generator) -> set[str]:
         """The names of the effects on one view; none, if its camera is an ordinary one."""
