@@ -11,7 +11,7 @@ import pandas as pd
 
 from curator_app import jobs
 from curator_app.wording import adaptation, scores
-from curator_app.wording.imports import with_options
+from curator_app.wording.imports import options_offered, with_options
 from curator_app.wording.models import with_summary
 from curator_app.workflows import overview
 from curator_app.workflows.adaptation.adapting import AdaptRequest
@@ -45,7 +45,8 @@ def _job(
     """A method that takes a request's fields, and gives its workflow's result."""
 
     def method(self: "Curator", /, *arguments: Fields.args, **options: Fields.kwargs) -> Result:
-        result: Result = worded(jobs.run(self.workspace, request(*arguments, **options), self.progress))
+        with options_offered():
+            result: Result = worded(jobs.run(self.workspace, request(*arguments, **options), self.progress))
         return result
 
     # For `help` and a notebook's completion.

@@ -56,7 +56,7 @@ class WorkspaceFolder:
             if not is_empty(self.root) and not self.is_workspace():
                 raise CuratorError(
                     f"{self.root} holds other files, and a workspace needs a new or empty folder; "
-                    f"try -w {self.root / 'workspace'}"
+                    f"try {self.root / 'workspace'}"
                 )
             if not self.is_workspace():
                 (self.root / OWN).mkdir(parents=True, exist_ok=True)

@@ -76,7 +76,7 @@ class Workspace(WorkspaceFolder):
         if not belongs:
             raise CuratorError(
                 f"{URL_VARIABLE} names a database that is not the one of {self.root}; unset it, or choose that "
-                "database's own folder with -w. `curator move-database` moves a workspace to an empty database"
+                "database's own folder as the workspace. To use an empty database, move the workspace to it"
             )
 
     def _holds_the_stored_images(self) -> bool:

@@ -56,7 +56,7 @@ def import_(
     yes: Annotated[bool, Option("--yes", help="Do not ask before replacing labels or moving photos.")] = False,
 ) -> "ImportResult | ImportSummary":
     """Import a dataset or photos. Importing twice adds nothing; bad files are listed, and the rest go in."""
-    from curator_app.wording.imports import change_sentences, with_options
+    from curator_app.wording.imports import change_sentences, options_offered, with_options
     from curator_app.workflows.datasets import import_preview
     from curator_app.workflows.datasets.import_request import ImportRequest
     from db.tally import dataset_names
@@ -75,7 +75,8 @@ def import_(
         if effects["updated"] or effects["moved"]:
             question = [*change_sentences(effects), "`curator undo` takes it back. Go on?"]
             confirm("\n".join(question), abort=True, err=True)
-    result: ImportResult = run_job(request)
+    with options_offered():
+        result: ImportResult = run_job(request)
     return with_options(result)
 
 

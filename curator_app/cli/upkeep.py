@@ -9,25 +9,33 @@ from typer import Argument, Option
 
 from curator_app.cli.common import chosen, command, progress_bar, workspace
 from curator_app.wording.changes import delete_notes, leak_notes
+from landmarks.wording import counted
 
 if TYPE_CHECKING:
-    from curator_app.workflows.admin.backups import BackupResult, Restored
+    from curator_app.workflows.admin.backups import Restored
     from curator_app.workflows.admin.upkeep import CheckResult, Relinked
     from curator_app.workflows.datasets.erasing import Erased
 
 
 @command("backup")
-def backup(out: Annotated[Path, Argument(help="The zip to write.")]) -> "BackupResult":
+def backup(out: Annotated[Path, Argument(help="The zip to write.")]) -> dict[str, object]:
     """Back the workspace up. Safe while the app runs."""
     from curator_app.workflows.admin.backups import backup
 
     with progress_bar() as progress:
-        return backup(workspace(), progress, out)
+        result = backup(workspace(), progress, out)
+    problems = [
+        f"the backup was written without {counted(len(files), f'{fault} file')}, such as {files[0]}; "
+        "run `curator check`, mend what it lists, and back up again"
+        for fault, files in (("damaged", result["damaged"]), ("missing", result["missing"]))
+        if files
+    ]
+    return {**result, "problems": problems}
 
 
 @command("restore")
 def restore(archive: Path) -> "Restored":
-    """Restore a backup into a new or empty workspace folder."""
+    """Restore a backup into the new or empty workspace folder that -w names."""
     from curator_app.workflows.admin.backups import restore
 
     return restore(archive, chosen["root"])

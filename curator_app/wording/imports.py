@@ -1,11 +1,15 @@
 """Sentences about an import, for its preview and its result."""
 
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import msgspec
 
-from labeling.formats.records import Problem
+from curator_app.workflows.datasets.importing import NothingImported
+from labeling.formats.records import Problem, Remedy
+from landmarks.errors import CuratorError
 from landmarks.wording import counted, joined
 
 Result = TypeVar("Result", bound=Mapping[str, Any])
@@ -52,10 +56,24 @@ def added(effects: Mapping[str, Any]) -> str:
     return said
 
 
+def _and_options(cause: str, remedies: Sequence[Remedy]) -> str:
+    options = [f"--{one.option.replace('_', '-')} {shlex.quote(one.value)} to {one.effect}" for one in remedies]
+    return f"{cause}. Use {', or '.join(options)}" if options else cause
+
+
+@contextmanager
+def options_offered() -> Iterator[None]:
+    """Around an import from the command line or Python: a refusal names the options that would get past it."""
+    try:
+        yield
+    except NothingImported as error:
+        raise CuratorError(_and_options(str(error), error.remedies)) from None
+
+
 def with_options(result: Result) -> Result:
     """An import's result or summary for the command line and Python, where a remedy is an option to pass."""
     problems = [msgspec.convert(problem, Problem) for problem in result["problems"]]
-    worded = {"problems": [{"file": problem.file, "cause": problem.with_options()} for problem in problems]}
+    worded = {"problems": [{"file": one.file, "cause": _and_options(one.cause, one.remedies)} for one in problems]}
     if "effects" in result:
         return cast(Result, {**result, **worded, "changes": change_sentences(result["effects"])})
     return cast(Result, {**result, **worded, "notes": result["notes"] + change_sentences(result)})

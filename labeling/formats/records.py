@@ -1,6 +1,5 @@
 """What every format reads into and writes from."""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -118,14 +117,6 @@ class Problem:
     file: str
     cause: str
     remedies: tuple[Remedy, ...] = ()
-
-    def with_options(self) -> str:
-        """The cause, and its remedies as the command line's options."""
-        options = [
-            f"--{remedy.option.replace('_', '-')} {shlex.quote(remedy.value)} to {remedy.effect}"
-            for remedy in self.remedies
-        ]
-        return f"{self.cause}. Use {', or '.join(options)}" if options else self.cause
 
 
 class Note(Problem):

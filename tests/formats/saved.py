@@ -31,7 +31,7 @@ def surveyed(workspace, path, **options):
     with survey(workspace, ImportRequest(str(path), "set", **options)) as found:
         found.photos.sort(key=lambda photo: photo.name)
         found.faces = [face for photo in found.photos if photo.path for face in photo.faces]
-        found.causes = " ".join(problem.with_options() for problem in found.problems)
+        found.causes = " ".join(problem.cause for problem in found.problems)
         return found
 
 

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from curator_app import Curator
 from labeling.formats.check.pictures import Pictures
 from landmarks.errors import CuratorError
 from landmarks.geometry import bounding_box
@@ -114,7 +115,7 @@ def test_a_remedy_leaves_the_imports_other_files_alone(empty, reader, folder):
     assert are_right(found, good) and remedies(found) == [{"read_as": "bad.csv=yx"}, {"read_as": "bad.csv=as-is"}]
     assert are_right(surveyed(reader, folder, read_as="bad.csv=yx"), good | bad)
     with pytest.raises(CuratorError, match=r"nothing was imported.*--read-as yx "):
-        imported(empty, folder / "bad.csv")
+        Curator(empty.root).import_dataset(folder / "bad.csv", "set")
     for wrong, cause in {"sideways": "cannot read labels as 'sideways'", "c.csv=yx": "'c.csv', which is no"}.items():
         with pytest.raises(CuratorError, match=cause):
             surveyed(reader, folder, read_as=wrong)

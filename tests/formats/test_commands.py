@@ -2,6 +2,9 @@
 
 import shlex
 
+import pytest
+
+from landmarks.errors import CuratorError
 from tests.formats.saved import as_csv, scenes
 from tests.helpers import in_process
 
@@ -30,3 +33,15 @@ def test_a_stopped_files_problem_names_the_option_that_reads_it(folder, tmp_path
     words = shlex.split(problem["cause"][problem["cause"].index("--read-as") :])
     result = in_process(*command, *words[:2])
     assert (result["faces"], result["already_there"], result["problems"]) == (2, 1, [])
+
+
+def test_a_refusal_names_options_only_for_the_command_that_has_them(folder, tmp_path):
+    as_csv(folder, {name: points.T for name, points in scenes(folder, [1, 2]).items()})
+    root = tmp_path / "workspace"
+    with pytest.raises(CuratorError, match=r"nothing was imported.*Use --read-as"):
+        in_process(root, "import", folder, "--name", "a")
+    with pytest.raises(CuratorError, match="nothing was imported") as refusal:
+        in_process(root, "adapt", folder, "--name", "a")
+    shown_on_pages = [job["message"] for job in in_process(root, "jobs", "list")]
+    assert len(shown_on_pages) == 2
+    assert not any("--" in message for message in (str(refusal.value), *shown_on_pages))

@@ -171,7 +171,7 @@ def test_numbered_points_that_mirror_wrongly_are_pointed_out(reader, folder):
     for picture, points in scenes(folder, range(2)).items():
         own = [*IBUG.convert(points, FIVE), points[2], points[14]]
         labelme(folder, picture, dots([*FIVE.points, "cheek_1", "cheek_2"], own))
-    assert surveyed(reader, folder).causes.endswith("on the Points page: 'cheek_1' and 'cheek_2'")
+    assert surveyed(reader, folder).causes.endswith("until you pair them: 'cheek_1' and 'cheek_2'")
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import cv2
 import pytest
 
 from curator_app.workflows.datasets.erasing import erase
-from curator_app.workflows.evaluation.figures import card_scores
 from curator_app.workflows.evaluation.held_out import SEEN
 from curator_app.workflows.models import managing, registry
+from curator_app.workflows.shipping.cards import card_scores
 from db.tables.models import SnapshotFace
 from db.tally import dataset_names
 from db.workspace import Workspace

@@ -13,7 +13,6 @@ from db.workspace import Workspace
 from labeling.formats.listing import unpack
 from landmarks.errors import CuratorError
 from landmarks.files import atomic_path, expanded
-from landmarks.wording import counted
 from training.model_file import read_model
 from training.progress import Progress
 
@@ -25,7 +24,6 @@ class BackupResult(TypedDict):
     linked_images_left_out: int
     missing: list[str]
     damaged: list[str]
-    problems: list[str]
 
 
 class Restored(TypedDict):
@@ -39,15 +37,6 @@ def _is_whole(file: Path, data: bytes) -> bool:
         return file.suffix == ".toml" or bool(read_model(file))
     except CuratorError:
         return False
-
-
-def _problems(missing: list[str], damaged: list[str]) -> list[str]:
-    return [
-        f"the backup was written without {counted(len(files), f'{fault} file')}, such as {files[0]}; "
-        "run `curator check`, mend what it lists, and back up again"
-        for fault, files in (("damaged", damaged), ("missing", missing))
-        if files
-    ]
 
 
 def backup(workspace: Workspace, progress: Progress, out: Path) -> BackupResult:
@@ -87,7 +76,6 @@ def backup(workspace: Workspace, progress: Progress, out: Path) -> BackupResult:
         linked_images_left_out=linked,
         missing=missing,
         damaged=damaged,
-        problems=_problems(missing, damaged),
     )
 
 
@@ -95,7 +83,7 @@ def restore(archive: Path, root: Path) -> Restored:
     """Into a new or empty folder only: a restore never overwrites work."""
     root = expanded(root).absolute()
     if not is_empty(root):
-        raise CuratorError(f"{root} is not empty; restore into a new folder with `curator -w NEW restore`")
+        raise CuratorError(f"{root} is not empty; choose a new folder as the workspace")
     root.mkdir(parents=True, exist_ok=True)
     # The folder itself stays, since it may be a mount point or a shell's, and Windows cannot rename onto a folder.
     with tempfile.TemporaryDirectory(dir=root, prefix=".restore-") as scratch:

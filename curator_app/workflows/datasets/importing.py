@@ -1,7 +1,7 @@
 """Importing a dataset. Photos go in a batch at a time, so a stopped import is finished by running it again."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TypedDict
@@ -20,7 +20,7 @@ from db.datasets import check_dataset_name, edit_dataset
 from db.faces import batches
 from db.tables.log import ChangeKind
 from db.workspace import Session, Workspace
-from labeling.formats.records import Problem
+from labeling.formats.records import Problem, Remedy
 from landmarks.errors import CuratorError
 from training.progress import Progress, part, silent
 
@@ -47,6 +47,14 @@ class ImportResult(ImportEffects):
     change: int | None  # for `undo`
     notes: list[str]
     problems: list[Listed]
+
+
+class NothingImported(CuratorError):
+    """No file could be read. `remedies` are the first problem's, which each interface offers in its own way."""
+
+    def __init__(self, message: str, remedies: Sequence[Remedy] = ()) -> None:
+        super().__init__(message)
+        self.remedies = remedies
 
 
 def listed(problems: Iterable[Problem]) -> list[Listed]:
@@ -173,9 +181,11 @@ def import_found(workspace: Workspace, request: ImportRequest, found: Found, pro
     if has_sound_video and not importer.counts["images"]:
         found.notes.append("No frame was added: the dataset has these frames, or others like them.")
     if not importer.counts["read"] and not has_sound_video:
-        first = f"{problems[0].file}: {problems[0].with_options()}" if problems else f"{request.path} holds no photos"
-        more = f" (and {len(problems) - 1} more)" if len(problems) > 1 else ""
-        raise CuratorError(f"nothing was imported; {first}{more}")
+        if not problems:
+            raise NothingImported(f"nothing was imported; {request.path} holds no photos")
+        first, *others = problems
+        more = f" (and {len(others)} more)" if others else ""
+        raise NothingImported(f"nothing was imported; {first.file}: {first.cause}{more}", first.remedies)
     progress(0.93, "Looking for copies")
     copies = find_duplicates(workspace, part(progress, 0.93, 1))
     return ImportResult(

@@ -47,9 +47,7 @@ def doubts(scheme: Scheme, sample: Sequence[SampledLabel], labels: Sequence[Labe
     counts = np.sum([~label.hidden for label in labels], 0)
     doubted = {
         "far from the faces, which may be other numbers": _far_from_faces(sample[:_LOOKED_AT], len(scheme)),
-        "that training would mirror wrongly until you pair them on the Points page": _mirrored_wrongly(
-            sample[:_LOOKED_AT], scheme
-        ),
+        "that training would mirror wrongly until you pair them": _mirrored_wrongly(sample[:_LOOKED_AT], scheme),
         "of one face only, which may be misspelt": (counts == 1) & (counts.max() >= _FEWEST_FACES) & (not scheme.plain),
     }
     for cause, chosen in doubted.items():
