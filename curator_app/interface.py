@@ -12,7 +12,7 @@ import pandas as pd
 from curator_app import jobs
 from curator_app.wording import adaptation, scores
 from curator_app.wording.imports import options_offered, with_options
-from curator_app.wording.models import with_summary
+from curator_app.wording.training import with_summary
 from curator_app.workflows import overview
 from curator_app.workflows.adaptation.adapting import AdaptRequest
 from curator_app.workflows.datasets import exporting, importing

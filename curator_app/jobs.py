@@ -16,13 +16,12 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from curator_app.job_kinds import KINDS, function_at
+from curator_app.job_names import named_ids, parameters_today
 from curator_app.workflows.request import Request
-from db import models
 from db.jobs import active_jobs, add_job, fail_if_active, newest_jobs, update_job
 from db.tables.jobs import ACTIVE as ACTIVE
 from db.tables.jobs import Job, JobState
-from db.tables.models import ModelState
-from db.workspace import Session, Workspace
+from db.workspace import Workspace
 from landmarks.errors import CuratorError, describe
 from training.progress import Progress, silent
 
@@ -79,36 +78,23 @@ def request_of(job: Job) -> Request:
     return _request(job.kind, job.parameters)
 
 
-def _model_ids(session: Session, kind: str, parameters: dict[str, Any]) -> dict[str, int]:
-    """Of the workspace's models that a request names, by those names."""
-    values = [parameters.get(field) for field in KINDS[kind].models]
-    names = [name for value in values for name in (value if isinstance(value, list) else [value]) if name]
-    return {name: model.id for name in names if (model := models.named(session, str(name)))}
-
-
 def request_today(workspace: Workspace, job: Job) -> Request:
-    """The request to run, or to run again. A model may have been renamed since, and its name given to another."""
+    """The request to run, or to run again, on the same models and datasets whatever they are called now."""
     with workspace.read() as session:
-        named = {name: models.get(session, model_id) for name, model_id in job.model_ids.items()}
-    if deleted := [name for name, model in named.items() if model.state == ModelState.DELETED]:
-        raise CuratorError(f"the model '{deleted[0]}' was deleted after this job was made")
+        return _request(job.kind, parameters_today(session, job))
 
-    def renamed(value: Any) -> Any:
-        if isinstance(value, list):
-            return [renamed(name) for name in value]
-        return named[value].name if value in named else value
 
-    fields = KINDS[job.kind].models
-    return _request(
-        job.kind, {key: renamed(value) if key in fields else value for key, value in job.parameters.items()}
-    )
+def still_named(workspace: Workspace, found: list[Job]) -> list[Job]:
+    """Those whose names mean what they meant then, so that a page may show their results under those names."""
+    with workspace.read() as session:
+        return [job for job in found if job.named_ids and job.named_ids == named_ids(session, job.kind, job.parameters)]
 
 
 def create(workspace: Workspace, request: Request) -> int:
     """Add a job's row, and return its id."""
     parameters = _parameters(request)
     with workspace.write() as session:
-        return add_job(session, request.job, parameters, _model_ids(session, request.job, parameters))
+        return add_job(session, request.job, parameters, named_ids(session, request.job, parameters))
 
 
 def start_worker(workspace: Workspace, job_id: int) -> None:
@@ -124,11 +110,11 @@ def submit(workspace: Workspace, request: Request) -> int:
     _mark_dead(workspace)
     parameters = _parameters(request)
     with workspace.write() as session:
-        model_ids = _model_ids(session, request.job, parameters)
+        ids = named_ids(session, request.job, parameters)
         for job in active_jobs(session):
-            if (job.kind, job.parameters, job.model_ids) == (request.job, parameters, model_ids) and not job.cancel:
+            if (job.kind, job.parameters, job.named_ids) == (request.job, parameters, ids) and not job.cancel:
                 return job.id
-        job_id = add_job(session, request.job, parameters, model_ids)
+        job_id = add_job(session, request.job, parameters, ids)
     start_worker(workspace, job_id)
     return job_id
 

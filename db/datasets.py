@@ -94,7 +94,6 @@ def edit_dataset(session: Session, change_id: int, dataset_id: int, columns: Map
         check_dataset_name(name)
         if session.scalar(select(Dataset.id).where(Dataset.name == name)):
             raise CuratorError(f"there is already a dataset '{name}'")
-        rules.rename_dataset(session, dataset.name, name)
     ties_differ = columns.get("own_subjects", dataset.own_subjects) != dataset.own_subjects
     changes.update_rows(session, change_id, Dataset, {dataset_id: columns})
     return _images_of_namesakes(session, dataset_id) if ties_differ else []
@@ -121,6 +120,7 @@ def delete_photos(session: Session, *where: ColumnElement[bool]) -> set[int]:
 def delete_dataset(session: Session, dataset_id: int) -> None:
     """Delete a dataset's row, and what the log says of it."""
     changes.forget_dataset(session, dataset_id)
+    rules.forget_dataset(session, get_dataset(session, dataset_id))
     session.execute(delete(Dataset).where(Dataset.id == dataset_id))
 
 

@@ -10,9 +10,9 @@ from sqlalchemy.orm import Session
 from db.tables.jobs import ACTIVE, Job, JobState
 
 
-def add_job(session: Session, kind: str, parameters: dict[str, Any], model_ids: dict[str, int]) -> int:
-    """A waiting job's id. `model_ids` has the ids of the models that its parameters name, by those names."""
-    job = Job(kind=kind, parameters=parameters, model_ids=model_ids)
+def add_job(session: Session, kind: str, parameters: dict[str, Any], named_ids: dict[str, Any]) -> int:
+    """A waiting job's id."""
+    job = Job(kind=kind, parameters=parameters, named_ids=named_ids)
     session.add(job)
     session.flush()
     return job.id

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
+from dataclasses import replace
 from typing import TypedDict
 
 import numpy as np
@@ -16,6 +16,7 @@ from db.scores import UNSCORED
 from db.tables.faces import Face
 from db.tables.log import Change
 from db.tables.reviews import Queue, QueueItem, ReviewStatus, VerdictEvent
+from db.tally import dataset_ids
 from landmarks.errors import CuratorError
 from landmarks.vocabulary import Source, Split, Verdict
 
@@ -77,7 +78,8 @@ def _wanted(session: Session, queue: Queue) -> list[ColumnElement[bool]]:
     """With no verdict in the filter, a queue takes the unreviewed faces."""
     where = FaceFilter(**queue.filter)
     unreviewed = [] if where.verdicts or where.ids else [Face.verdict == Verdict.UNREVIEWED]
-    return [*where.conditions(session), *unreviewed]
+    in_datasets = [Face.dataset_id.in_(queue.dataset_ids)] if queue.dataset_ids else []
+    return [*where.conditions(session), *in_datasets, *unreviewed]
 
 
 def _fill(session: Session, queue: Queue, wanted: Sequence[ColumnElement[bool]], limit: int | None) -> None:
@@ -97,7 +99,13 @@ def create_queue(
     session: Session, name: str, where: FaceFilter, order: str, limit: int | None = None, author: str = ""
 ) -> Queue:
     """Queue up to `limit` of a filter's faces, in this order."""
-    queue = Queue(name=checked_name(session, name), filter=where.to_json(), order=order, author=author)
+    queue = Queue(
+        name=checked_name(session, name),
+        filter=replace(where, datasets=[]).to_json(),
+        dataset_ids=dataset_ids(session, where.datasets),
+        order=order,
+        author=author,
+    )
     session.add(queue)
     session.flush()
     wanted = _wanted(session, queue)
@@ -111,15 +119,11 @@ def create_queue(
 def take_up_scores(session: Session) -> None:
     """A queue that was made before its faces were scored chooses and orders them again, once they all are."""
     for queue in session.scalars(select(Queue).where(Queue.awaits_scores)).all():
-        own = QueueItem.queue_id == queue.id
-        wanted: list[ColumnElement[bool]] = [Face.id.in_(select(QueueItem.face_id).where(own))]
-        can_choose_again = False
-        with suppress(CuratorError):  # its dataset has been renamed or deleted
-            wanted = _wanted(session, queue)
-            can_choose_again = queue.order in ORDERS and queue.ended_at is None
+        wanted = _wanted(session, queue)
         if _any_unscored(session, wanted):
             continue
-        if can_choose_again:
+        if queue.order in ORDERS and queue.ended_at is None:
+            own = QueueItem.queue_id == queue.id
             unseen = delete(QueueItem).where(own, _IS_OPEN, QueueItem.held_until < time.time())
             _fill(session, queue, wanted, len(session.scalars(unseen.returning(QueueItem.face_id)).all()))
         queue.awaits_scores = False

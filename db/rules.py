@@ -23,11 +23,12 @@ def change(session: Session, rule_id: int, **values: Any) -> None:
     session.execute(update(Rule).where(Rule.id == rule_id).values(values))
 
 
-def rename_dataset(session: Session, old: str, new: str) -> None:
-    """In the rules that train on it."""
+def forget_dataset(session: Session, dataset: Dataset) -> None:
+    """Before it is deleted. The rules that train on it keep its last name, only to say what they have lost."""
     for rule in all_rules(session):
-        if old in (names := rule.training.get("datasets") or []):
-            rule.training = rule.training | {"datasets": [new if name == old else name for name in names]}
+        if dataset.id in rule.dataset_ids:
+            rule.dataset_ids = [key for key in rule.dataset_ids if key != dataset.id]
+            rule.deleted_datasets = [*rule.deleted_datasets, dataset.name]
 
 
 def last_action_at(session: Session) -> float:
@@ -35,15 +36,15 @@ def last_action_at(session: Session) -> float:
     return session.scalar(select(Change.created_at).order_by(Change.id.desc()).limit(1)) or 0
 
 
-def changes_since(session: Session, since: float, datasets: list[str]) -> int:
+def changes_since(session: Session, since: float, dataset_ids: list[int]) -> int:
     """Verdicts and edited faces, in these datasets or in all."""
     recent = select(Change.id).where(Change.created_at > since)
     verdicts = select(func.count()).select_from(VerdictEvent).where(VerdictEvent.change_id.in_(recent))
     edits = select(func.count(Annotation.face_id.distinct())).where(
         Annotation.change_id.in_(recent), Annotation.source == Source.EDITED
     )
-    if datasets:
-        chosen = Face.dataset_id.in_(select(Dataset.id).where(Dataset.name.in_(datasets)))
+    if dataset_ids:
+        chosen = Face.dataset_id.in_(dataset_ids)
         verdicts = verdicts.join(Face, Face.id == VerdictEvent.face_id).where(chosen)
         edits = edits.join(Face, Face.id == Annotation.face_id).where(chosen)
     return (session.scalar(verdicts) or 0) + (session.scalar(edits) or 0)

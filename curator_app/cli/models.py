@@ -5,18 +5,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, confirm
 
 from curator_app.cli.common import Datasets, command, group, model_or_file, run_job, workspace
-from curator_app.wording.models import deletion_warning, rule_progress, run_outcome
+from curator_app.wording.models import deletion_warning, rule_progress
 
 if TYPE_CHECKING:
     from curator_app.workflows.models.managing import Deletion, Renamed
-    from curator_app.workflows.training.history import ModelRow
-    from curator_app.workflows.training.rules import RuleRow, Training
+    from curator_app.workflows.training.rules import RuleSettings
 
 rules = group("rule", "Rules that start a retraining.")
 
 
-def _model_lines(rows: "list[ModelRow]") -> list[dict[str, Any]]:
-    def score(row: "ModelRow") -> str | None:
+def _model_lines(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    def score(row: dict[str, Any]) -> str | None:
         own = row["validation"]
         return own and f"{own['measure']} {own['mean']:.2f}{own['unit']}"
 
@@ -36,11 +35,15 @@ def _model_lines(rows: "list[ModelRow]") -> list[dict[str, Any]]:
 
 
 @command("models", brief=_model_lines)
-def list_models() -> "list[ModelRow]":
+def list_models() -> list[dict[str, Any]]:
     """List every model, newest first, with its validation score, its speed and its verdict."""
+    from curator_app.wording.training import verdict_of
     from curator_app.workflows.training.history import timeline
 
-    return timeline(workspace())
+    rows: list[dict[str, Any]] = [{**row} for row in timeline(workspace())]
+    for row in rows:
+        row["verdict"] = verdict_of(row.pop("report")) or None
+    return rows
 
 
 @command("rename-model")
@@ -81,12 +84,14 @@ def add_rule(
     """Add a rule. The app acts on it, and so does `curator retrain`."""
     from curator_app.workflows.training import rules
 
-    student: Training = {"method": method, "preset": preset, "datasets": datasets or []}
+    student: RuleSettings = {"method": method, "preset": preset, "datasets": datasets or []}
     rule = rules.add_rule(workspace(), kind, amount, student)
     return {"rule": rule.id, "when": rules.describe(rule)}
 
 
-def _rule_lines(rows: "list[RuleRow]") -> list[dict[str, Any]]:
+def _rule_lines(rows: list[Any]) -> list[dict[str, Any]]:
+    from curator_app.wording.training import run_outcome
+
     return [
         {
             "rule": row["rule"],
@@ -102,11 +107,12 @@ def _rule_lines(rows: "list[RuleRow]") -> list[dict[str, Any]]:
 
 
 @command("list", rules, brief=_rule_lines)
-def list_rules() -> "list[RuleRow]":
+def list_rules() -> list[dict[str, Any]]:
     """List the rules, and how near each is to being due."""
+    from curator_app.wording.training import worded_run
     from curator_app.workflows.training import rules
 
-    return rules.list_rules(workspace())
+    return [{**row, "last": row["last"] and worded_run(row["last"])} for row in rules.list_rules(workspace())]
 
 
 @command("remove", rules)
@@ -121,6 +127,8 @@ def remove_rule(rule: int) -> dict[str, int]:
 @command("retrain", brief=lambda result: result["runs"])
 def retrain() -> Any:
     """Retrain if a rule is due, and otherwise do nothing. For cron or CI."""
+    from curator_app.wording.training import worded_run
     from curator_app.workflows.training.rules import RetrainRequest
 
-    return run_job(RetrainRequest())
+    result = run_job(RetrainRequest())
+    return {**result, "runs": [worded_run(run) for run in result["runs"]]}

@@ -33,7 +33,7 @@ def _training_lines(result: "StudentResult") -> dict[str, Any]:
 
 
 def _train(start: str | None, **request: Any) -> Any:
-    from curator_app.wording.models import with_summary
+    from curator_app.wording.training import with_summary
     from curator_app.workflows.training.students import StudentRequest
 
     return with_summary(run_job(StudentRequest(start=start and model_or_file(start), **request)))

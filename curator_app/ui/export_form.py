@@ -82,8 +82,8 @@ def export_form(visit: Visit, datasets: list[str]) -> None:
         right, "A new folder on this machine", placeholder="Or leave it empty to download a zip", key="export-folder"
     )
     where = _chosen(visit, datasets)
-    exports = jobs.recent(visit.workspace, ExportRequest.job)
-    own = [job for job in exports if job.parameters.get("where", {}).get("datasets") == datasets]
+    exports = jobs.still_named(visit.workspace, jobs.recent(visit.workspace, ExportRequest.job))
+    own = [job for job in exports if job.parameters["where"]["datasets"] == datasets]
     if st.button("Export", type="primary", key=f"export-start-{datasets}", disabled=job_panel.any_active(own)):
         out = folder or _download(visit, format, datasets)
         job_panel.start(visit, ExportRequest(format, out, where, scheme=scheme))

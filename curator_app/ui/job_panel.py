@@ -8,7 +8,7 @@ import streamlit as st
 from curator_app import jobs
 from curator_app.job_kinds import KINDS
 from curator_app.ui.widgets import Visit, plain, refusals
-from curator_app.wording.models import training_summary
+from curator_app.wording.training import training_summary
 from curator_app.workflows.request import Request
 from curator_app.workflows.training.students import StudentRequest
 from db.tables.jobs import Job, JobState

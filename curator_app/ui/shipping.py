@@ -36,8 +36,8 @@ def zip_contents(model: ResolvedModel) -> str:
 def export_button(visit: Visit, model: ResolvedModel, primary: bool = True) -> None:
     """The button, then the export's progress, then the link to its zip."""
     exports = jobs.recent(visit.workspace, ShipRequest.job, limit=_JOBS_SEARCHED)
-    own = (job for job in exports if (job.parameters["name"], job.parameters["format"]) == (model.name, EVERYTHING))
-    latest = next((job for job in own if job.model_ids.get(model.name) == model.id), None)
+    own = [job for job in exports if (job.parameters["name"], job.parameters["format"]) == (model.name, EVERYTHING)]
+    latest = next(iter(jobs.still_named(visit.workspace, own)), None)
     is_ready = bool(latest and latest.result and Path(latest.result["files"][0]).exists())
     if latest:
         job_panel.show_job(visit, latest, done=_offer)

@@ -2,37 +2,14 @@
 
 import math
 import time
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from landmarks.vocabulary import ModelKind
 from landmarks.wording import counted, joined
 
 if TYPE_CHECKING:
     from curator_app.workflows.models.managing import Deletion
-    from curator_app.workflows.training.rules import RuleRow, Run
-
-
-def training_summary(result: Mapping[str, Any]) -> str:
-    """What was trained, and what that did to the champion, from a `StudentResult`."""
-    name = result["model"]
-    if not result["trained"]:
-        champion = result["champion"]
-        holder = "It is the champion" if champion == name else f"The champion is {champion}"
-        return f"Nothing was trained: {name} already has these settings and these labels. {holder}."
-    points = f"{counted(result['points'], 'point')} of the scheme {result['scheme']}"
-    if result["points_left_out"]:
-        points += f"; no training face has the other {result['points_left_out']}"
-    made = f"Fine-tuned {result['start']} into {name}" if result["start"] else f"Trained {name}"
-    trained = f"{made} on {counted(result['faces'], 'face')} ({points})."
-    if result["promoted"]:
-        return f"{trained} It is the new champion: {result['verdict']}."
-    return f"{trained} Compared with {result['against']}: {result['verdict']}. The champion stays."
-
-
-def with_summary(result: Mapping[str, Any]) -> dict[str, Any]:
-    """A student's result for the command line and Python, with its sentences as `summary`."""
-    return {**result, "summary": training_summary(result)}
+    from curator_app.workflows.training.rules import RuleRow
 
 
 def duration_in_words(seconds: float) -> str:
@@ -64,11 +41,3 @@ def rule_progress(rule: "RuleRow") -> str:
     if rule["unit"]:
         return f"{int(10 * rule['done']) / 10:g} of {rule['amount']:g} {rule['unit']}"
     return "due" if rule["due"] else "waiting"
-
-
-def run_outcome(run: "Run") -> str:
-    """What came of a rule's run."""
-    if not run["model"]:
-        return run["verdict"]
-    fate = "became the champion" if run["promoted"] else "was not promoted"
-    return f"{run['model']} {fate}: {run['verdict']}"

@@ -23,7 +23,8 @@ class Job(Dated):
     __tablename__ = "jobs"
     kind: Mapped[str]
     parameters: Mapped[dict[str, Any]]
-    model_ids: Mapped[dict[str, Any]] = mapped_column(default=dict, server_default="{}")  # of the models that it names
+    # What the names in its parameters meant when it was made: {"model": {name: id}, "dataset": {name: id}}
+    named_ids: Mapped[dict[str, Any]] = mapped_column(default=dict, server_default="{}")
     state: Mapped[JobState] = mapped_column(Words(JobState), default=JobState.WAITING, index=True)
     progress: Mapped[float] = mapped_column(default=0)
     message: Mapped[str] = mapped_column(default="")

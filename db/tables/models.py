@@ -52,6 +52,8 @@ class Model(Dated):
     cause: Mapped[str] = mapped_column(default="")
     seconds: Mapped[float] = mapped_column(default=0)
     report: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # As in its file's header, with the ids that its datasets have here.
+    lineage: Mapped[list[Any]] = mapped_column(default=list, server_default="[]")
     # Without a file here: its scheme, lineage and training pictures, and a dlib or OpenCV student's fixed answers.
     header: Mapped[dict[str, Any]] = mapped_column(default=dict, server_default="{}", deferred=True)
     probe: Mapped[bytes | None]
@@ -70,7 +72,10 @@ class Rule(Dated):
     __tablename__ = "rules"
     kind: Mapped[str]
     amount: Mapped[float]
-    training: Mapped[dict[str, Any]]
+    training: Mapped[dict[str, Any]]  # its method and preset
+    dataset_ids: Mapped[list[Any]] = mapped_column(default=list, server_default="[]")
+    # With none of either it trains on all datasets, and with only deleted ones it is paused.
+    deleted_datasets: Mapped[list[Any]] = mapped_column(default=list, server_default="[]")
     settled_at: Mapped[float]  # changes up to this time have been trained on
     last_run: Mapped[dict[str, Any]] = mapped_column(default=dict, server_default="{}")
 

@@ -69,7 +69,8 @@ class Opinion(Base):
 class Queue(Dated):
     __tablename__ = "queues"
     name: Mapped[str] = mapped_column(unique=True)
-    filter: Mapped[dict[str, Any]]
+    filter: Mapped[dict[str, Any]]  # less its datasets
+    dataset_ids: Mapped[list[Any]] = mapped_column(default=list, server_default="[]")  # none for all
     order: Mapped[str]
     ended_at: Mapped[float | None]
     author: Mapped[str] = mapped_column(default="", server_default="")

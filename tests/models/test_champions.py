@@ -2,7 +2,7 @@
 
 import pytest
 
-from curator_app.wording.models import training_summary
+from curator_app.wording.training import training_summary, verdict_of
 from curator_app.workflows.evaluation.scoring import Measure
 from curator_app.workflows.models import managing, registry
 from curator_app.workflows.training import history
@@ -18,6 +18,7 @@ def test_a_better_model_is_promoted_and_a_worse_one_is_not(workspace):
     worse = train(workspace, "worse", changes=CRUDE)
     assert (worse["promoted"], worse["change"], registry.champion(workspace).name) == (False, "worse", "first")
     assert worse["against"] == "first"
+    assert "Compared with first: worse on " in training_summary(worse)
     registry.promote(workspace, "worse", "by request")
     assert train(workspace, "better", "lbf")["promoted"]
     assert [row["model"] for row in timeline(workspace) if row["champion"]] == ["better"]
@@ -35,6 +36,7 @@ def test_more_points_are_no_reason_to_promote_a_poor_model(workspace):
     registry.promote(workspace, "eyes", "by request")
     poor = train(workspace, "poor", changes=CRUDE)
     assert (poor["promoted"], {row["points"] for row in poor["verdicts"]}) == (False, {12})
+    assert verdict_of(poor).startswith("it has more points; on 12 points that they share: ")
 
     train(workspace, "poor eyes", changes=CRUDE, points="eyes")
     registry.promote(workspace, "poor eyes", "by request")
@@ -92,4 +94,5 @@ def test_the_first_student_is_compared_with_the_shipped_one(workspace):
     managing.delete_model(workspace, "first")
     poor = train(workspace, "poor", changes=CRUDE)
     assert (poor["promoted"], poor["against_shipped"]["change"]) == (True, "worse")
-    assert poor["against_shipped"]["verdict"] in training_summary(poor)
+    assert f"against the shipped one: {verdict_of(poor['against_shipped'])}" in training_summary(poor)
+    assert verdict_of(poor["against_shipped"]).startswith("worse on ")

@@ -6,22 +6,30 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from sqlalchemy import text
+from sqlalchemy import select, text, update
 
+from curator_app.wording.training import verdict_of, worded_run
 from curator_app.workflows.admin.upkeep import move_database
+from curator_app.workflows.datasets.correcting import correct_dataset
 from curator_app.workflows.datasets.erasing import erase
 from curator_app.workflows.datasets.predictions import declare
 from curator_app.workflows.datasets.schemes import schemes_of
-from curator_app.workflows.labels import labelling
+from curator_app.workflows.labels import labelling, reviewing
 from curator_app.workflows.labels.scheme_teachers import teacher_for
 from curator_app.workflows.models import lineage, managing, registry
 from curator_app.workflows.models.registering import Recipe, Trained, make_and_register
+from curator_app.workflows.training import history, rules
+from db import queues
+from db.faces import FaceFilter
 from db.models import RESERVED_NAMES
 from db.tables.base import Base
+from db.tables.faces import Face
+from db.tables.reviews import Queue, QueueItem
 from db.workspace import Workspace
 from landmarks.errors import CuratorError
 from landmarks.schemes import IBUG
 from landmarks.vocabulary import ModelKind
+from tests import made_up
 from tests.helpers import ROOT, rows_of
 from tests.models.helpers import add, train
 from training.model_file import ModelFile, write_model
@@ -129,3 +137,73 @@ def test_names_in_a_released_workspace_become_ids(tmp_path):
     assert [registry.parent_of(workspace, made_by[face]).id for face in (3, 4)] == [made_by[2].id, 10]
     assert [registry.compared_with(workspace, made_by[face].record) for face in (3, 4)] == ["tuned (deleted)", "night"]
     assert registry.chosen_teachers(workspace) == ["night", "tuned"]
+
+
+def test_a_waiting_review_session_keeps_to_its_dataset(empty, few_faces, tmp_path):
+    add(empty, few_faces, "few")
+    assert reviewing.start_session(empty, "early", FaceFilter(["few"]), "least trusted", 3)["unscored"] == 3
+    correct_dataset(empty, "few", name="old")
+    add(empty, made_up.write_folder(tmp_path / "other", range(50, 54)), "few")
+    with empty.write() as session:
+        session.execute(update(Face).values(score=Face.id / 100, ranked="a teacher"))
+        queues.take_up_scores(session)
+        queued = list(session.scalars(select(QueueItem.face_id).order_by(QueueItem.position)))
+    assert queued == sorted((row.id for row in rows_of(empty, "old")), reverse=True)[:3]
+
+
+def released(name, root, *statements):
+    """A sample of an earlier format, changed by these (SQL, values) before it is opened."""
+    shutil.unpack_archive(ROOT / f"tests/released/workspace-{name}.zip", root)
+    with closing(sqlite3.connect(root / "curator.sqlite")) as database, database:
+        for statement in statements:
+            database.execute(*statement)
+    return Workspace(root)
+
+
+def test_released_rules_and_sessions_get_their_datasets_ids_and_keep_their_text(tmp_path):
+    training = {"method": "ert", "preset": "fast", "datasets": ["gone", "drawn"]}
+    workspace = released(
+        "0002-model-2",
+        tmp_path / "old",
+        ("UPDATE rules SET training = ?, outcome = 'trained auto-ert-1'", [json.dumps(training)]),
+        ("UPDATE queues SET filter = ?", [json.dumps({"datasets": ["drawn"], "splits": ["train"]})]),
+        ("UPDATE models SET report = json_set(report, '$.verdict', 'better on general')",),
+    )
+    correct_dataset(workspace, "drawn", name="night")
+    (rule,) = rules.list_rules(workspace)
+    assert (rule["datasets"], rule["deleted_datasets"]) == (["night"], ["gone"])
+    assert worded_run(rule["last"])["verdict"] == "trained auto-ert-1"
+    assert [verdict_of(row["report"]) for row in history.timeline(workspace)] == ["better on general"]
+    with workspace.read() as session:
+        assert session.execute(select(Queue.filter, Queue.dataset_ids)).all() == [({"splits": ["train"]}, [1])]
+
+
+@pytest.mark.parametrize("name", ["0001-model-1", "0002-model-2"])
+def test_a_released_models_terms_follow_its_dataset_and_outlive_it(name, few_faces, tmp_path):
+    def shaped_by():
+        return [
+            (part.name, part.terms) for part in lineage.ingredients(workspace, registry.resolve(workspace, "champion"))
+        ]
+
+    workspace = released(name, tmp_path / "old")
+    recorded = shaped_by()
+    assert [name for name, _ in recorded] == ["drawn", "the 3D mean face"]
+    correct_dataset(workspace, "drawn", name="night", terms="our own")
+    add(workspace, few_faces, "drawn", terms="someone else's")
+    assert shaped_by()[0] == ("drawn", "our own")
+    erase(workspace, "night")
+    assert shaped_by() == recorded
+
+
+def test_a_first_release_student_owes_what_its_labels_teacher_does(tmp_path):
+    workspace = released(
+        "0001-model-1",
+        tmp_path / "old",
+        ("DROP TRIGGER annotations_append_only",),
+        ("UPDATE annotations SET source = 'teacher', author = 'teacher' WHERE face_id = 5",),
+        ("CREATE TRIGGER annotations_append_only BEFORE UPDATE ON annotations BEGIN SELECT 1; END",),
+    )
+    through = {
+        part.name: part.through for part in lineage.ingredients(workspace, registry.resolve(workspace, "champion"))
+    }
+    assert (through["teacher"], through["300-W (Sagonas et al., 2016)"]) == ("", "teacher")

@@ -7,14 +7,19 @@ from filelock import FileLock
 
 from curator_app import jobs
 from curator_app.job_kinds import KINDS, function_at
+from curator_app.workflows.datasets.correcting import correct_dataset
+from curator_app.workflows.datasets.erasing import erase
+from curator_app.workflows.datasets.exporting import ExportRequest
 from curator_app.workflows.datasets.import_request import ImportRequest
+from curator_app.workflows.labels.labelling import LabelRequest
 from curator_app.workflows.models import managing, registry
 from curator_app.workflows.shipping.shipping import ShipRequest
+from db.faces import FaceFilter
 from db.tally import dataset_names
 from landmarks.errors import CuratorError
 from tests import made_up
 from tests.helpers import in_process, until
-from tests.models.helpers import train
+from tests.models.helpers import add, train
 from training.model_file import weights_digest
 
 
@@ -51,3 +56,16 @@ def test_a_waiting_or_repeated_job_keeps_to_its_model_when_the_name_goes_to_anot
     managing.delete_model(small, "old")
     with pytest.raises(CuratorError, match="'mine' was deleted"):
         jobs.work(small, deleted)
+
+
+def test_a_waiting_job_keeps_to_its_dataset_when_the_name_goes_to_another(empty, few_faces, tmp_path):
+    add(empty, few_faces, "few")
+    export = jobs.create(empty, ExportRequest("coco", str(tmp_path / "out"), FaceFilter(["few"])))
+    label = jobs.create(empty, LabelRequest(["few"]))
+    correct_dataset(empty, "few", name="old")
+    add(empty, made_up.write_folder(tmp_path / "other", [50]), "few")
+    assert jobs.work(empty, export)["faces"] == 9
+    assert jobs.request_today(empty, jobs.get(empty, label)) == LabelRequest(["old"])
+    erase(empty, "old")
+    with pytest.raises(CuratorError, match="the dataset 'few' was deleted"):
+        jobs.work(empty, label)

@@ -3,10 +3,11 @@
 import pytest
 
 from curator_app import jobs, triggers
+from curator_app.workflows.datasets.correcting import correct_dataset
 from curator_app.workflows.datasets.erasing import erase
 from curator_app.workflows.labels import labelling, reviewing
 from curator_app.workflows.labels.reviewing import Reviewer
-from curator_app.workflows.models import registry
+from curator_app.workflows.models import managing, registry
 from curator_app.workflows.training import rules, students
 from db.faces import FaceFilter
 from db.workspace import Workspace
@@ -60,7 +61,7 @@ def test_a_rule_that_cannot_run_does_not_block_the_next(small, tmp_path, run):
     paused, failed, _ = rules.list_rules(small)
     assert (paused["due"], paused["deleted_datasets"]) == (False, ["gone"])
     assert failed["due"]
-    assert rules.list_rules(small)[2]["last"] == result["runs"][0]
+    assert run(small, "rule", "list", "--json")[0][2]["last"] == result["runs"][0]
 
 
 def test_only_the_rule_whose_run_was_cancelled_rests(small, monkeypatch):
@@ -107,3 +108,29 @@ def test_the_other_rules_fall_due(small):
     reviewing.end_session(small, "one")
     jobs.run(small, labelling.LabelRequest())
     assert [rule["due"] for rule in rules.list_rules(small)] == [True, True, False, True]
+
+
+def test_a_rule_keeps_to_its_dataset_and_not_to_the_name(empty, few_faces):
+    def state():
+        return [(rule["datasets"], rule["deleted_datasets"], rule["due"]) for rule in rules.list_rules(empty)]
+
+    add(empty, few_faces, "few")
+    rules.add_rule(empty, "schedule", AT_ONCE, FAST | {"datasets": ["few"]})
+    correct_dataset(empty, "few", name="night")
+    add(empty, few_faces, "few")
+    assert state() == [(["night"], [], True)]
+    erase(empty, "night")
+    correct_dataset(empty, "few", name="night")
+    assert state() == [([], ["night"], False)]
+    rules.add_rule(empty, "schedule", AT_ONCE, FAST)
+    assert state()[1:] == [([], [], True)]
+
+
+def test_a_rules_last_run_follows_a_renamed_model(empty, few_faces, run):
+    add(empty, few_faces, "few")
+    rules.add_rule(empty, "schedule", AT_ONCE, FAST)
+    retrain(empty)
+    assert "auto-ert-1 became the champion: the first student" in run(empty, "rule", "list")[0]
+    retrain(empty)
+    managing.rename_model(empty, "auto-ert-1", "kept")
+    assert "nothing to do: kept was trained on these very labels" in run(empty, "rule", "list")[0]

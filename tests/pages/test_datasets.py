@@ -127,3 +127,15 @@ def test_a_download_stays_until_its_own_faces_are_deleted(empty, open_page, tmp_
     erasing.erase(empty, "a", "p1.jpg")
     page.run()
     assert not page.app.link_button and not page.text("success")
+
+
+def test_a_download_is_not_offered_for_another_dataset_that_takes_the_name(empty, open_page, tmp_path):
+    for name, numbers in {"a": [1, 2], "b": [3]}.items():
+        bring(empty, made_up.write_folder(tmp_path / name, numbers), name)
+    page = open_page(empty, "datasets?dataset=a&view=Export")
+    page.press("Export")
+    assert page.app.link_button
+    correcting.correct_dataset(empty, "a", name="old")
+    correcting.correct_dataset(empty, "b", name="a")
+    page.run()
+    assert not page.app.link_button and not page.text("success")

@@ -95,6 +95,17 @@ def test_a_rule_is_added_run_and_removed(small, quick, open_page, monkeypatch): 
     assert "auto-lbf-1 became the champion" in page.text("caption")
 
 
+def test_a_trainings_outcome_is_not_shown_for_another_model_that_takes_the_name(small, open_page):  # noqa: F811
+    page = open_page(small, "train")
+    jobs.submit(small, StudentRequest("ert", "new", "fast", changes=ROUGH | {"seed": 1}))
+    page.finish_jobs()
+    assert "Trained new " in page.text()
+    managing.delete_model(small, "new")
+    managing.rename_model(small, "mine", "new")
+    page.run()
+    assert "Trained new " not in page.text()
+
+
 def test_every_queued_jobs_outcome_is_shown(small, open_page):  # noqa: F811
     page = open_page(small, "train")
     for name, changes in {"one": {"seed": 1}, "broken": {"stages": 0}, "three": {"seed": 3}}.items():

@@ -4,7 +4,8 @@ import streamlit as st
 
 from curator_app.ui import job_panel
 from curator_app.ui.widgets import Visit, plain, refusals, tooltip
-from curator_app.wording.models import rule_progress, run_outcome
+from curator_app.wording.models import rule_progress
+from curator_app.wording.training import run_outcome, worded_run
 from curator_app.workflows.training import rules
 from curator_app.workflows.training.rules import RuleRow
 from landmarks.wording import joined
@@ -28,7 +29,7 @@ def _rule(visit: Visit, rule: RuleRow) -> None:
             if rule["datasets"] and rule["deleted_datasets"]:
                 st.caption(plain(f"It goes on without what was deleted: {joined(rule['deleted_datasets'])}."))
             if rule["last"]:
-                st.caption(f"Last run: {plain(run_outcome(rule['last']))}")
+                st.caption(f"Last run: {plain(run_outcome(worded_run(rule['last'])))}")
         if st.button("Remove", key=f"rule-{rule['rule']}"):
             with refusals():
                 rules.remove_rule(visit.workspace, rule["rule"])

@@ -11,6 +11,7 @@ from curator_app.ui.shipping import shipping_section, try_section
 from curator_app.ui.widgets import Visit, plain, refusals, tooltip, warn_of_missing
 from curator_app.wording.models import deletion_warning
 from curator_app.wording.scores import figure, in_words, measure_name
+from curator_app.wording.training import verdict_of
 from curator_app.workflows.evaluation import evaluating
 from curator_app.workflows.evaluation.evaluating import EvaluateRequest
 from curator_app.workflows.evaluation.scoring import ScoreRow
@@ -114,7 +115,7 @@ def _all_models(rows: list[ModelRow]) -> None:
             "On validation faces": _score_in_brief(row["validation"]),
             "ms a face": row["milliseconds"],
             "Runs in": row["runs_in"],
-            "Verdict when trained": row["verdict"],
+            "Verdict when trained": verdict_of(row["report"]),
             "Points": row["points"],
             "Made": f"{row['made']}, {row['cause']}",
         }

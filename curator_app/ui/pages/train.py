@@ -12,7 +12,8 @@ from curator_app.ui.addresses import review_url
 from curator_app.ui.pages import train_settings
 from curator_app.ui.scores import announce, verdict_table
 from curator_app.ui.widgets import Visit, name_input, plain, refusals, tooltip
-from curator_app.wording.models import duration_in_words, training_summary
+from curator_app.wording.models import duration_in_words
+from curator_app.wording.training import training_summary
 from curator_app.workflows.models import registry
 from curator_app.workflows.models.durations import on_this_machine
 from curator_app.workflows.models.snapshots import faces_by_fate, fate_counts
@@ -38,7 +39,8 @@ _SCRATCH = "/"  # in the page's address; no model has this name
 
 
 def _outcome(visit: Visit, result: dict[str, Any]) -> None:
-    if not registry.find_model(visit.workspace, result["model"]):
+    model = registry.find_model(visit.workspace, result["model"])
+    if not model or model.id != result["model_id"]:
         return  # it has been renamed or deleted since
     if result["promoted"] and visit.state["champion"] != result["model"]:
         st.info(plain(f"Trained {result['model']}. It was the champion, until {visit.state['champion']} took over."))

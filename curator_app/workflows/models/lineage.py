@@ -53,18 +53,14 @@ def card_terms(workspace: Workspace, model: ResolvedModel) -> str:
 
 
 def ingredients(workspace: Workspace, model: ResolvedModel) -> list[Ingredient]:
-    """From the model's header, or else from the snapshot in its row."""
+    """From its row if it is one of the workspace's own, or else from its header."""
     record = model.record
     if record and model.kind == ModelKind.OUTSIDE:
         return [Ingredient(Role.OUTSIDE, model.name, record.settings.get("terms", ""), id=record.id)]
-    if "lineage" in model.info:
-        recorded = from_json(model.info["lineage"])
-        if record:
-            return _with_later_terms(workspace, recorded)
-        return [replace(part, id=None) for part in recorded]  # they may be another workspace's ids
-    if record and record.snapshot_id:
-        return trace(workspace, record.snapshot_id, mean_face=True)
-    return [UNRECORDED]
+    if record:
+        return _with_later_terms(workspace, from_json(record.lineage)) or [UNRECORDED]
+    recorded = from_json(model.info.get("lineage", []))
+    return [replace(part, id=None) for part in recorded] or [UNRECORDED]  # they may be another workspace's ids
 
 
 def _short_name(name: str) -> str:
@@ -79,7 +75,7 @@ def _with_later_terms(workspace: Workspace, lineage: list[Ingredient]) -> list[I
         today += ingredients(workspace, registry.of_record(workspace, record))
 
     def updated(part: Ingredient) -> Ingredient:
-        terms = next((other.terms for other in today if part.is_same_as(other)), None)
+        terms = next((other.terms for other in today if part.id and part.is_same_as(other)), None)
         return replace(part, terms=terms) if terms and not part.research_only else part
 
     return [updated(part) for part in lineage]

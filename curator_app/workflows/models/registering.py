@@ -173,5 +173,6 @@ def _register(workspace: Workspace, recipe: Recipe, frozen: Frozen | None, make:
         )
         model.file = file.name
         model.digest = digest
+        model.lineage = origins["lineage"]
         session.add(model)
     return Registered(model, True, counts)

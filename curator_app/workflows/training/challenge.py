@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import TypedDict
 
-from curator_app.wording.scores import where_it_changed
 from curator_app.workflows.datasets.schemes import working_scheme
 from curator_app.workflows.evaluation.paired import compare_on
 from curator_app.workflows.evaluation.scoring import VerdictRow
@@ -13,7 +12,7 @@ from db.faces import FaceRow
 from db.workspace import Workspace
 from landmarks.errors import CuratorError
 from landmarks.schemes import Scheme
-from landmarks.wording import counted
+from landmarks.vocabulary import Word
 from training.metrics import Change
 
 # A student that brings new points need not be better on the old ones, but "not clearly worse" is too weak where the
@@ -21,16 +20,30 @@ from training.metrics import Change
 _TOLERATED_LOSS = 1.1
 
 
+class Grounds(Word):
+    """On which a student won or lost. With the first three, the two were compared."""
+
+    SAME_POINTS = "it has the same points"
+    MORE_POINTS = "it has more points"
+    FEWER_POINTS = "it lacks some of that model's points"
+    FIRST = "the first student"
+    DEMONSTRATION = "it learnt only from the demonstration's faces"
+    NO_FACES = "there are no held-out faces that neither of them trained on"
+    NO_POINTS = "the held-out faces have none of the points that they share"
+    FAILED = "they could not be compared"
+
+
 class Challenge(TypedDict):
-    is_better: bool
+    promoted: bool
+    verdict: Grounds
     change: Change | None  # None if the two were not compared
     verdicts: list[VerdictRow]  # by domain; `first` is the holder's figure, and `second` the challenger's
-    verdict: str  # the reason, in a few words
+    failure: str  # the error that stopped the comparison, if any
 
 
-def uncompared(verdict: str, is_better: bool = False) -> Challenge:
-    """The outcome where there was nothing to measure."""
-    return Challenge(is_better=is_better, change=None, verdicts=[], verdict=verdict)
+def uncompared(grounds: Grounds, failure: str = "") -> Challenge:
+    """The outcome where there was nothing to measure. Only the first student wins so."""
+    return Challenge(promoted=grounds == Grounds.FIRST, verdict=grounds, change=None, verdicts=[], failure=failure)
 
 
 def unseen(workspace: Workspace, rows: Sequence[FaceRow], *models: ResolvedModel) -> list[FaceRow]:
@@ -53,19 +66,18 @@ def _compare(workspace: Workspace, new: ResolvedModel, holder: ResolvedModel, ro
     theirs, ours = holder.load(), new.load()
     paired = compare_on(workspace, theirs, ours, rows)
     if not (found := paired.verdicts([[row.domain] for row in rows])):
-        return uncompared("the held-out faces have none of the points that they share")
+        return uncompared(Grounds.NO_POINTS)
     change = Change.overall(row["verdict"] for row in found)
-    words = where_it_changed(found) or str(Change.UNCLEAR)
-    shared = f"on the {counted(len(paired.second.scheme), 'point')} that they share"
     if set(ours.scheme.points) == set(theirs.scheme.points):
+        grounds = Grounds.SAME_POINTS
         is_better = change == Change.BETTER
     elif _brings_points(workspace, ours.scheme, theirs.scheme):
+        grounds = Grounds.MORE_POINTS
         is_better = all(map(_holds_its_own, found))
-        words = f"it has more points; {shared}: {words if is_better or change.loses else 'a higher error'}"
     else:
+        grounds = Grounds.FEWER_POINTS
         is_better = False
-        words = f"it lacks some of that model's points; {shared}: {words}"
-    return Challenge(is_better=is_better, change=change, verdicts=found, verdict=words)
+    return Challenge(promoted=is_better, verdict=grounds, change=change, verdicts=found, failure="")
 
 
 def challenge(workspace: Workspace, new: ResolvedModel, holder: ResolvedModel, rows: Sequence[FaceRow]) -> Challenge:
@@ -76,7 +88,7 @@ def challenge(workspace: Workspace, new: ResolvedModel, holder: ResolvedModel, r
     """
     try:
         if not (rows := unseen(workspace, rows, new, holder)):
-            return uncompared("there are no held-out faces that neither of them trained on")
+            return uncompared(Grounds.NO_FACES)
         return _compare(workspace, new, holder, rows)
     except CuratorError as error:
-        return uncompared(f"they could not be compared: {error}")
+        return uncompared(Grounds.FAILED, str(error))

@@ -1,29 +1,28 @@
 """Deciding on validation faces whether a new student is the champion."""
 
 from dataclasses import replace
-from typing import TypedDict
 
 from filelock import FileLock
 
 from curator_app.workflows.datasets.schemes import schemes_of, working_scheme
 from curator_app.workflows.evaluation.answers import milliseconds_a_face
-from curator_app.workflows.evaluation.scoring import Scored, ScoreRow, VerdictRow, predict_rows
+from curator_app.workflows.evaluation.scoring import Scored, ScoreRow, predict_rows
 from curator_app.workflows.evaluation.slices import Slice, slices_of
 from curator_app.workflows.models import registry
 from curator_app.workflows.models.demonstration import is_demonstration_model
 from curator_app.workflows.models.snapshots import validation_rows
-from curator_app.workflows.training.challenge import Challenge, challenge, uncompared, unseen
+from curator_app.workflows.training.challenge import Challenge, Grounds, challenge, uncompared, unseen
 from db import models
 from db.demonstration import demonstration_datasets, is_demonstration, usual_datasets
 from db.snapshots import SnapshotRule
 from db.tables.models import Model
 from db.workspace import Workspace
-from training.metrics import NORMALISERS, Change, usual_normaliser
+from training.metrics import NORMALISERS, usual_normaliser
 
 _SHIPPED_STUDENT = "student"
 
 
-class Judgement(TypedDict):
+class Judgement(Challenge):
     """Kept in the student's report."""
 
     validation: list[ScoreRow]  # by domain
@@ -32,10 +31,6 @@ class Judgement(TypedDict):
     milliseconds: float | None
     working_scheme: str  # the workspace's, at the time
     against_id: int | None  # the champion's, if there was one
-    verdicts: list[VerdictRow]
-    change: Change | None
-    promoted: bool
-    verdict: str
     against_shipped: Challenge | None  # only for the first student, which has no champion to be measured by
     is_demonstration: bool
 
@@ -46,12 +41,6 @@ def _holder(workspace: Workspace, new: Model, from_demonstration: bool) -> Model
     if not holder or holder.id == new.id or (is_demonstration_model(holder) and not from_demonstration):
         return None
     return holder
-
-
-def _first_student(against_shipped: Challenge) -> Challenge:
-    is_worse = against_shipped["change"] and against_shipped["change"].loses
-    warning = f", but against the shipped one: {against_shipped['verdict']}" if is_worse else ""
-    return uncompared(f"the first student{warning}", is_better=True)
 
 
 def judge(workspace: Workspace, record: Model, rule: SnapshotRule) -> Judgement:
@@ -68,9 +57,9 @@ def judge(workspace: Workspace, record: Model, rule: SnapshotRule) -> Judgement:
         against_shipped = None
         if not holder:
             against_shipped = challenge(workspace, new, registry.resolve(workspace, _SHIPPED_STUDENT), rows)
-            outcome = _first_student(against_shipped)
+            outcome = uncompared(Grounds.FIRST)
         elif from_demonstration and not is_demonstration_model(holder):
-            outcome = uncompared("it learnt only from the demonstration's faces")
+            outcome = uncompared(Grounds.DEMONSTRATION)
         else:
             outcome = challenge(workspace, new, registry.of_record(workspace, holder), rows)
         judgement = Judgement(
@@ -80,12 +69,9 @@ def judge(workspace: Workspace, record: Model, rule: SnapshotRule) -> Judgement:
             milliseconds=milliseconds_a_face(student, rows) if rows else None,
             working_scheme=working_scheme(workspace).name,
             against_id=holder.id if holder else None,
-            verdicts=outcome["verdicts"],
-            change=outcome["change"],
-            promoted=outcome["is_better"],
-            verdict=outcome["verdict"],
             against_shipped=against_shipped,
             is_demonstration=from_demonstration,
+            **outcome,
         )
         record.report = record.report | judgement
         with workspace.write() as session:

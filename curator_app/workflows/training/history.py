@@ -1,7 +1,7 @@
 """What was measured as each student was trained. It reads the models' rows alone, so it answers at once."""
 
 import time
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from curator_app.workflows.evaluation.recorded import validation_scores
 from curator_app.workflows.evaluation.scoring import Measure, ScoreRow
@@ -69,8 +69,8 @@ class ModelRow(TypedDict):
     snapshot: int | None
     seconds: int
     against: str | None
-    verdict: str | None
     promoted: bool | None
+    report: dict[str, Any]  # which has its verdict, if it was compared
 
 
 def _runs_in(model: Model) -> str:
@@ -100,8 +100,8 @@ def timeline(workspace: Workspace) -> list[ModelRow]:
             "snapshot": model.snapshot_id,
             "seconds": round(model.seconds),
             "against": registry.compared_with(workspace, model),
-            "verdict": model.report.get("verdict"),
             "promoted": model.report.get("promoted"),
+            "report": model.report,
         }
         for model in registry.list_models(workspace)
     ]

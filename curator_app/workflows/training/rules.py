@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from filelock import FileLock
 
@@ -25,7 +25,7 @@ QUIET_SECONDS = 4  # the app waits for such a pause, so that a burst of changes 
 @dataclass(frozen=True)
 class Condition:
     when: str
-    count: Callable[[Session, float, list[str]], float]  # what has happened since a time, in some datasets
+    count: Callable[[Session, float, list[int]], float]  # what has happened since a time, in some datasets
     unit: str = ""  # of its amount, if it has one
 
 
@@ -39,7 +39,7 @@ KINDS = {
 }
 
 
-class Training(TypedDict):
+class RuleSettings(TypedDict):
     method: str
     preset: str
     datasets: NotRequired[list[str]]
@@ -56,7 +56,9 @@ class Run(TypedDict):
     rule: int
     model: str | None  # None if nothing was trained
     promoted: bool
-    verdict: str
+    report: dict[str, Any]  # that model's, with its verdict
+    same_as: str | None  # the student that had been trained on the same labels already
+    message: str  # why it failed
 
 
 class RuleRow(TypedDict):
@@ -79,7 +81,7 @@ def describe(rule: Rule) -> str:
     return KINDS[rule.kind].when.format(amount=rule.amount)
 
 
-def add_rule(workspace: Workspace, kind: str, amount: float, training: Training) -> Rule:
+def add_rule(workspace: Workspace, kind: str, amount: float, training: RuleSettings) -> Rule:
     """Adding a rule that is there already changes nothing."""
     if kind not in KINDS:
         raise CuratorError(f"unknown rule '{kind}'; choose from {', '.join(KINDS)}")
@@ -88,11 +90,18 @@ def add_rule(workspace: Workspace, kind: str, amount: float, training: Training)
     method_named(training["method"]).plan(training["preset"], Gtx(), {}, None)
     amount = amount if KINDS[kind].unit else 1
     with workspace.write() as session:
-        dataset_ids(session, training.get("datasets") or [])
+        columns = {
+            "kind": kind,
+            "amount": amount,
+            "training": {"method": training["method"], "preset": training["preset"]},
+            "dataset_ids": dataset_ids(session, training.get("datasets") or []),
+            "deleted_datasets": [],
+        }
         for earlier in rules.all_rules(session):
-            if (earlier.kind, earlier.amount, earlier.training) == (kind, amount, training):
+            if all(getattr(earlier, name) == value for name, value in columns.items()):
                 return earlier
-        session.add(rule := Rule(kind=kind, amount=amount, training=training, settled_at=time.time()))
+        rule = Rule(**columns, settled_at=time.time())
+        session.add(rule)
     return rule
 
 
@@ -107,18 +116,23 @@ def remove_rule(workspace: Workspace, rule_id: int) -> None:
 def _last_run(session: Session, rule: Rule) -> Run | None:
     if not (kept := rule.last_run):
         return None
-    name = models.get(session, kept["model_id"]).name if kept["model_id"] else None
-    return Run(rule=rule.id, model=name, promoted=kept["promoted"], verdict=kept["verdict"])
+    model = models.get(session, kept["model_id"]) if "model_id" in kept else None
+    return Run(
+        rule=rule.id,
+        model=model.name if model else None,
+        promoted=kept.get("promoted", False),
+        report=model.report if model else {},
+        same_as=models.get(session, kept["same_as_id"]).name if "same_as_id" in kept else None,
+        message=kept.get("message", ""),
+    )
 
 
 def _state(workspace: Workspace, session: Session, rule: Rule) -> RuleRow:
     condition = KINDS[rule.kind]
-    named = rule.training.get("datasets") or []
-    existing = set(dataset_names(session).values())
-    datasets = [name for name in named if name in existing]
-    is_paused = bool(named) and not datasets
+    names = dataset_names(session)
+    is_paused = bool(rule.deleted_datasets) and not rule.dataset_ids
     amount = rule.amount if condition.unit else 1
-    done = 0 if is_paused else min(condition.count(session, rule.settled_at, datasets), amount)
+    done = 0 if is_paused else min(condition.count(session, rule.settled_at, rule.dataset_ids), amount)
     is_due = done >= amount
     return RuleRow(
         rule=rule.id,
@@ -126,8 +140,8 @@ def _state(workspace: Workspace, session: Session, rule: Rule) -> RuleRow:
         due=is_due,
         method=rule.training["method"],
         preset=rule.training["preset"],
-        datasets=datasets,
-        deleted_datasets=[name for name in named if name not in existing],
+        datasets=[names[key] for key in rule.dataset_ids],
+        deleted_datasets=rule.deleted_datasets,
         done=done,
         amount=amount,
         unit=condition.unit,
@@ -183,7 +197,8 @@ def _champions_start(workspace: Workspace, method: str) -> str | None:
     return parent.name if parent and parent.file else None
 
 
-def _retrain(workspace: Workspace, rule: RuleRow, progress: Progress) -> Run:
+def _retrain(workspace: Workspace, rule: RuleRow, progress: Progress) -> dict[str, Any]:
+    """Returns what the rule keeps of this run."""
     from curator_app.workflows.models import registry
     from curator_app.workflows.training import students
 
@@ -202,18 +217,20 @@ def _retrain(workspace: Workspace, rule: RuleRow, progress: Progress) -> Run:
     )
     for same in students.trained_alike(workspace, request):
         if "promoted" in same.report:
-            verdict = f"nothing to do: {same.name} was trained on these very labels, with these settings"
-            return Run(rule=rule["rule"], model=None, promoted=False, verdict=verdict)
+            return {"same_as_id": same.id}
         request = replace(request, name=same.name)  # a run that was stopped before its comparison
     result = students.train(workspace, request, progress)
-    return Run(rule=rule["rule"], model=request.name, promoted=result["promoted"], verdict=result["verdict"])
+    return {"model_id": result["model_id"], "promoted": result["promoted"]}
 
 
-def _keep(workspace: Workspace, run: Run, **columns: float) -> None:
+def _keep(workspace: Workspace, rule_id: int, **columns: object) -> None:
     with workspace.write() as session:
-        model = models.named(session, run["model"]) if run["model"] else None
-        last_run = {"model_id": model.id if model else None, "promoted": run["promoted"], "verdict": run["verdict"]}
-        rules.change(session, run["rule"], last_run=last_run, **columns)
+        rules.change(session, rule_id, **columns)
+
+
+def _today(workspace: Workspace, rule_id: int) -> RuleRow | None:
+    """None if it has been removed."""
+    return next((rule for rule in list_rules(workspace) if rule["rule"] == rule_id), None)
 
 
 class RetrainResult(TypedDict):
@@ -224,20 +241,21 @@ class RetrainResult(TypedDict):
 
 def retrain_if_due(workspace: Workspace, request: RetrainRequest, progress: Progress = silent) -> RetrainResult:
     """A rule that fails stays due. Where every rule is asked for, it does not keep the others from running."""
-    runs = []
+    finished = []
     problems = []
     with FileLock(workspace.folder("jobs") / "retrain.lock"):
         began = time.time()
-        for rule in list_rules(workspace):
-            if not rule["due"] or request.rule not in (None, rule["rule"]):
+        for rule_id in [request.rule] if request.rule else [rule["rule"] for rule in list_rules(workspace)]:
+            rule = _today(workspace, rule_id)  # its datasets may have been renamed while the last rule trained
+            if not rule or not rule["due"]:
                 continue
             try:
-                runs.append(_retrain(workspace, rule, progress))
+                _keep(workspace, rule_id, last_run=_retrain(workspace, rule, progress), settled_at=began)
+                finished.append(rule_id)
             except CuratorError as error:
-                _keep(workspace, Run(rule=rule["rule"], model=None, promoted=False, verdict=f"failed: {error}"))
+                _keep(workspace, rule_id, last_run={"message": f"failed: {error}"})
                 if request.rule:
                     raise
-                problems.append(f"rule {rule['rule']} failed: {error}")
-            else:
-                _keep(workspace, runs[-1], settled_at=began)
+                problems.append(f"rule {rule_id} failed: {error}")
+        runs = [rule["last"] for rule in list_rules(workspace) if rule["last"] and rule["rule"] in finished]
     return RetrainResult(runs=runs, ok=not problems, problems=problems)

@@ -3,11 +3,11 @@
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired
 
 from curator_app.workflows.datasets.schemes import schemes_of
 from curator_app.workflows.evaluation.recorded import validation_scores
-from curator_app.workflows.evaluation.scoring import ScoreRow, VerdictRow
+from curator_app.workflows.evaluation.scoring import ScoreRow
 from curator_app.workflows.models import registry
 from curator_app.workflows.models.durations import EXPECTED
 from curator_app.workflows.models.registering import (
@@ -34,7 +34,6 @@ from landmarks.wording import counted
 from training.gtx.settings import Gtx
 from training.learnable import check_point_count
 from training.methods import Plan, method_named
-from training.metrics import Change
 from training.progress import Progress, part, silent
 
 _TRAINING_SHARE = 0.97  # of the job's time
@@ -70,8 +69,9 @@ class Training:
     scheme: Scheme  # the student's, if the faces have all its points
 
 
-class StudentResult(TypedDict):
+class StudentResult(Challenge):
     model: str
+    model_id: int
     trained: bool  # False if this very model was there already
     start: str | None  # the student that was fine-tuned
     file: str
@@ -87,10 +87,6 @@ class StudentResult(TypedDict):
     validation: list[ScoreRow]
     normalised_by: str
     against: str | None
-    verdicts: list[VerdictRow]
-    change: Change | None
-    promoted: bool
-    verdict: str
     champion: str | None  # afterwards
     against_shipped: Challenge | None  # for the first student only
     summary: NotRequired[str]  # added by the command line and the Python interface
@@ -191,6 +187,7 @@ def train(workspace: Workspace, request: StudentRequest, progress: Progress = si
     champion = registry.champion(workspace)
     return {
         "model": model.name,
+        "model_id": model.id,
         "trained": registered.is_new or is_unjudged,
         "start": training.recipe.starts[0].name if training.recipe.starts else None,
         "file": str(file),
@@ -210,6 +207,7 @@ def train(workspace: Workspace, request: StudentRequest, progress: Progress = si
         "change": model.report.get("change"),
         "promoted": is_unjudged and model.report["promoted"],
         "verdict": model.report["verdict"],
+        "failure": model.report.get("failure", ""),
         "champion": champion.name if champion else None,
         "against_shipped": model.report.get("against_shipped"),
     }

@@ -82,7 +82,7 @@ def _train(workspace: Workspace, request: students.StudentRequest, holder: Model
 def _wins(outcome: Challenge) -> bool:
     figures = [(row["first"], row["second"]) for row in outcome["verdicts"]]
     is_likely = sum(second or 0 for _, second in figures) < _LIKELY_GAIN * sum(first or 0 for first, _ in figures)
-    return outcome["is_better"] or (outcome["change"] == Change.UNCLEAR and is_likely)
+    return outcome["promoted"] or (outcome["change"] == Change.UNCLEAR and is_likely)
 
 
 def _hand_over(workspace: Workspace, name: str, new: Model, holder: Model | None) -> str | None:
@@ -98,7 +98,7 @@ def _hand_over(workspace: Workspace, name: str, new: Model, holder: Model | None
         named.report = named.report | {_NUMBER: int(named.name.rpartition("-v")[2])}
         named.name = name
         if older and models.champion(session) == older:
-            models.promote(session, new.id, f"a better version of {name}")
+            models.promote(session, new.id, "a better version")
         return older.name if older and number_of(older) else None
 
 

@@ -48,7 +48,7 @@ def _add_columns() -> None:
     is_own = sa.text("state = 'own'")
     op.create_index("uq_models_name", "models", ["name"], unique=True, sqlite_where=is_own, postgresql_where=is_own)
     op.add_column("annotations", sa.Column("model_id", sa.Integer()))
-    op.add_column("jobs", sa.Column("model_ids", sa.JSON(), nullable=False, server_default="{}"))
+    op.add_column("jobs", sa.Column("named_ids", sa.JSON(), nullable=False, server_default="{}"))
 
 
 def _insert(name: str, state: str, **columns: object) -> int:
@@ -169,7 +169,7 @@ def _upgrade_rules() -> None:
     op.add_column("rules", sa.Column("last_run", sa.JSON(), nullable=False, server_default="{}"))
     rules = sa.table("rules", sa.column("id"), sa.column("last_run", sa.JSON))
     for rule in _run("SELECT id, outcome FROM rules WHERE outcome != ''").all():
-        last_run = {"model_id": None, "promoted": False, "verdict": rule.outcome}
+        last_run = {"message": rule.outcome}
         op.get_bind().execute(rules.update().where(rules.c.id == rule.id).values(last_run=last_run))
     op.drop_column("rules", "outcome")
     op.drop_column("rules", "failed_at")
