@@ -11,7 +11,7 @@ from curator_app.workflows.demonstration.camera import filmed
 from curator_app.workflows.demonstration.portraits import MadeUpFace, made_up_face
 from curator_app.workflows.models import registry
 from curator_app.workflows.pictures import ORANGE, SKY, YELLOW, draw_shape, in_colour
-from curator_app.workflows.story import SampleRequest, run_sample
+from curator_app.workflows.sample import SampleRequest, run_sample
 from db.faces import FaceFilter, read_faces
 from db.workspace import Workspace
 from labeling import load_pipeline

@@ -22,7 +22,7 @@ KINDS = {
     "adapt": JobKind("Adapting", "adaptation.adapting:adapt", ("start",)),
     "import": JobKind("Import", "datasets.importing:import_dataset"),
     "export": JobKind("Export", "datasets.exporting:export_dataset"),
-    "sample": JobKind("The demonstration", "story:run_sample"),
+    "sample": JobKind("The demonstration", "sample:run_sample"),
     "label": JobKind("Labelling", "labels.labelling:label", ("teacher", "detector")),
     "rank": JobKind("Looking for wrong labels", "labels.ranking:rank", trigger="labels.ranking:score_new_labels"),
     "learn": JobKind(

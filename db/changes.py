@@ -25,7 +25,7 @@ from sqlalchemy.orm import Session, aliased
 
 from db.faces import batches
 from db.tables.faces import TAGS, Annotation, Dataset, Face, Image, Photo
-from db.tables.log import DATASET_KINDS, Change, ChangedRow, ChangeKind
+from db.tables.log import DATASET_KINDS, ChangedRow, ChangeKind, LogEntry
 from db.tables.predictions import OutsidePrediction
 from db.tables.reviews import VerdictEvent
 
@@ -37,29 +37,29 @@ LABEL_BOUND = ("key", "origin", "fields", "box", "yaw", "pitch", "roll", "yaw_ce
 _WRITTEN = (Photo, Face, Annotation, VerdictEvent, OutsidePrediction, ChangedRow)
 
 
-class Version(NamedTuple):
+class FaceVersion(NamedTuple):
     """A face as someone saw it: the ids of its label and of its latest verdict."""
 
     label: int | None
     verdict: int | None
 
     @classmethod
-    def of(cls, face: Face) -> "Version":
+    def of(cls, face: Face) -> "FaceVersion":
         """The current one."""
         return cls(face.annotation_id, face.verdict_id)
 
 
-def add_entry(session: Session, kind: ChangeKind, token: str | None = None, **columns: Any) -> Change:
+def add_entry(session: Session, kind: ChangeKind, token: str | None = None, **columns: Any) -> LogEntry:
     """Append an entry of any kind."""
-    change = Change(kind=kind, token=token or uuid.uuid4().hex, **columns)
+    change = LogEntry(kind=kind, token=token or uuid.uuid4().hex, **columns)
     session.add(change)
     session.flush()
     return change
 
 
-def find_entry(session: Session, token: str) -> Change | None:
+def find_entry(session: Session, token: str) -> LogEntry | None:
     """The entry that a request with this token made."""
-    return session.scalar(select(Change).where(Change.token == token))
+    return session.scalar(select(LogEntry).where(LogEntry.token == token))
 
 
 def begin_change(
@@ -75,7 +75,7 @@ def begin_change(
 
 def extend_change(session: Session, change_id: int, dataset_ids: Iterable[int]) -> bool:
     """Let a change of several transactions go on, in these datasets too. False if it has been undone or erased."""
-    change = session.get(Change, change_id)
+    change = session.get(LogEntry, change_id)
     if not change or change.undone:
         return False
     change.dataset_ids = sorted({*change.dataset_ids, *dataset_ids})
@@ -84,22 +84,24 @@ def extend_change(session: Session, change_id: int, dataset_ids: Iterable[int]) 
 
 def has_effects() -> ColumnElement[bool]:
     """The condition that an entry wrote something which is still there."""
-    return or_(Change.skipped_id.is_not(None), *(exists().where(table.change_id == Change.id) for table in _WRITTEN))
+    return or_(
+        LogEntry.skipped_id.is_not(None), *(exists().where(table.change_id == LogEntry.id) for table in _WRITTEN)
+    )
 
 
 def finish_change(session: Session, change_id: int) -> bool:
     """Whether it changed anything. If not, it leaves the log."""
-    own = Change.id == change_id
-    if session.scalar(select(Change.id).where(own, has_effects())):
-        session.execute(update(Change).where(own).values(finished=True))
+    own = LogEntry.id == change_id
+    if session.scalar(select(LogEntry.id).where(own, has_effects())):
+        session.execute(update(LogEntry).where(own).values(finished=True))
         return True
-    session.execute(delete(Change).where(own))
+    session.execute(delete(LogEntry).where(own))
     return False
 
 
-def dataset_changes(session: Session, dataset_ids: Collection[int] = ()) -> list[Change]:
+def dataset_changes(session: Session, dataset_ids: Collection[int] = ()) -> list[LogEntry]:
     """The entries of the `DATASET_KINDS` that touch any of these datasets, or all of them; the newest first."""
-    found = session.scalars(select(Change).where(Change.kind.in_(DATASET_KINDS)).order_by(Change.id.desc()))
+    found = session.scalars(select(LogEntry).where(LogEntry.kind.in_(DATASET_KINDS)).order_by(LogEntry.id.desc()))
     return [change for change in found if not dataset_ids or set(change.dataset_ids) & set(dataset_ids)]
 
 
@@ -173,10 +175,10 @@ def versions_left(change_id: int, among: Collection[int] | None = None) -> Subqu
     return select(labels, verdict.scalar_subquery().label("verdict")).subquery()
 
 
-def read_versions_left(session: Session, change_id: int, among: Collection[int] | None) -> dict[int, Version]:
+def read_versions_left(session: Session, change_id: int, among: Collection[int] | None) -> dict[int, FaceVersion]:
     """`versions_left`, by the faces' ids."""
     rows = session.execute(select(versions_left(change_id, among)))
-    return {row.face_id: Version(row.label, row.verdict) for row in rows}
+    return {row.face_id: FaceVersion(row.label, row.verdict) for row in rows}
 
 
 def changed_since(session: Session, versions: Subquery) -> set[int]:
@@ -195,11 +197,11 @@ def changed_since(session: Session, versions: Subquery) -> set[int]:
         VerdictEvent.id > func.coalesce(versions.c.verdict, 0),
     )
     later = union(labels, verdicts).subquery()
-    original = aliased(Change)
+    original = aliased(LogEntry)
     changed = (
         select(later.c.face_id)
-        .join(Change, Change.id == later.c.change_id)
-        .join(original, original.id == func.coalesce(Change.undoes, Change.id))
+        .join(LogEntry, LogEntry.id == later.c.change_id)
+        .join(original, original.id == func.coalesce(LogEntry.undoes, LogEntry.id))
         .where(original.kind != ChangeKind.PREDICTIONS)
         .group_by(later.c.face_id, original.id)
         .having(func.count() % 2 == 1)
@@ -207,9 +209,9 @@ def changed_since(session: Session, versions: Subquery) -> set[int]:
     return set(session.scalars(changed))
 
 
-def is_late(session: Session, face: Face, seen: Version) -> bool:
+def is_late(session: Session, face: Face, seen: FaceVersion) -> bool:
     """Whether a write on the `seen` version of a face would overwrite what a person has done since."""
-    if seen == Version.of(face):
+    if seen == FaceVersion.of(face):
         return False
     columns = {"face_id": face.id, "label": seen.label or 0, "verdict": seen.verdict or 0}
     version = select(*(literal(value, Integer).label(name) for name, value in columns.items()))

@@ -19,7 +19,7 @@ SKIPPED = "copy"  # a `Photo.state`: bare, and not to be searched for faces, sin
 _ROBOFLOW = ".rf."  # its exports name each augmentation of a picture `source.rf.hash.jpg`
 
 
-class Member(NamedTuple):
+class RelatedPhoto(NamedTuple):
     """A photo, with what ties it to others."""
 
     id: int
@@ -40,16 +40,16 @@ class Member(NamedTuple):
         return [picture, subject] if self.subject_is_named else [picture]
 
 
-def members(session: Session, column: Any, values: Iterable[object]) -> Iterator[Member]:
+def members(session: Session, column: Any, values: Iterable[object]) -> Iterator[RelatedPhoto]:
     """The photos whose column, or whose image's, has one of these values."""
-    own = (getattr(Photo, name) for name in Member._fields[:-2])
+    own = (getattr(Photo, name) for name in RelatedPhoto._fields[:-2])
     query = select(*own, Dataset.own_subjects, Image.copy_group).select_from(Photo).join(Image).join(Dataset)
     for some in batches(values):
-        yield from map(Member._make, session.execute(query.where(column.in_(some))).all())
+        yield from map(RelatedPhoto._make, session.execute(query.where(column.in_(some))).all())
 
 
-def _with_relatives(session: Session, seeds: Iterable[Member]) -> list[Member]:
-    found: dict[int, Member] = {}
+def _with_relatives(session: Session, seeds: Iterable[RelatedPhoto]) -> list[RelatedPhoto]:
+    found: dict[int, RelatedPhoto] = {}
     followed: set[Hashable] = set()
     reached = list(seeds)
     while fresh := [member for member in reached if member.id not in found]:
@@ -65,7 +65,7 @@ def _with_relatives(session: Session, seeds: Iterable[Member]) -> list[Member]:
     return sorted(found.values())
 
 
-def families_of(session: Session, seeds: Iterable[Member]) -> list[list[Member]]:
+def families_of(session: Session, seeds: Iterable[RelatedPhoto]) -> list[list[RelatedPhoto]]:
     """Whole families, across datasets, each in the order of import."""
     everyone = _with_relatives(session, seeds)
     tied = defaultdict(list)
@@ -86,7 +86,7 @@ def families_of(session: Session, seeds: Iterable[Member]) -> list[list[Member]]
     return found
 
 
-def families(session: Session, photo_ids: Iterable[int]) -> list[list[Member]]:
+def families(session: Session, photo_ids: Iterable[int]) -> list[list[RelatedPhoto]]:
     """The whole families of these photos."""
     return families_of(session, members(session, Photo.id, photo_ids))
 
@@ -97,7 +97,7 @@ def related_images(session: Session, image_ids: Iterable[int]) -> set[int]:
     return own | {member.image_id for member in _with_relatives(session, members(session, Photo.image_id, own))}
 
 
-class Signed(NamedTuple):
+class SignatureRow(NamedTuple):
     """The signature of a picture or of a face in it."""
 
     id: int
@@ -120,17 +120,17 @@ def _signed(table: Signable) -> Any:
     return (query.join(Image) if table is Face else query).where(func.length(table.signature) > 0)
 
 
-def signatures(session: Session, table: Signable, compared: bool, after: int, limit: int) -> list[Signed]:
+def signatures(session: Session, table: Signable, compared: bool, after: int, limit: int) -> list[SignatureRow]:
     """The next `limit` signatures, with ids above `after`, that have or have not been compared."""
     query = _signed(table).where(table.id > after, table.compared.is_(compared)).order_by(table.id).limit(limit)
-    return list(map(Signed._make, session.connection().execute(query).all()))
+    return list(map(SignatureRow._make, session.connection().execute(query).all()))
 
 
-def signatures_in(session: Session, table: Signable, image_ids: Iterable[int]) -> list[Signed]:
+def signatures_in(session: Session, table: Signable, image_ids: Iterable[int]) -> list[SignatureRow]:
     """The signatures of these pictures, or of their faces."""
     query = _signed(table).order_by(table.id)
     found = (session.execute(query.where(Image.id.in_(some))) for some in batches(sorted(image_ids)))
-    return [Signed._make(row) for rows in found for row in rows]
+    return [SignatureRow._make(row) for rows in found for row in rows]
 
 
 def not_compared(session: Session, table: Signable) -> dict[int, tuple[int, bytes | None]]:

@@ -32,7 +32,7 @@ def get_dataset(session: Session, dataset_id: int) -> Dataset:
 
 
 @dataclass(frozen=True)
-class Details:
+class DatasetDetails:
     terms: str
     own_subjects: bool
     held_back: int  # faces
@@ -41,7 +41,7 @@ class Details:
     bare_domains: list[str]  # theirs
 
 
-def details(session: Session, pictures: int) -> dict[str, Details]:
+def details(session: Session, pictures: int) -> dict[str, DatasetDetails]:
     """By each dataset's name, with so many photos to show."""
     found = {}
     for dataset in session.scalars(select(Dataset).order_by(Dataset.name)).all():
@@ -51,7 +51,9 @@ def details(session: Session, pictures: int) -> dict[str, Details]:
         groups = session.execute(bare.where(Photo.dataset_id == dataset.id, Photo.state.in_(["new", "no face"]))).all()
         by_split = {split: sum(count for own, _, count in groups if own == split) for split in Split}
         domains = sorted({domain for _, domain, _ in groups})
-        found[dataset.name] = Details(dataset.terms, dataset.own_subjects, held_back, list(shown), by_split, domains)
+        found[dataset.name] = DatasetDetails(
+            dataset.terms, dataset.own_subjects, held_back, list(shown), by_split, domains
+        )
     return found
 
 
@@ -130,7 +132,7 @@ def _images_of_namesakes(session: Session, dataset_id: int) -> list[int]:
     return list(session.scalars(select(Photo.image_id).where(Photo.subject.in_(subjects))))
 
 
-class Doomed:
+class PhotosToDelete:
     """A dataset's photos, or its one photo with this name, about to be deleted."""
 
     def __init__(self, session: Session, dataset_id: int, image: str | None) -> None:

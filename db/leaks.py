@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
-from db.copies import Member, families_of, members
+from db.copies import RelatedPhoto, families_of, members
 from db.engine import UNSYNCED
 from db.faces import batches
 from db.tables.faces import Face, Photo, Placed
@@ -23,7 +23,7 @@ def less_held_out(split: Split) -> list[Split]:
     return list(Split)[: list(Split).index(split)]
 
 
-def _was_drawn_badly(family: list[Member]) -> bool:
+def _was_drawn_badly(family: list[RelatedPhoto]) -> bool:
     """Validation is drawn before copies are known. The draw is void if it costs training older photos, or many."""
     training = [member for member in family if member.split == Split.TRAIN]
     held_out = [member for member in family if member.split != Split.TRAIN]

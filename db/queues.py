@@ -14,7 +14,7 @@ from db.engine import UNSYNCED
 from db.faces import ORDERS, FaceFilter, ordering
 from db.scores import UNSCORED
 from db.tables.faces import Face
-from db.tables.log import Change
+from db.tables.log import LogEntry
 from db.tables.reviews import Queue, QueueItem, ReviewStatus, VerdictEvent
 from db.tally import dataset_ids
 from landmarks.errors import CuratorError
@@ -163,11 +163,11 @@ def is_in_test_set() -> ColumnElement[bool]:
     return (Face.split == Split.TEST) & Face.id.in_(chosen)
 
 
-def follow_verdicts(session: Session, change: Change, judged: Select[int]) -> None:
+def follow_verdicts(session: Session, change: LogEntry, judged: Select[int]) -> None:
     """Bring sessions up to date with an entry's verdicts. One that has ended follows only what was done in it."""
     follows = Queue.ended_at.is_(None) | (Queue.id == (change.queue_id or 0))
     if change.undoes:
-        follows |= Queue.ended_at >= session.get_one(Change, change.undoes).created_at
+        follows |= Queue.ended_at >= session.get_one(LogEntry, change.undoes).created_at
     outcome = case(
         (Face.verdict == Verdict.REJECTED, ReviewStatus.REJECTED.value),
         (Face.verdict != Verdict.ACCEPTED, ReviewStatus.OPEN.value),

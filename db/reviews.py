@@ -13,7 +13,7 @@ from db import changes, queues
 from db.engine import UNSYNCED
 from db.labels import NewLabel, append_labels
 from db.tables.faces import Annotation, Face, Photo
-from db.tables.log import Change, ChangedRow, ChangeKind
+from db.tables.log import ChangedRow, ChangeKind, LogEntry
 from db.tables.reviews import PastScore, Pins, VerdictEvent
 from landmarks.errors import CuratorError
 from landmarks.label import indices_of
@@ -48,26 +48,26 @@ def get_label(session: Session, annotation_id: int, of: Face | None = None) -> A
     return label
 
 
-def labels_made(session: Session, change: Change) -> Sequence[Annotation]:
+def labels_made(session: Session, change: LogEntry) -> Sequence[Annotation]:
     """The labels that an entry wrote."""
     return session.scalars(select(Annotation).where(Annotation.change_id == change.id)).all()
 
 
-def faces_touched(session: Session, change: Change) -> list[int]:
+def faces_touched(session: Session, change: LogEntry) -> list[int]:
     """The ids of the faces that a reviewer's entry concerns, in ascending order."""
     tables = (VerdictEvent, Annotation, ChangedRow)
     touched = session.scalars(union(*(select(table.face_id).where(table.change_id == change.id) for table in tables)))
     return sorted(filter(None, {*touched, change.skipped_id}))
 
 
-def count_judged(session: Session, change: Change) -> int:
+def count_judged(session: Session, change: LogEntry) -> int:
     """How many verdicts an entry gave."""
     return session.scalar(select(func.count()).where(VerdictEvent.change_id == change.id)) or 0
 
 
 def append_verdicts(
     session: Session,
-    change: Change,
+    change: LogEntry,
     value: ColumnElement[Any],
     reason: ColumnElement[str],
     where: Sequence[ColumnElement[bool]],
@@ -88,13 +88,13 @@ def append_verdicts(
 
 
 def give_verdict(
-    session: Session, change: Change, where: Sequence[ColumnElement[bool]], value: Verdict, reason: str = ""
+    session: Session, change: LogEntry, where: Sequence[ColumnElement[bool]], value: Verdict, reason: str = ""
 ) -> None:
     """Give the matching faces one verdict."""
     append_verdicts(session, change, literal(value.value), literal(reason), where)
 
 
-def judge_faces(session: Session, change: Change, ids: Collection[int], value: Verdict, reason: str = "") -> None:
+def judge_faces(session: Session, change: LogEntry, ids: Collection[int], value: Verdict, reason: str = "") -> None:
     """Give any number of faces one verdict."""
     give_verdict(session, change, [Face.id.in_(ids)], value, reason)
 
@@ -105,7 +105,7 @@ def set_verdicts(session: Session, change_id: int, verdicts: Mapping[int, tuple[
     for face_id, verdict in verdicts.items():
         faces[verdict].append(face_id)
     for (value, reason), ids in faces.items():
-        judge_faces(session, session.get_one(Change, change_id), ids, value, reason)
+        judge_faces(session, session.get_one(LogEntry, change_id), ids, value, reason)
 
 
 def labelled_by(newest_label: int) -> ColumnElement[bool]:
@@ -126,13 +126,13 @@ def label_before(session: Session, face_id: int, annotation_id: int) -> Annotati
 
 def relabelled_since(annotation_id: ColumnElement[int]) -> ColumnElement[bool]:
     """The condition that a model has labelled a face after this label of it."""
-    of_predictions = Annotation.change_id.in_(select(Change.id).where(Change.kind == ChangeKind.PREDICTIONS))
+    of_predictions = Annotation.change_id.in_(select(LogEntry.id).where(LogEntry.kind == ChangeKind.PREDICTIONS))
     by_model = Annotation.change_id.is_(None) | of_predictions
     later = select(Annotation.id).where(Annotation.face_id == Face.id, Annotation.id > annotation_id, by_model)
     return later.correlate_except(Annotation).exists()
 
 
-def withdraw_verdict(session: Session, change: Change, face: Face) -> None:
+def withdraw_verdict(session: Session, change: LogEntry, face: Face) -> None:
     """A verdict is on one version of a label, so the next version starts unreviewed."""
     if face.verdict != Verdict.UNREVIEWED:
         judge_faces(session, change, [face.id], Verdict.UNREVIEWED)
@@ -158,7 +158,7 @@ def _pins_by_origin(label: Annotation) -> list[int]:
 
 
 def save_edit(
-    session: Session, change: Change, face: Face, label: NewLabel, pins: list[int], base_id: int | None
+    session: Session, change: LogEntry, face: Face, label: NewLabel, pins: list[int], base_id: int | None
 ) -> None:
     """Make an edit of the label `base_id` the face's current label."""
     withdraw_verdict(session, change, face)
@@ -180,7 +180,7 @@ def pass_over(session: Session, change_id: int, face: Face, label: NewLabel, bas
 
 
 def save_late_edit(
-    session: Session, change: Change, face: Face, label: NewLabel, pins: list[int], base_id: int | None
+    session: Session, change: LogEntry, face: Face, label: NewLabel, pins: list[int], base_id: int | None
 ) -> None:
     """Keep an edit in the history, and mark the face for a person to choose between it and the current label."""
     change.kind = ChangeKind.LATE_EDIT
@@ -189,7 +189,7 @@ def save_late_edit(
     changes.update_rows(session, change.id, Face, {face.id: {"conflict": True}})
 
 
-def restore(session: Session, change: Change, face: Face, old: Annotation) -> None:
+def restore(session: Session, change: LogEntry, face: Face, old: Annotation) -> None:
     """Make an earlier label current, as a new version with its origin, its pins and its score."""
     label = replace(NewLabel.like(old), author=change.author or old.author)
     _keep_score(session, face)
@@ -208,10 +208,12 @@ def remove_labels(session: Session, face: Face) -> None:
         setattr(face, name, None)
 
 
-def history(session: Session, face_id: int) -> list[tuple[Annotation | VerdictEvent, Change | None]]:
+def history(session: Session, face_id: int) -> list[tuple[Annotation | VerdictEvent, LogEntry | None]]:
     """A face's labels and verdicts, oldest first, each with its entry. A model's label has none."""
-    events: list[tuple[Any, Change | None]] = []
+    events: list[tuple[Any, LogEntry | None]] = []
     for table in (Annotation, VerdictEvent):
-        query = select(table, Change).outerjoin(Change, Change.id == table.change_id).where(table.face_id == face_id)
+        query = (
+            select(table, LogEntry).outerjoin(LogEntry, LogEntry.id == table.change_id).where(table.face_id == face_id)
+        )
         events += [(event, change) for event, change in session.execute(query)]
     return sorted(events, key=lambda pair: (pair[0].created_at, pair[0].id))

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from db.tables.faces import Annotation, Dataset, Face
 from db.tables.jobs import Job
-from db.tables.log import Change
+from db.tables.log import LogEntry
 from db.tables.models import Rule
 from db.tables.reviews import Queue, VerdictEvent
 from landmarks.vocabulary import Source
@@ -33,12 +33,12 @@ def forget_dataset(session: Session, dataset: Dataset) -> None:
 
 def last_action_at(session: Session) -> float:
     """The time of the log's newest entry, in Unix seconds; 0 if it has none."""
-    return session.scalar(select(Change.created_at).order_by(Change.id.desc()).limit(1)) or 0
+    return session.scalar(select(LogEntry.created_at).order_by(LogEntry.id.desc()).limit(1)) or 0
 
 
 def changes_since(session: Session, since: float, dataset_ids: list[int]) -> int:
     """Verdicts and edited faces, in these datasets or in all."""
-    recent = select(Change.id).where(Change.created_at > since)
+    recent = select(LogEntry.id).where(LogEntry.created_at > since)
     verdicts = select(func.count()).select_from(VerdictEvent).where(VerdictEvent.change_id.in_(recent))
     edits = select(func.count(Annotation.face_id.distinct())).where(
         Annotation.change_id.in_(recent), Annotation.source == Source.EDITED

@@ -34,7 +34,7 @@ class Outlier(TypedDict):
     verdict: Verdict
 
 
-class Pending(NamedTuple):
+class UnscoredFace(NamedTuple):
     id: int
     scheme: str | None
     source: Source | None
@@ -45,11 +45,11 @@ def new_labels(session: Session, limit: int) -> list[int]:
     return list(session.scalars(select(Face.id).where(_NEW).limit(limit)))
 
 
-def pending(session: Session, where: FaceFilter, teacher: str | None) -> list[Pending]:
+def pending(session: Session, where: FaceFilter, teacher: str | None) -> list[UnscoredFace]:
     """Faces with a new label and, if a teacher is named, those that another teacher scored."""
     wanted = (Face.ranked != teacher) & Face.source.is_not(None) if teacher else _NEW
     query = select(Face.id, Face.scheme, Face.source).where(wanted, *where.conditions(session))
-    return [Pending(*row) for row in session.execute(query.order_by(Face.ranked, Face.id))]
+    return [UnscoredFace(*row) for row in session.execute(query.order_by(Face.ranked, Face.id))]
 
 
 def in_scheme(session: Session, scheme: str, limit: int) -> list[int]:

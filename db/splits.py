@@ -12,7 +12,7 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from db.changes import add_entry, update_rows
-from db.copies import Member, families, families_of, members
+from db.copies import RelatedPhoto, families, families_of, members
 from db.demonstration import DEMONSTRATION_IDS
 from db.faces import batches
 from db.leaks import less_held_out, mark_leaks, most_held_out
@@ -146,7 +146,9 @@ def _of_photos(session: Session, query: Select[int], photo_ids: Iterable[int]) -
     return [value for some in batches(photo_ids) for value in session.scalars(query.where(Face.photo_id.in_(some)))]
 
 
-def _count_faces(session: Session, photos: Sequence[Member], splits: Sequence[Split], only_free: bool = False) -> int:
+def _count_faces(
+    session: Session, photos: Sequence[RelatedPhoto], splits: Sequence[Split], only_free: bool = False
+) -> int:
     query = select(func.count()).select_from(Face).where(Face.split.in_(splits))
     query = query.where(~Face.leaks) if only_free else query
     return sum(_of_photos(session, query, (photo.id for photo in photos)))

@@ -56,7 +56,7 @@ def tally(session: Session) -> dict[str, dict[str, Any]]:
     }
 
 
-class KeptTally:
+class CachedTally:
     """For a server: the tally, counted again only once something has been written. On PostgreSQL it always is."""
 
     def __init__(self, engine: Engine) -> None:

@@ -14,7 +14,7 @@ from db.engine import UNSYNCED
 from db.faces import batches
 from db.leaks import mark_leaks
 from db.tables.faces import Annotation, Dataset, Face, Image, Photo
-from db.tables.log import DATASET_KINDS, REVIEW_KINDS, Change, ChangedRow, ChangeKind
+from db.tables.log import DATASET_KINDS, REVIEW_KINDS, ChangedRow, ChangeKind, LogEntry
 from db.tables.predictions import OutsidePrediction
 from db.tables.reviews import VerdictEvent
 from landmarks.errors import CuratorError
@@ -39,25 +39,30 @@ class Undone:
     image_ids: set[int] = field(default_factory=set)  # whose leaks have to be marked again
 
 
-def _newest_first(author: str, queue_id: int | None, kinds: Sequence[ChangeKind]) -> Select[Change]:
+def _newest_first(author: str, queue_id: int | None, kinds: Sequence[ChangeKind]) -> Select[LogEntry]:
     """In a session, only what was done in it."""
-    query = select(Change).where(Change.author == author, Change.kind.in_(kinds)).order_by(Change.id.desc()).limit(1)
-    return query.where(Change.queue_id == queue_id) if queue_id else query
+    query = (
+        select(LogEntry)
+        .where(LogEntry.author == author, LogEntry.kind.in_(kinds))
+        .order_by(LogEntry.id.desc())
+        .limit(1)
+    )
+    return query.where(LogEntry.queue_id == queue_id) if queue_id else query
 
 
-def next_undo(session: Session, author: str, queue_id: int | None) -> Change | None:
+def next_undo(session: Session, author: str, queue_id: int | None) -> LogEntry | None:
     """A reviewer's latest action that is not undone."""
-    return session.scalar(_newest_first(author, queue_id, REVIEW_KINDS).where(~Change.undone, changes.has_effects()))
+    return session.scalar(_newest_first(author, queue_id, REVIEW_KINDS).where(~LogEntry.undone, changes.has_effects()))
 
 
-def next_redo(session: Session, author: str, queue_id: int | None) -> Change | None:
+def next_redo(session: Session, author: str, queue_id: int | None) -> LogEntry | None:
     """A reviewer's latest undo, unless they have done something new since."""
-    undo = session.scalar(_newest_first(author, queue_id, [ChangeKind.UNDO]).where(~Change.undone))
+    undo = session.scalar(_newest_first(author, queue_id, [ChangeKind.UNDO]).where(~LogEntry.undone))
     latest = session.scalar(_newest_first(author, queue_id, REVIEW_KINDS))
     return undo if undo and latest and undo.id > latest.id else None
 
 
-def _can_be_undone(session: Session, change: Change) -> bool:
+def _can_be_undone(session: Session, change: LogEntry) -> bool:
     """One that was undone but for some faces can be again, once people's work on one of those is undone too."""
     if not (change.undone and change.kept):
         return not change.undone
@@ -65,17 +70,17 @@ def _can_be_undone(session: Session, change: Change) -> bool:
     return bool(set(session.scalars(select(left.c.face_id))) - changes.changed_since(session, left))
 
 
-def undoable_changes(session: Session, dataset_ids: Collection[int] = ()) -> list[Change]:
+def undoable_changes(session: Session, dataset_ids: Collection[int] = ()) -> list[LogEntry]:
     """The imports, splits and other changes to these datasets, or to all, that can be undone; the newest first."""
     return [change for change in changes.dataset_changes(session, dataset_ids) if _can_be_undone(session, change)]
 
 
-def count_added_photos(session: Session, change: Change) -> int:
+def count_added_photos(session: Session, change: LogEntry) -> int:
     """How many of the photos that a change added are still there."""
     return session.scalar(select(func.count()).select_from(Photo).where(Photo.change_id == change.id)) or 0
 
 
-def _remove_additions(session: Session, target: Change, undone: Undone) -> None:
+def _remove_additions(session: Session, target: LogEntry, undone: Undone) -> None:
     """A face that a person has changed stays, with its photo."""
     added = (changes.added_by(target.id), Face.id.not_in(undone.kept))
     faces = session.execute(select(Face.id, Face.photo_id, Face.image_id).where(*added)).all()
@@ -96,7 +101,7 @@ def _remove_additions(session: Session, target: Change, undone: Undone) -> None:
     undone.models_removed = outside.remove_predictions(session, predicted)
 
 
-def _restore_labels(session: Session, undo: Change, target: Change, left: Subquery, kept: set[int]) -> None:
+def _restore_labels(session: Session, undo: LogEntry, target: LogEntry, left: Subquery, kept: set[int]) -> None:
     """Each face gets the label that it had before the target, even if a model has labelled it since."""
     free = left.c.face_id.not_in(kept)
     first_written = select(Annotation.face_id, func.min(Annotation.id)).group_by(Annotation.face_id)
@@ -117,7 +122,7 @@ def _restore_labels(session: Session, undo: Change, target: Change, left: Subque
             reviews.remove_labels(session, face)
 
 
-def _restore_verdicts(session: Session, undo: Change, target: Change, left: Subquery, kept: set[int]) -> None:
+def _restore_verdicts(session: Session, undo: LogEntry, target: LogEntry, left: Subquery, kept: set[int]) -> None:
     given = aliased(VerdictEvent)
     earlier = aliased(VerdictEvent)
 
@@ -137,7 +142,7 @@ def _restore_verdicts(session: Session, undo: Change, target: Change, left: Subq
     reviews.append_verdicts(session, undo, previous(earlier.value, at_first), previous(earlier.reason, ""), free)
 
 
-def _earlier_columns(session: Session, target: Change, table: Table, kept: set[int]) -> dict[int, dict[str, Any]]:
+def _earlier_columns(session: Session, target: LogEntry, table: Table, kept: set[int]) -> dict[int, dict[str, Any]]:
     """By row, the columns that the target set and that no one has set again, with their earlier values."""
     row_id = getattr(ChangedRow, ROW_ID[table])
     query = select(ChangedRow.before, ChangedRow.after, table).join(table, table.id == row_id)
@@ -164,7 +169,7 @@ def _with_their_photos(session: Session, photos: dict[int, dict[str, Any]]) -> d
     return faces
 
 
-def _restore_columns(session: Session, undo: Change, target: Change, undone: Undone) -> None:
+def _restore_columns(session: Session, undo: LogEntry, target: LogEntry, undone: Undone) -> None:
     photos = _earlier_columns(session, target, Photo, undone.kept)
     faces = _with_their_photos(session, photos)
     for face_id, columns in _earlier_columns(session, target, Face, undone.kept).items():
@@ -185,7 +190,7 @@ def _restore_columns(session: Session, undo: Change, target: Change, undone: Und
             undone.dataset_restored += columns
 
 
-def reverse(session: Session, undo: Change, target: Change) -> Undone:
+def reverse(session: Session, undo: LogEntry, target: LogEntry) -> Undone:
     """Put back what `target` changed, as the new entry `undo`. Reversing an undo is a redo."""
     left = changes.versions_left(target.id, target.kept)
     undone = Undone(kept=changes.changed_since(session, left))
@@ -202,19 +207,19 @@ def reverse(session: Session, undo: Change, target: Change) -> Undone:
         queues.set_skipped(session, target.queue_id, target.skipped_id, skipped=undo.kind == ChangeKind.REDO)
     target.undone = True
     if target.undoes:
-        session.get_one(Change, target.undoes).undone = False
+        session.get_one(LogEntry, target.undoes).undone = False
     return undone
 
 
-def later_change(session: Session, change: Change) -> Change | None:
+def later_change(session: Session, change: LogEntry) -> LogEntry | None:
     """The newest change that may build on this one, and so has to be undone before it."""
-    query = select(Change).where(Change.id > change.id, ~Change.undone).order_by(Change.id.desc())
+    query = select(LogEntry).where(LogEntry.id > change.id, ~LogEntry.undone).order_by(LogEntry.id.desc())
     kinds = {*DATASET_KINDS} - {*_INDEPENDENT} | {change.kind}
-    later = session.scalars(query.where(Change.kind.in_(kinds))).all()
+    later = session.scalars(query.where(LogEntry.kind.in_(kinds))).all()
     return next((other for other in later if set(other.dataset_ids) & set(change.dataset_ids)), None)
 
 
-def undo_change(session: Session, change: Change) -> Undone:
+def undo_change(session: Session, change: LogEntry) -> Undone:
     """Reverse one of the `undoable_changes`. Pictures that nothing names any more are left to the caller."""
     if later := later_change(session, change):
         raise CuratorError(f"first undo the later change to the same dataset: {later.id}, {later.title}")

@@ -102,7 +102,7 @@ def models_trained_on_held_out(session: Session) -> list[str]:
     return list(session.scalars(select(Model.name).where(Model.snapshot_id.in_(snapshots)).order_by(Model.name)))
 
 
-class FrozenCopy:
+class DatabaseCopy:
     """A SQLite copy of a workspace's database, of any format."""
 
     def __init__(self, path: Path) -> None:

@@ -15,7 +15,7 @@ from landmarks.vocabulary import Split
 from landmarks.wording import counted
 
 if TYPE_CHECKING:
-    from curator_app.workflows.datasets.copy_actions import Kept, Separated
+    from curator_app.workflows.datasets.copy_actions import KeepResult, Separated
     from curator_app.workflows.datasets.correcting import Corrected
     from curator_app.workflows.datasets.duplicates import Pair
     from curator_app.workflows.datasets.splitting import SplitResult
@@ -111,7 +111,7 @@ def together(photo: _Photo) -> "SplitResult":
 
 
 @command("keep", _copies, brief=lambda result: {"notes": kept_notes(result)})
-def keep(photo: _Photo) -> "Kept":
+def keep(photo: _Photo) -> "KeepResult":
     """Keep this photo's faces, reject the same faces on its copies, and skip its bare copies."""
     from curator_app.workflows.datasets.copy_actions import keep_one
 

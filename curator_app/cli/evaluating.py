@@ -20,7 +20,7 @@ from curator_app.cli.common import (
 if TYPE_CHECKING:
     from curator_app.wording.scores import WordedComparison, WordedEvaluation
     from curator_app.workflows.evaluation.evaluating import Evaluation
-    from curator_app.workflows.evaluation.experiments import Estimate, ExperimentResult
+    from curator_app.workflows.evaluation.experiments import ExperimentResult
     from curator_app.workflows.evaluation.scoring import ScoreRow, VerdictRow
 
 Normalise = Annotated[
@@ -157,7 +157,7 @@ def experiment(
     datasets: Datasets = None,
     scheduler: Scheduler = None,
     estimate: Annotated[bool, Option("--estimate", help="Only say how long it would take.")] = False,
-) -> "list[dict[str, Any]] | Estimate":
+) -> "list[dict[str, Any]] | TimeEstimate":
     """Answer a question by training several students, none of which becomes a model of the workspace."""
     from curator_app.wording.experiments import conclusions
     from curator_app.wording.models import duration_in_words

@@ -43,7 +43,7 @@ def sample(
     """Demonstrate adapting, on footage made from two public-domain portraits."""
     from curator_app.wording.adaptation import worded
     from curator_app.workflows.models import demonstration
-    from curator_app.workflows.story import SampleRequest
+    from curator_app.workflows.sample import SampleRequest
 
     return {"removed": demonstration.remove(workspace())} if remove else worded(run_job(SampleRequest()))
 

@@ -13,7 +13,7 @@ from landmarks.errors import CuratorError
 
 if TYPE_CHECKING:
     from curator_app.workflows.labels.history import Event
-    from curator_app.workflows.labels.reviewing import Done, Reviewer
+    from curator_app.workflows.labels.reviewing import ActionResult, Reviewer
     from db.queues import SessionSummary
     from db.scores import Outlier
 
@@ -50,7 +50,7 @@ def accept(
         float | None, Option(min=0, max=1, help="All unreviewed teacher labels above this confidence.")
     ] = None,
     datasets: Datasets = None,
-) -> "Done":
+) -> "ActionResult":
     """Accept faces' labels."""
     from db.faces import FaceFilter
 
@@ -64,19 +64,19 @@ def accept(
 
 
 @command("reject", review)
-def reject(faces: list[int], reason: str = "") -> "Done":
+def reject(faces: list[int], reason: str = "") -> "ActionResult":
     """Reject faces, which keeps them out of training and of exports."""
     return _reviewer().judge(dict.fromkeys(faces), "rejected", reason)
 
 
 @command("undo", review)
-def undo() -> "Done":
+def undo() -> "ActionResult":
     """Take back your latest action, however many faces it touched."""
     return _reviewer().undo()
 
 
 @command("redo", review)
-def redo() -> "Done":
+def redo() -> "ActionResult":
     """Do again what you have just undone."""
     return _reviewer().redo()
 
@@ -94,7 +94,7 @@ def history(face: int) -> "list[Event]":
 
 
 @command("restore", review)
-def restore(label: Annotated[int, Argument(help="A label's number in a face's history.")]) -> "Done":
+def restore(label: Annotated[int, Argument(help="A label's number in a face's history.")]) -> "ActionResult":
     """Make an earlier label the current one, as a new version."""
     return _reviewer().restore(label)
 

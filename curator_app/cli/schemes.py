@@ -72,9 +72,9 @@ def new_scheme(
     title: Annotated[str, Option(help="A few words that say what it is.")] = "",
 ) -> "SchemeRow":
     """Make a scheme from another."""
-    from curator_app.workflows.labels.scheme_making import Changes, draft_of, save_scheme, summary
+    from curator_app.workflows.labels.scheme_making import SchemeChanges, draft_of, save_scheme, summary
 
-    draft = Changes(rename or [], add or [], pair or [], remove).applied(draft_of(workspace(), start))
+    draft = SchemeChanges(rename or [], add or [], pair or [], remove).applied(draft_of(workspace(), start))
     return summary(workspace(), save_scheme(workspace(), draft, name, title).name)
 
 
@@ -97,7 +97,7 @@ def describe_scheme(
 ) -> Described:
     """Give a scheme's points their meaning, such as the unnamed points of an import. No label's numbers change."""
     from curator_app.workflows.datasets.schemes import schemes_of
-    from curator_app.workflows.labels.scheme_making import Changes, give_meaning, guessed_meaning, own_scheme
+    from curator_app.workflows.labels.scheme_making import SchemeChanges, give_meaning, guessed_meaning, own_scheme
 
     meaning = own_scheme(workspace(), name)
     if not (same_as or guess or rename or pair):
@@ -108,7 +108,7 @@ def describe_scheme(
         meaning = schemes_of(workspace())[same_as]
     if guess:
         meaning = guessed_meaning(workspace(), meaning)
-    give_meaning(workspace(), name, Changes(rename or [], pair=pair or []).applied(meaning))
+    give_meaning(workspace(), name, SchemeChanges(rename or [], pair=pair or []).applied(meaning))
     return _described(name)
 
 

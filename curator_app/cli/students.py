@@ -9,7 +9,7 @@ from curator_app.cli.options import Batch, Confidence, Name, Seed, Steps
 from landmarks.errors import CuratorError
 
 if TYPE_CHECKING:
-    from curator_app.workflows.models.snapshots import Members, SnapshotPlan
+    from curator_app.workflows.models.snapshots import SnapshotMembers, SnapshotPlan
     from curator_app.workflows.training.students import StudentResult
 
 Scheme = Annotated[str | None, Option(help="The scheme to learn. The one that the workspace works in, if left out.")]
@@ -134,7 +134,7 @@ def snapshot(
     model: Annotated[str | None, Option(help="List the faces that this model was trained on instead.")] = None,
     min_confidence: Confidence = None,
     scheme: Scheme = None,
-) -> "Members | SnapshotPlan":
+) -> "SnapshotMembers | SnapshotPlan":
     """Say which faces a training would take, which stay out, and why."""
     from curator_app.workflows.models.snapshots import describe_plan, trained_on
 

@@ -59,9 +59,11 @@ def train_teacher(
     workers: Workers = None,
 ) -> "NetworkResult | SchemeTeacherResult":
     """Train the teacher's network, or with --scheme a teacher of your own points. A stopped training resumes."""
-    from curator_app.workflows.training.networks import Changes, TeacherRequest
+    from curator_app.workflows.training.networks import NetworkChanges, TeacherRequest
 
-    changes = cast(Changes, given(trunk=trunk, steps=steps, batch=batch, rate=rate, imagenet=imagenet, seed=seed))
+    changes = cast(
+        NetworkChanges, given(trunk=trunk, steps=steps, batch=batch, rate=rate, imagenet=imagenet, seed=seed)
+    )
     start = start and model_or_file(start)
     request = TeacherRequest(name, start, datasets, min_confidence, changes, scenes, workers, scheme)
     result: NetworkResult | SchemeTeacherResult = run_job(request)
@@ -82,9 +84,9 @@ def train_detector(
     workers: Workers = None,
 ) -> "NetworkResult":
     """Train a face detector. The same command resumes a stopped training."""
-    from curator_app.workflows.training.networks import Changes, DetectorRequest
+    from curator_app.workflows.training.networks import DetectorRequest, NetworkChanges
 
-    changes = cast(Changes, given(steps=steps, batch=batch, rate=rate, imagenet=imagenet, seed=seed))
+    changes = cast(NetworkChanges, given(steps=steps, batch=batch, rate=rate, imagenet=imagenet, seed=seed))
     request = DetectorRequest(name, datasets, changes, start and model_or_file(start), scenes, workers)
     result: NetworkResult = run_job(request)
     return result

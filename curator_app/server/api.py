@@ -19,7 +19,7 @@ from curator_app.server import downloads, messages
 from curator_app.server.site import Site, given_name, key_of
 from curator_app.workflows.labels import face_views, overlays
 from curator_app.workflows.labels.editing import Edit
-from curator_app.workflows.labels.reviewing import ChangedSinceSeen, Done, Reviewer
+from curator_app.workflows.labels.reviewing import ActionResult, ChangedSinceSeen, Reviewer
 from db.workspace import DatabaseFault, Workspace
 from landmarks.errors import CuratorError, describe
 
@@ -37,7 +37,7 @@ class _NotTheirs(CuratorError):
 _STATUSES = {_NotTheirs: 403, ChangedSinceSeen: 409, DatabaseFault: 503, OSError: 503, ValueError: 400}
 
 
-def _perform(reviewer: Reviewer, action: messages.Action) -> Done:
+def _perform(reviewer: Reviewer, action: messages.Action) -> ActionResult:
     match action:
         case messages.Judge():
             return reviewer.judge(action.seen, action.verdict, action.reason, action.token)
@@ -63,7 +63,7 @@ def _perform(reviewer: Reviewer, action: messages.Action) -> Done:
             return reviewer.redo(action.token)
 
 
-def _late(workspace: Workspace, done: Done) -> dict[str, object] | None:
+def _late(workspace: Workspace, done: ActionResult) -> dict[str, object] | None:
     """If an edit did not become current: its label, for its author to choose, and what came before it."""
     if not done["late"]:
         return None

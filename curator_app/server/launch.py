@@ -46,7 +46,7 @@ def serve(workspace: Workspace, host: str, port: int, names: list[str], open_bro
     """Run the app until it is stopped. Serving beyond loopback needs an administrator's account."""
     is_public = host not in LOOPBACK or bool(names)
     if is_public and not any(
-        account.role == accounts.Role.ADMINISTRATOR for account in accounts.list_accounts(workspace)
+        account.role == accounts.UserRole.ADMINISTRATOR for account in accounts.list_accounts(workspace)
     ):
         raise CuratorError(
             "serving beyond loopback needs a login: first run `curator user add NAME --role administrator`"

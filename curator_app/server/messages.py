@@ -4,12 +4,12 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from db.changes import Version
+from db.changes import FaceVersion
 
 Id = Annotated[int, Meta(gt=0, lt=2**31)]
 Box = tuple[float, float, float, float]
 Points = list[tuple[float, float] | None]
-Seen = dict[Id, Version]
+Seen = dict[Id, FaceVersion]
 MOST_FACES = 1000  # that are described at once
 Ids = Annotated[list[Id], Meta(max_length=MOST_FACES)]
 

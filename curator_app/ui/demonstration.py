@@ -6,7 +6,7 @@ from curator_app.ui import adapting, job_panel
 from curator_app.ui.widgets import Visit, plain
 from curator_app.workflows.demonstration import SAME_PEOPLE
 from curator_app.workflows.models.demonstration import Parts, remove
-from curator_app.workflows.story import SampleRequest
+from curator_app.workflows.sample import SampleRequest
 from landmarks.wording import joined
 
 

@@ -9,7 +9,7 @@ from curator_app import jobs
 from curator_app.ui import job_panel
 from curator_app.ui.downloads import download_link
 from curator_app.ui.widgets import Visit, action_button, plain, refuse, table, tooltip
-from curator_app.workflows.evaluation.trying import Trial, try_model
+from curator_app.workflows.evaluation.trying import TriedPhoto, try_model
 from curator_app.workflows.models.kinds import KINDS
 from curator_app.workflows.models.resolved import ResolvedModel
 from curator_app.workflows.shipping.formats import formats_of
@@ -59,7 +59,7 @@ def shipping_section(visit: Visit, model: ResolvedModel) -> None:
     export_button(visit, model)
 
 
-def _show_trial(trial: Trial, model: ResolvedModel) -> None:
+def _show_trial(trial: TriedPhoto, model: ResolvedModel) -> None:
     if not trial.faces:
         st.warning(f"{plain(model.name)} found no face in this picture.")
     else:

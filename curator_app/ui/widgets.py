@@ -16,12 +16,12 @@ from curator_app.workflows.models import registry
 from curator_app.workflows.models.kinds import STUDENTS
 from curator_app.workflows.overview import Status, status
 from db.faces import FaceFilter
-from db.tally import KeptTally
+from db.tally import CachedTally
 from db.workspace import Workspace
 from landmarks.errors import CuratorError, describe
 from landmarks.vocabulary import ModelKind
 
-_kept_tally = cache(KeptTally)
+_kept_tally = cache(CachedTally)
 
 
 @dataclass

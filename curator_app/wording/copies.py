@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 from landmarks.wording import counted
 
 if TYPE_CHECKING:
-    from curator_app.workflows.datasets.copy_actions import Kept, Separated
+    from curator_app.workflows.datasets.copy_actions import KeepResult, Separated
 
 
-def kept_notes(result: "Kept") -> list[str]:
+def kept_notes(result: "KeepResult") -> list[str]:
     """Everything that changed, and what was left as it was."""
     notes = [f"Kept {result['kept']}."]
     if count := result["faces_rejected"]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from curator_app.wording.scores import where_it_changed
 from curator_app.workflows.training.challenge import Grounds
-from curator_app.workflows.training.rules import Run
+from curator_app.workflows.training.rules import RuleRun
 from landmarks.wording import counted
 from training.metrics import Change
 
@@ -54,7 +54,7 @@ def with_summary(result: Mapping[str, Any]) -> dict[str, Any]:
     return {**result, "verdict": verdict_of(result), "summary": training_summary(result)}
 
 
-def worded_run(run: Run) -> dict[str, Any]:
+def worded_run(run: RuleRun) -> dict[str, Any]:
     """With its reason as `verdict`: why nothing was trained, or why its student was or was not promoted."""
     verdict = run["message"] or verdict_of(run["report"])
     if run["same_as"]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from db import models
 from db.jobs import active_jobs
-from db.tally import KeptTally, tally
+from db.tally import CachedTally, tally
 from db.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ class Status(TypedDict):
     jobs: "list[JobSummary]"
 
 
-def status(workspace: Workspace, kept: KeptTally | None = None) -> Status:
+def status(workspace: Workspace, kept: CachedTally | None = None) -> Status:
     """Each dataset's counts, the models, the champion and the active jobs. A server passes its `kept` tally."""
     with workspace.read() as session:
         champion = models.champion(session)

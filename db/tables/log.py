@@ -42,7 +42,7 @@ DATASET_KINDS = (
 REVIEW_KINDS = tuple(kind for kind in ChangeKind if kind not in (*DATASET_KINDS, ChangeKind.UNDO, ChangeKind.REDO))
 
 
-class Change(Dated):
+class LogEntry(Dated):
     """One entry. An undo is an entry too."""
 
     __tablename__ = "changes"

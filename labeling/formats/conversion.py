@@ -13,7 +13,7 @@ import numpy as np
 from labeling.formats.check.boxes import BoxesAs
 from labeling.formats.check.new_schemes import doubts
 from labeling.formats.check.pictures import Pictures
-from labeling.formats.check.points import Finding, check_labels
+from labeling.formats.check.points import Placement, check_labels
 from labeling.formats.check.resemblance import has_known_shape
 from labeling.formats.extras import with_point_lists
 from labeling.formats.groups import Faces, LabelGroup, by_file
@@ -21,7 +21,7 @@ from labeling.formats.naming import SchemeMatcher
 from labeling.formats.read_as import AS_IS, WORDS
 from labeling.formats.readings import ReadAs, Reading
 from labeling.formats.records import MALFORMED, FaceRecord, Note, PhotoRecord, Problem, problem, stated_label
-from labeling.formats.stops import Stop, check_lone_boxes, check_own_boxes, stop_for_boxes, stop_for_points
+from labeling.formats.stops import FailedCheck, check_lone_boxes, check_own_boxes, stop_for_boxes, stop_for_points
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
 from landmarks.schemes import Scheme
@@ -38,7 +38,7 @@ class Converter:
         self.are_predictions = are_predictions  # which may be far off without their file being misread
         self.pictures = Pictures()
         self.schemes: dict[str, Scheme] = {}  # those in use
-        self.stops: list[Stop] = []
+        self.stops: list[FailedCheck] = []
         self.said: list[Problem] = []
         self._files: list[str] = []
         self._left_out: set[FaceRecord] = set()
@@ -108,7 +108,7 @@ class Converter:
         for unit in sorted({reading.unit or "" for reading in (*readings, of_lone)} - {"", given.unit}):
             self.said.append(Note(file, f"it was converted to pixels, since {WORDS[unit]}"))
 
-    def _check(self, file: str, group: LabelGroup, reading: Reading, said: list[Problem]) -> Stop | None:
+    def _check(self, file: str, group: LabelGroup, reading: Reading, said: list[Problem]) -> FailedCheck | None:
         """Adds its doubts to `said`."""
         given = self.read_as.of(file)
         if group.is_export:  # which states all that there is to know, so it is never stopped
@@ -121,7 +121,7 @@ class Converter:
             result = check_labels(sample)
             stop = stop_for_points(group, reading, sample, result)
             is_predicted = self.are_predictions or group.is_predicted
-            if stop and is_predicted and not stop.proposal and result.commonest != Finding.OUTSIDE:
+            if stop and is_predicted and not stop.proposal and result.commonest != Placement.OUTSIDE:
                 said.append(Problem(file, f"imported as a model's predictions, but {stop.cause}"))
                 return None
             if stop:
@@ -151,7 +151,7 @@ class Converter:
 
         return [(own[0][0], boxes_as(own)) for own in by_path.values()]
 
-    def check_lone(self, file: str, boxes: list[tuple[PhotoRecord, BoxesAs]], reading: Reading) -> Stop | None:
+    def check_lone(self, file: str, boxes: list[tuple[PhotoRecord, BoxesAs]], reading: Reading) -> FailedCheck | None:
         """For each picture's boxes, which have no points."""
         stop, is_confirmed = check_lone_boxes(boxes, reading, self.pictures)
         if not stop and not is_confirmed:

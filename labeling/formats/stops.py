@@ -6,7 +6,7 @@ import numpy as np
 
 from labeling.formats.check.boxes import BOX_SAMPLE, BoxesAs, BoxResult, check_against_detector, check_against_labels
 from labeling.formats.check.pictures import Pictures
-from labeling.formats.check.points import CheckResult, Finding, SampledLabel
+from labeling.formats.check.points import Placement, SampleCheck, SampledLabel
 from labeling.formats.check.proposals import known_shape_readings, likely_reading
 from labeling.formats.groups import LabelGroup, sample_of
 from labeling.formats.read_as import AS_IS, PLAIN
@@ -18,16 +18,16 @@ from landmarks.wording import counted
 
 _EXAMPLES = 4  # faces of a stopped file that are drawn
 _FAULTS = {
-    Finding.OUTSIDE: "lie outside the picture or are too small for a face",
-    Finding.MISSHAPEN: "do not have the shape of scheme {}",
-    Finding.ELSEWHERE: "lie beside the faces",
+    Placement.OUTSIDE: "lie outside the picture or are too small for a face",
+    Placement.MISSHAPEN: "do not have the shape of scheme {}",
+    Placement.ELSEWHERE: "lie beside the faces",
 }
 
 Example = tuple[PhotoRecord, Label, Scheme | None]  # on the upright picture
 
 
 @dataclass
-class Stop:
+class FailedCheck:
     """Why a file is not imported."""
 
     cause: str
@@ -44,7 +44,7 @@ class Stop:
         """The same reading, unchecked."""
         return self.reading.plus(AS_IS)
 
-    def problem(self, read_as: ReadAs, stops: list["Stop"], files: int) -> Problem:
+    def problem(self, read_as: ReadAs, stops: list["FailedCheck"], files: int) -> Problem:
         """A remedy is for this file alone, unless each of the import's `files` needs the same one."""
 
         def value(reading: Reading, others: list[Reading | None]) -> str:
@@ -88,7 +88,7 @@ def check_own_boxes(group: LabelGroup, reading: Reading) -> BoxResult:
     return check_against_labels(boxed[:BOX_SAMPLE], reading)
 
 
-def _proposing(stop: Stop, group: LabelGroup, proposal: Reading | None, shown: list[int]) -> Stop:
+def _proposing(stop: FailedCheck, group: LabelGroup, proposal: Reading | None, shown: list[int]) -> FailedCheck:
     """The stop with a proposal and the form that its boxes then need, unless it makes a box of two points."""
     if not proposal:
         return stop
@@ -101,28 +101,28 @@ def _proposing(stop: Stop, group: LabelGroup, proposal: Reading | None, shown: l
 
 
 def stop_for_points(
-    group: LabelGroup, reading: Reading, sample: list[SampledLabel], result: CheckResult
-) -> Stop | None:
+    group: LabelGroup, reading: Reading, sample: list[SampledLabel], result: SampleCheck
+) -> FailedCheck | None:
     """`result` is the check of `sample`, which is the group's under `reading`."""
     scheme = sample[0].scheme
     if result.fails:
         share = _share(len(result.off), result.sampled, len(group.faces))
         first = min(one.photo.name for one in result.off)
         cause = f"{share} labels {_FAULTS[result.commonest].format(scheme.name)}, such as that of {first}"
-        may_be_own = result.commonest == Finding.MISSHAPEN and not group.is_named
-        stop = Stop(cause, reading, _examples(result.off), may_be_own_points=may_be_own)
+        may_be_own = result.commonest == Placement.MISSHAPEN and not group.is_named
+        stop = FailedCheck(cause, reading, _examples(result.off), may_be_own_points=may_be_own)
         proposal = likely_reading(reading, group.sample_as, group.is_named)
         return _proposing(stop, group, proposal, list(map(sample.index, result.off)))
     if scheme.plain and scheme.name not in group.matcher.known:
         # Points can all lie on a face, and still be a known scheme's, misread.
-        stop = Stop(f"its {len(scheme)} points fit no known scheme", reading, _examples(sample))
+        stop = FailedCheck(f"its {len(scheme)} points fit no known scheme", reading, _examples(sample))
         proposal = next(known_shape_readings(reading, group.sample_as, group.is_named), None)
         stop = _proposing(stop, group, proposal, list(range(len(sample))))
         return stop if stop.proposal else None
     return None
 
 
-def stop_for_boxes(result: BoxResult, reading: Reading, boxes: list[tuple[PhotoRecord, BoxesAs]]) -> Stop:
+def stop_for_boxes(result: BoxResult, reading: Reading, boxes: list[tuple[PhotoRecord, BoxesAs]]) -> FailedCheck:
     """For a check of boxes that has failed."""
 
     def examples(form: Reading) -> list[Example]:
@@ -134,14 +134,14 @@ def stop_for_boxes(result: BoxResult, reading: Reading, boxes: list[tuple[PhotoR
     cause = "its boxes do not fit the faces"
     if not result.proposal:
         cause = f"its boxes miss the faces in {result.off:,} of {result.sampled:,} pictures that were checked"
-    return Stop(
+    return FailedCheck(
         cause, reading, examples(reading), result.proposal, examples(result.proposal) if result.proposal else []
     )
 
 
 def check_lone_boxes(
     boxes: list[tuple[PhotoRecord, BoxesAs]], reading: Reading, pictures: Pictures
-) -> tuple[Stop | None, bool]:
+) -> tuple[FailedCheck | None, bool]:
     """For each picture's boxes, which have no points. Also returns whether the detector could judge them."""
     sample = sample_of([(photo, boxes_as) for photo, boxes_as in boxes if photo.path], BOX_SAMPLE)
     result = check_against_detector(sample, reading, pictures)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from curator_app import Curator
-from curator_app.workflows.adaptation.teaching import Labels
+from curator_app.workflows.adaptation.teaching import LabelCoverage
 from landmarks.vocabulary import Source, Verdict
 from tests import made_up
 from tests.helpers import rows_of
@@ -15,7 +15,7 @@ def test_correcting_some_faces_does_not_hide_that_the_teacher_fails_on_the_rest(
 
     def labels(confidence, no_face=0):
         by_teacher = {"source": Source.TEACHER, "verdict": Verdict.UNREVIEWED, "confidence": confidence}
-        return Labels(len(rows) + no_face, no_face, rows[:7] + [replace(row, **by_teacher) for row in rows[7:]])
+        return LabelCoverage(len(rows) + no_face, no_face, rows[:7] + [replace(row, **by_teacher) for row in rows[7:]])
 
     assert not labels(0.2).teacher_fails
     assert labels(0.2).needs_teaching

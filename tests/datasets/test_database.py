@@ -15,7 +15,7 @@ from curator_app.workflows.labels.reviewing import Reviewer
 from db.migrate import alembic_config
 from db.tables.faces import Annotation, Face
 from db.tables.reviews import VerdictEvent
-from db.tally import KeptTally
+from db.tally import CachedTally
 from db.workspace import Workspace
 from landmarks.errors import CuratorError
 from tests import made_up
@@ -77,7 +77,7 @@ def test_eight_writers_and_a_backup_beside_an_import(any_workspace, small_300w, 
 
 
 def test_a_kept_tally_follows_the_writes_of_any_connection(any_workspace):
-    kept = KeptTally(any_workspace.engine)
+    kept = CachedTally(any_workspace.engine)
 
     def counts():
         return overview.status(any_workspace, kept)["datasets"]

@@ -18,7 +18,7 @@ from curator_app.workflows.admin import upkeep
 from curator_app.workflows.labels.reviewing import Reviewer
 from db import migrate
 from db.tables.faces import Annotation, Face
-from db.tables.log import Change
+from db.tables.log import LogEntry
 from db.tables.models import Model
 from db.tables.reviews import VerdictEvent
 from db.workspace import Workspace
@@ -67,7 +67,7 @@ def state(root):
     opened = Workspace(root)
     report = upkeep.check(opened, silent)
     assert (report["problems"], report["repaired"]["faces"]) == ([], 0)
-    tables = (Annotation, VerdictEvent, Model, Change)
+    tables = (Annotation, VerdictEvent, Model, LogEntry)
     found = (overview.status(opened)["datasets"], [count(opened, table) for table in tables])
     opened.engine.dispose()
     return found

@@ -33,7 +33,7 @@ from curator_app.workflows.labels import labelling
 from curator_app.workflows.labels.reviewing import ChangedSinceSeen, Reviewer
 from curator_app.workflows.models import managing, registry
 from curator_app.workflows.training import students
-from db.changes import Version
+from db.changes import FaceVersion
 from db.faces import FaceFilter
 from db.workspace import Workspace
 from landmarks.errors import CuratorError
@@ -183,7 +183,7 @@ class Work(RuleBasedStateMachine):
     def write_on_a_stale_version(self, index, first, late_edit):
         if not (face := self.pick(index)):
             return
-        seen = Version(face.annotation_id, face.verdict_id)
+        seen = FaceVersion(face.annotation_id, face.verdict_id)
         colleague = Reviewer(self.workspace, f"colleague {next(self.serial)}")
         if first == "edit":
             colleague.edit(face.id, seen, face.points + 1, face.box)

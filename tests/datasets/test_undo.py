@@ -10,7 +10,7 @@ from curator_app.workflows.datasets import copy_actions, correcting, duplicates,
 from curator_app.workflows.datasets.splitting import SplitRequest, split_photos
 from curator_app.workflows.labels.reviewing import Reviewer
 from db import models, outside
-from db.changes import Version
+from db.changes import FaceVersion
 from landmarks.errors import CuratorError
 from tests import made_up
 from tests.datasets.people import bring, held_back, sides, write_copy, write_people
@@ -137,7 +137,7 @@ def test_two_reviewers_undos_only_ever_reverse_their_own_latest_write(empty, fol
         before = states()
         step = rng.choice(["edit", "judge", "undo", "undo", "redo"])
         face = rng.choice(remembered[-6:])
-        seen = Version(face.annotation_id, face.verdict_id)
+        seen = FaceVersion(face.annotation_id, face.verdict_id)
         with suppress(CuratorError):  # a late verdict, or nothing to undo
             if step == "edit":
                 person.edit(face.id, seen, face.points + rng.random(), face.box)

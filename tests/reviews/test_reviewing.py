@@ -10,12 +10,12 @@ from sqlalchemy import event, text
 from curator_app.workflows.admin import upkeep
 from curator_app.workflows.labels import face_views, reviewing
 from curator_app.workflows.labels.reviewing import ChangedSinceSeen, Reviewer
-from db.changes import Version
+from db.changes import FaceVersion
 from db.faces import FaceFilter
 from db.labelling import store_labels
 from db.labels import NewLabel
 from db.tables.faces import Annotation, Face
-from db.tables.log import Change
+from db.tables.log import LogEntry
 from db.tables.reviews import VerdictEvent
 from landmarks.errors import CuratorError
 from landmarks.label import Label
@@ -24,7 +24,7 @@ from training.progress import silent
 
 
 def seen(face):
-    return Version(face.annotation_id, face.verdict_id)
+    return FaceVersion(face.annotation_id, face.verdict_id)
 
 
 def state(workspace, face):
@@ -187,11 +187,11 @@ def test_a_redo_is_on_the_label_that_was_judged(workspace):
 def test_the_same_verdict_twice_is_one_action(workspace):
     me = Reviewer(workspace, "ann")
     face = rows_of(workspace, "dark")[0]
-    entries = count(workspace, Change)
+    entries = count(workspace, LogEntry)
     me.judge({face.id: seen(face)}, "rejected", "blurred")
     for version in (seen(face), seen(current(workspace, face))):
         assert me.judge({face.id: version}, "rejected")["faces"] == []
-    assert (count(workspace, Change), count(workspace, VerdictEvent)) == (entries + 1, 1)
+    assert (count(workspace, LogEntry), count(workspace, VerdictEvent)) == (entries + 1, 1)
     assert me.judge({face.id: None}, "rejected", "not a face")["faces"] == [face.id]
 
 

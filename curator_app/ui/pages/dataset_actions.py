@@ -8,7 +8,7 @@ from curator_app.wording.changes import delete_notes, move_notes
 from curator_app.workflows.admin import upkeep
 from curator_app.workflows.datasets import correcting, erasing
 from curator_app.workflows.datasets.splitting import SplitRequest, split_photos
-from db.datasets import Details
+from db.datasets import DatasetDetails
 from landmarks.errors import CuratorError
 from landmarks.files import expanded
 from landmarks.vocabulary import Split
@@ -62,7 +62,7 @@ def split(visit: Visit, name: str) -> None:
         _preview(visit, request)
 
 
-def edit(visit: Visit, name: str, details: Details) -> None:
+def edit(visit: Visit, name: str, details: DatasetDetails) -> None:
     """Its name, domain and terms, and whose its subjects are."""
     with st.form(f"edit-{name}", border=False):
         left, right = st.columns(2)

@@ -9,7 +9,7 @@ from curator_app.ui.export_form import export_form
 from curator_app.ui.pages import dataset_actions, dataset_views
 from curator_app.ui.widgets import Visit, plain, tooltip, warn_of_missing
 from curator_app.workflows.datasets import correcting
-from db.datasets import Details
+from db.datasets import DatasetDetails
 from db.faces import FaceFilter
 from landmarks.vocabulary import Source, Split, Verdict
 from landmarks.wording import counted, joined
@@ -29,7 +29,7 @@ def _holds(visit: Visit, datasets: list[str]) -> str:
     return sentence
 
 
-def _counts(visit: Visit, name: str, details: Details, in_full: bool) -> None:
+def _counts(visit: Visit, name: str, details: DatasetDetails, in_full: bool) -> None:
     counts = visit.datasets[name]
     links = [(counts[split], split.value, FaceFilter([name], splits=[split])) for split in Split]
     links.append((details.held_back, "of them held back", FaceFilter([name], leaks=True)))
@@ -45,13 +45,13 @@ def _counts(visit: Visit, name: str, details: Details, in_full: bool) -> None:
         st.caption(f"Photos without faces: {joined(bare)}", help=tooltip("split"))
 
 
-def _facts(visit: Visit, name: str, details: Details) -> None:
+def _facts(visit: Visit, name: str, details: DatasetDetails) -> None:
     domains = sorted({*visit.datasets[name]["domains"], *details.bare_domains})
     domain = f"{'Domain' if len(domains) == 1 else 'Domains'}: {joined(domains)}. " if domains else ""
     st.caption(plain(f"{domain}Terms: {details.terms or 'not stated'}"), help=tooltip("domain"))
 
 
-def _list(visit: Visit, known: dict[str, Details]) -> None:
+def _list(visit: Visit, known: dict[str, DatasetDetails]) -> None:
     for name, details in known.items():
         with st.container(border=True):
             words, photos = st.columns(2, vertical_alignment="center")
@@ -64,7 +64,7 @@ def _list(visit: Visit, known: dict[str, Details]) -> None:
                 dataset_views.photos(visit, details.photo_ids)
 
 
-def _show_all(visit: Visit, known: dict[str, Details]) -> None:
+def _show_all(visit: Visit, known: dict[str, DatasetDetails]) -> None:
     st.title("Datasets")
     dataset_views.report(visit)
     if visit.needs_data():
@@ -81,7 +81,7 @@ def _show_all(visit: Visit, known: dict[str, Details]) -> None:
     views[choices.view_of(list(views))]()
 
 
-def _show_one(visit: Visit, name: str, details: Details) -> None:
+def _show_one(visit: Visit, name: str, details: DatasetDetails) -> None:
     st.page_link(visit.pages["datasets"], label="All datasets", icon=":material/arrow_back:")
     st.title(plain(name))
     dataset_views.report(visit)

@@ -12,8 +12,8 @@ from curator_app.workflows.evaluation.scoring import Measure
 from curator_app.workflows.evaluation.slices import weakest
 from curator_app.workflows.models import registry
 from curator_app.workflows.models.demonstration import Parts, present
+from curator_app.workflows.sample import SampleRequest
 from curator_app.workflows.shipping.shipping import ShipRequest
-from curator_app.workflows.story import SampleRequest
 from curator_app.workflows.training import history
 from db.faces import FaceFilter
 from landmarks.vocabulary import Verdict

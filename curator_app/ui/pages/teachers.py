@@ -16,7 +16,7 @@ from curator_app.workflows.labels.opinions import scheme_of
 from curator_app.workflows.models import registry
 from curator_app.workflows.models.resolved import ResolvedModel
 from curator_app.workflows.models.snapshots import LEAST_CONFIDENCE
-from curator_app.workflows.training.networks import AddTeacherRequest, Changes, DetectorRequest, TeacherRequest
+from curator_app.workflows.training.networks import AddTeacherRequest, DetectorRequest, NetworkChanges, TeacherRequest
 from curator_app.workflows.training.pose3d import Pose3dRequest
 from landmarks.errors import CuratorError
 from landmarks.vocabulary import ModelKind
@@ -87,7 +87,7 @@ def _choose(visit: Visit) -> None:
     _curve(teacher)
 
 
-def _network_settings(visit: Visit, kind: ModelKind, starts: list[str]) -> tuple[dict[str, Any], Changes]:
+def _network_settings(visit: Visit, kind: ModelKind, starts: list[str]) -> tuple[dict[str, Any], NetworkChanges]:
     """What a teacher's and a detector's requests share, and their changes to the usual settings."""
     columns = st.columns(3)
     name = name_input(columns[0], f"Name of the {kind}", visit.free_name(kind))
@@ -103,7 +103,7 @@ def _network_settings(visit: Visit, kind: ModelKind, starts: list[str]) -> tuple
         key=f"{kind}-scenes",
         help="All else in their photos is taught as no face, above all what the built-in detector takes for one.",
     )
-    changes = Changes(steps=steps) if steps else Changes()
+    changes = NetworkChanges(steps=steps) if steps else NetworkChanges()
     if start == _AFRESH:
         changes["imagenet"] = st.checkbox(
             "Begin with ImageNet's ResNet-18, which is downloaded once from huggingface.co", True, f"{kind}-imagenet"

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Literal, TypedDict
 
 from curator_app.workflows.adaptation.pictures import before_and_after
-from curator_app.workflows.adaptation.teaching import Labels, faces_to_correct, label_footage
+from curator_app.workflows.adaptation.teaching import LabelCoverage, faces_to_correct, label_footage
 from curator_app.workflows.datasets.import_request import ImportRequest
-from curator_app.workflows.datasets.importing import Listed, import_dataset
+from curator_app.workflows.datasets.importing import ProblemRow, import_dataset
 from curator_app.workflows.evaluation.paired import PairedResults, compare_on
 from curator_app.workflows.evaluation.scoring import VerdictRow
 from curator_app.workflows.models import registry
@@ -79,7 +79,7 @@ class AdaptResult(TypedDict):
     next: Next
     to_correct: list[int]  # faces, if correcting them is the next step
     terms: str
-    problems: list[Listed]
+    problems: list[ProblemRow]
 
 
 def _start_of(workspace: Workspace, request: AdaptRequest) -> ResolvedModel:
@@ -117,7 +117,7 @@ def check_request(workspace: Workspace, request: AdaptRequest) -> ResolvedModel:
     return _start_of(workspace, request)
 
 
-def _import(workspace: Workspace, request: AdaptRequest, progress: Progress) -> tuple[int, list[Listed]]:
+def _import(workspace: Workspace, request: AdaptRequest, progress: Progress) -> tuple[int, list[ProblemRow]]:
     """How many photos were new, and the files that could not be read."""
     if not (paths := _paths_left(workspace, request)):
         return 0, []
@@ -146,7 +146,7 @@ def _compare(
     return compare_on(workspace, start.load(), student.load(), rows) if rows else None
 
 
-def _refusal(labels: Labels, training_faces: int, held_out: list[FaceRow]) -> Outcome | None:
+def _refusal(labels: LabelCoverage, training_faces: int, held_out: list[FaceRow]) -> Outcome | None:
     """Why nothing should be trained, if so."""
     if labels.teacher_fails:
         return Outcome.TEACHER_FAILS
@@ -158,7 +158,7 @@ def _is_behind(paired: PairedResults | None) -> bool:
     return paired is not None and (paired.overall["second"] or 0) > (paired.overall["first"] or 0)
 
 
-def _next_step(outcome: Outcome, has_gained: bool, labels: Labels) -> Next:
+def _next_step(outcome: Outcome, has_gained: bool, labels: LabelCoverage) -> Next:
     if has_gained and outcome != Outcome.TEACHER_FAILS:
         return "ship"
     if outcome != Outcome.TOO_FEW_FACES and labels.unreviewed:

@@ -27,7 +27,7 @@ _POOL = 2000  # faces from which those to correct are chosen
 
 
 @dataclass(frozen=True)
-class Labels:
+class LabelCoverage:
     """How well one dataset is labelled."""
 
     photos: int
@@ -35,7 +35,7 @@ class Labels:
     rows: list[FaceRow]  # its labelled faces that are not rejected
 
     @classmethod
-    def of(cls, workspace: Workspace, dataset: str) -> "Labels":
+    def of(cls, workspace: Workspace, dataset: str) -> "LabelCoverage":
         """A dataset's counts of photos, and its labelled faces that are unreviewed or accepted."""
         kept = FaceFilter([dataset], verdicts=[Verdict.UNREVIEWED, Verdict.ACCEPTED], labelled=True)
         with workspace.read() as session:
@@ -96,19 +96,19 @@ def _fine_tune(workspace: Workspace, dataset: str, progress: Progress) -> str:
     return name
 
 
-def label_footage(workspace: Workspace, dataset: str, progress: Progress) -> Labels:
+def label_footage(workspace: Workspace, dataset: str, progress: Progress) -> LabelCoverage:
     """Label the dataset's new photos. Where the teacher fails and people have corrected it, teach it and relabel."""
     has_68_points = working_scheme(workspace).points == IBUG.points  # other teachers learn during the review
     earlier = _tuned_teacher(workspace, dataset) if has_68_points else None
     label(workspace, LabelRequest([dataset], earlier), part(progress, 0, 0.5))
-    labels = Labels.of(workspace, dataset)
+    labels = LabelCoverage.of(workspace, dataset)
     needs_teaching = earlier or labels.needs_teaching
     if not (has_68_points and needs_teaching and labels.corrections >= FEWEST_CORRECTIONS):
         return labels
     tuned = _fine_tune(workspace, dataset, part(progress, 0.5, 0.8))
     if tuned != earlier or any(row.made_by != tuned for row in labels.unreviewed):
         label(workspace, LabelRequest([dataset], tuned, again=True), part(progress, 0.8, 1))
-    return Labels.of(workspace, dataset)
+    return LabelCoverage.of(workspace, dataset)
 
 
 def faces_to_correct(workspace: Workspace, dataset: str) -> list[int]:

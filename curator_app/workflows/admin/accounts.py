@@ -21,7 +21,7 @@ _LONGEST_WAIT = 900  # seconds
 _hasher = PasswordHasher()
 
 
-class Role(Word):
+class UserRole(Word):
     REVIEWER = "reviewer"
     ADMINISTRATOR = "administrator"
 
@@ -32,7 +32,7 @@ class User:
     is_admin: bool
 
 
-def set_account(workspace: Workspace, name: str, password: str, role: str | None = None) -> Role:
+def set_account(workspace: Workspace, name: str, password: str, role: str | None = None) -> UserRole:
     """Make an account, or change its password, which signs it out everywhere. Its role changes only if one is given."""
     if not name.strip() or not name.isprintable():
         raise CuratorError("an account needs a printable name")
@@ -40,14 +40,14 @@ def set_account(workspace: Workspace, name: str, password: str, role: str | None
         raise CuratorError(f"a password needs at least {MIN_PASSWORD} characters")
     hashed = _hasher.hash(password)
     with workspace.write() as session:
-        account = accounts.named(session, name) or Account(name=name, role=Role.REVIEWER)
+        account = accounts.named(session, name) or Account(name=name, role=UserRole.REVIEWER)
         account.password = hashed
-        account.role = Role(role or account.role)
+        account.role = UserRole(role or account.role)
         accounts.forget_tries(session, name)
         session.add(account)
         session.flush()
         accounts.end_sign_ins(session, account)
-    return Role(account.role)
+    return UserRole(account.role)
 
 
 def remove_account(workspace: Workspace, name: str) -> None:
@@ -108,7 +108,7 @@ def signed_in(workspace: Workspace, secret: str) -> User | None:
     """The user whose cookie holds this secret, if they are still signed in."""
     with workspace.read() as session:
         account = accounts.signed_in(session, digest_of(secret.encode()))
-        return User(account.name, account.role == Role.ADMINISTRATOR) if account else None
+        return User(account.name, account.role == UserRole.ADMINISTRATOR) if account else None
 
 
 def sign_out(workspace: Workspace, secret: str) -> None:

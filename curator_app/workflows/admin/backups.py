@@ -8,7 +8,7 @@ from typing import TypedDict
 from db.folder import DATABASE, is_empty
 from db.migrate import save_database
 from db.store import digest_of, stored_path
-from db.upkeep import FrozenCopy
+from db.upkeep import DatabaseCopy
 from db.workspace import Workspace
 from labeling.formats.listing import unpack
 from landmarks.errors import CuratorError
@@ -51,7 +51,7 @@ def backup(workspace: Workspace, progress: Progress, out: Path) -> BackupResult:
         atomic_path(out, private=True) as partial,  # it holds people's faces, and the accounts
         zipfile.ZipFile(partial, "w", strict_timestamps=False) as archive,
     ):
-        frozen = FrozenCopy(scratch / DATABASE)
+        frozen = DatabaseCopy(scratch / DATABASE)
         save_database(workspace.engine, frozen.path)
         archive.write(frozen.path, DATABASE)
         files = [stored_path(root, digest) for digest in frozen.stored_digests()]
@@ -90,7 +90,7 @@ def restore(archive: Path, root: Path) -> Restored:
         folder = unpack(archive, Path(scratch) / "workspace", any_size=True)
         if not (folder / DATABASE).exists():
             raise CuratorError(f"{archive} is not a workspace backup")
-        FrozenCopy(folder / DATABASE).make_live()
+        DatabaseCopy(folder / DATABASE).make_live()
         for path in sorted(folder.iterdir(), key=lambda path: path.name == DATABASE):  # last, as it makes a workspace
             path.rename(root / path.name)
     workspace = Workspace(root)

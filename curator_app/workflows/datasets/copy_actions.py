@@ -4,7 +4,7 @@ from typing import TypedDict
 
 from curator_app.workflows.datasets.splitting import SplitResult, move_result
 from db import changes, copies, reviews
-from db.copies import Member
+from db.copies import RelatedPhoto
 from db.leaks import mark_leaks, most_held_out
 from db.splits import apply_move, plan_move
 from db.tables.faces import Face, Image, Photo
@@ -16,7 +16,7 @@ from landmarks.vocabulary import Split, Verdict
 from landmarks.wording import counted
 
 
-class Kept(TypedDict):
+class KeepResult(TypedDict):
     change: int  # for `undo`
     kept: str  # the photo's name
     faces_rejected: int
@@ -30,7 +30,7 @@ class Separated(TypedDict):
     pictures: int
 
 
-def _group(session: Session, photo_id: int) -> list[Member]:
+def _group(session: Session, photo_id: int) -> list[RelatedPhoto]:
     if not (photo := next(copies.members(session, Photo.id, [photo_id]), None)):
         raise CuratorError(f"there is no photo {photo_id}")
     tie = (Photo.image_id, [photo.image_id]) if photo.copy_group is None else (Image.copy_group, [photo.copy_group])
@@ -59,14 +59,14 @@ def _is_like(face: Face, kept: list[Face], is_alone: bool) -> bool:
     )
 
 
-def _may_drop(other: Member, kept: Member) -> bool:
+def _may_drop(other: RelatedPhoto, kept: RelatedPhoto) -> bool:
     """A test or validation set loses a photo only to another of its own, or to its dataset's test set."""
     if other.split == Split.TRAIN:
         return True
     return other.dataset_id == kept.dataset_id and most_held_out([other.split, kept.split]) == kept.split
 
 
-def keep_one(workspace: Workspace, photo_id: int) -> Kept:
+def keep_one(workspace: Workspace, photo_id: int) -> KeepResult:
     """Reject the faces that repeat this photo's, and keep its bare copies from being labelled. Nothing is deleted."""
     with workspace.write() as session:
         group = {photo.id: photo for photo in _group(session, photo_id)}
@@ -91,7 +91,7 @@ def keep_one(workspace: Workspace, photo_id: int) -> Kept:
         rejection = (Verdict.REJECTED, f"a copy of {kept.name}")
         reviews.set_verdicts(session, change, {face.id: rejection for face in repeats})
         changes.update_rows(session, change, Photo, {key: {"state": copies.SKIPPED} for key in bare})
-        return Kept(
+        return KeepResult(
             change=change,
             kept=kept.name,
             faces_rejected=len(repeats),

@@ -5,7 +5,7 @@ from typing import TypedDict
 from curator_app.workflows.datasets.duplicates import settle_leaks
 from curator_app.workflows.pictures import brightened
 from db import changes, datasets
-from db.datasets import Details
+from db.datasets import DatasetDetails
 from db.tables.log import ChangeKind
 from db.tally import dataset_ids
 from db.workspace import Workspace
@@ -26,7 +26,7 @@ class Corrected(TypedDict):
     change: int | None  # for `undo`, if anything changed
 
 
-def details(workspace: Workspace, pictures: int = 4) -> dict[str, Details]:
+def details(workspace: Workspace, pictures: int = 4) -> dict[str, DatasetDetails]:
     """By each dataset's name, with so many photos to show."""
     with workspace.read() as session:
         return datasets.details(session, pictures)

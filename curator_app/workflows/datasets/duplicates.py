@@ -11,7 +11,7 @@ import numpy as np
 
 from curator_app.workflows.datasets.schemes import schemes_of
 from db import copies
-from db.copies import Copy, Signable, Signed
+from db.copies import Copy, Signable, SignatureRow
 from db.faces import FaceFilter, FaceRow, batches, read_faces
 from db.leaks import mark_leaks
 from db.store import StoredImage
@@ -51,7 +51,7 @@ def _as_array(hashes: Iterable[bytes], width: int = SIGNATURE_BYTES) -> Array:
     return np.frombuffer(b"".join(hashes), np.uint8).reshape(-1, width)
 
 
-def _shares(workspace: Workspace, table: Signable, compared: bool) -> Iterator[list[Signed]]:
+def _shares(workspace: Workspace, table: Signable, compared: bool) -> Iterator[list[SignatureRow]]:
     after = 0
     while True:
         with workspace.read() as session:
@@ -217,7 +217,7 @@ def fingerprints(workspace: Workspace, image_ids: Iterable[int]) -> dict[str, Ar
 
 
 @lru_cache(_KEPT_SEARCHES)
-def _nearest(kind: str, packed: bytes, rows: tuple[Signed, ...]) -> dict[int, float]:
+def _nearest(kind: str, packed: bytes, rows: tuple[SignatureRow, ...]) -> dict[int, float]:
     """For each picture of these rows that is near one of the packed signatures, the least distance in bits."""
     distances = nearest_distances(_as_array(row.signature for row in rows), _as_array([packed]), _KINDS[kind][1])
     near = [(bits, row.image_id) for row, bits in zip(rows, distances.tolist(), strict=True) if bits < np.inf]
@@ -263,7 +263,7 @@ def list_groups(workspace: Workspace, dataset: str | None = None, limit: int = 1
         return copies.copy_groups(session, dataset_ids(session, [dataset])[0] if dataset else None, limit)
 
 
-class Side(TypedDict):
+class PairedPhoto(TypedDict):
     dataset: str
     image: str
     split: Split
@@ -271,8 +271,8 @@ class Side(TypedDict):
 
 
 class Pair(TypedDict):
-    first: Side
-    second: Side
+    first: PairedPhoto
+    second: PairedPhoto
     distance: int
     crosses: bool
 
@@ -280,7 +280,7 @@ class Pair(TypedDict):
 def _pairs(group: Sequence[Copy]) -> Iterator[Pair]:
     for other in group[1:]:
         a, b = sorted((group[0], other))
-        first, second = (Side(dataset=c.dataset, image=c.name, split=c.split, photo=c.photo) for c in (a, b))
+        first, second = (PairedPhoto(dataset=c.dataset, image=c.name, split=c.split, photo=c.photo) for c in (a, b))
         yield Pair(first=first, second=second, distance=distance(a.signature, b.signature), crosses=a.split != b.split)
 
 

@@ -7,7 +7,7 @@ from curator_app.workflows.datasets.fingerprints import remember_training_pictur
 from db import datasets
 from db.store import stored_path
 from db.tally import dataset_ids
-from db.upkeep import FrozenCopy
+from db.upkeep import DatabaseCopy
 from db.workspace import Workspace
 
 
@@ -21,7 +21,7 @@ class Erased(TypedDict):
 def consequences(workspace: Workspace, dataset: str, image: str | None = None) -> Erased:
     """What `erase` would remove, and what it would leave."""
     with workspace.read() as session:
-        doomed = datasets.Doomed(session, dataset_ids(session, [dataset])[0], image)
+        doomed = datasets.PhotosToDelete(session, dataset_ids(session, [dataset])[0], image)
         images, faces = doomed.counts()
         return Erased(images=images, faces=faces, models_trained_on_it=doomed.models(), also_in=doomed.other_datasets())
 
@@ -44,9 +44,9 @@ def erase(workspace: Workspace, dataset: str, image: str | None = None) -> Erase
     remember_training_pictures(workspace)
     with workspace.write() as session:
         dataset_id = dataset_ids(session, [dataset])[0]
-        doomed = datasets.Doomed(session, dataset_id, image)
+        doomed = datasets.PhotosToDelete(session, dataset_id, image)
         for path in workspace.old_databases():
-            FrozenCopy(path).erase(dataset_id, doomed.digests())
+            DatabaseCopy(path).erase(dataset_id, doomed.digests())
         doomed.delete()
     remove_unused_pictures(workspace, [dataset_id])
     return report

@@ -28,7 +28,7 @@ def last_part(path: str) -> str:
 
 
 @dataclass(frozen=True)
-class Incoming:
+class IncomingFace:
     photo: PhotoRecord
     face: FaceRecord
     key: str
@@ -39,7 +39,7 @@ class Incoming:
         return last_part(self.photo.listed_in)
 
 
-class Step(Enum):
+class FaceAction(Enum):
     ADD = auto()
     LEAVE = auto()  # it is there already
     ADJUST = auto()  # the same points get another box or scheme
@@ -50,8 +50,8 @@ class Step(Enum):
 
 @dataclass(frozen=True)
 class FacePlan:
-    step: Step
-    incoming: Incoming
+    step: FaceAction
+    incoming: IncomingFace
     stored: FaceRow | None = None
     scheme: str | None = None  # if not the label's own
     keeps_box: bool = False
@@ -61,9 +61,9 @@ class FacePlan:
         """The face's new verdict, if it gets one. The old one was on other points."""
         stated = self.incoming.face.verdict
         before = self.stored.verdict if self.stored else Verdict.UNREVIEWED
-        if self.step == Step.REPLACE and before != Verdict.UNREVIEWED:
+        if self.step == FaceAction.REPLACE and before != Verdict.UNREVIEWED:
             return stated
-        is_taken = self.step not in (Step.KEEP_EDIT, Step.KEEP_PEOPLES) and before == Verdict.UNREVIEWED
+        is_taken = self.step not in (FaceAction.KEEP_EDIT, FaceAction.KEEP_PEOPLES) and before == Verdict.UNREVIEWED
         return stated if is_taken and stated != Verdict.UNREVIEWED else None
 
 
@@ -84,7 +84,7 @@ def _extent(points: Array, size: tuple[int, int]) -> Array:
     return box_around(box_centre(outline), np.full(2, max(*box_sides(outline), least)))
 
 
-def is_from_same_file(new: Incoming, old: FaceRow) -> bool:
+def is_from_same_file(new: IncomingFace, old: FaceRow) -> bool:
     """By their names alone, since a corrected file is often saved somewhere else."""
     return bool(old.key) and old.origin in (None, new.origin) and last_part(old.name) == last_part(new.photo.name)
 
@@ -96,7 +96,7 @@ class Matcher:
     schemes: Mapping[str, Scheme]
     scheme_is_given: bool
 
-    def _gap(self, new: Incoming, old: FaceRow) -> float | None:
+    def _gap(self, new: IncomingFace, old: FaceRow) -> float | None:
         """How far apart two labels are, in face sizes; None unless one can be a version of the other."""
         points = new.face.points
         box = np.asarray(new.face.box)
@@ -112,7 +112,7 @@ class Matcher:
             overlap = max(overlap, box_iou(_extent(points, old.size), _extent(old.points, old.size)))
         return gap if overlap > _SAME_FACE_IOU else None
 
-    def _pairs(self, incoming: Sequence[Incoming], stored: Sequence[FaceRow]) -> dict[int, FaceRow]:
+    def _pairs(self, incoming: Sequence[IncomingFace], stored: Sequence[FaceRow]) -> dict[int, FaceRow]:
         """By index. Equal keys pair off first, and then the nearest of the rest."""
         by_key = {row.key: row for row in stored}
         pairs = {index: by_key[new.key] for index, new in enumerate(incoming) if new.key in by_key}
@@ -131,7 +131,7 @@ class Matcher:
                 taken.add(row.id)
         return pairs
 
-    def _of_same_points(self, new: Incoming, old: FaceRow) -> FacePlan:
+    def _of_same_points(self, new: IncomingFace, old: FaceRow) -> FacePlan:
         face = new.face
         fits = face.points is not None and old.points is not None and len(face.points) == len(old.points)
         scheme = face.scheme if self.scheme_is_given and fits and face.scheme != old.scheme else None
@@ -139,26 +139,28 @@ class Matcher:
         takes_box = is_better and old.source != Source.EDITED and not _same(face.box, old.box, _HALF_PIXEL)
         if face.points is None:
             takes_box = old.points is None and new.key != old.key
-        return FacePlan(Step.ADJUST if scheme or takes_box else Step.LEAVE, new, old, scheme, keeps_box=not takes_box)
+        return FacePlan(
+            FaceAction.ADJUST if scheme or takes_box else FaceAction.LEAVE, new, old, scheme, keeps_box=not takes_box
+        )
 
-    def _plan(self, new: Incoming, old: FaceRow) -> FacePlan:
+    def _plan(self, new: IncomingFace, old: FaceRow) -> FacePlan:
         face = new.face
         within = _HALF_PIXEL if old.verdict != Verdict.UNREVIEWED or face.exported else _UNMOVED
         if new.key == old.key or face.points is None or _same(face.points, old.points, within):
             return self._of_same_points(new, old)
         if face.source == Source.TEACHER and (old.by_people.any() or old.verdict != Verdict.UNREVIEWED):
-            return FacePlan(Step.KEEP_PEOPLES, new, old)
+            return FacePlan(FaceAction.KEEP_PEOPLES, new, old)
         if old.source == Source.EDITED:
-            return FacePlan(Step.KEEP_EDIT, new, old)
+            return FacePlan(FaceAction.KEEP_EDIT, new, old)
         own = self.schemes[str(face.scheme)]
         is_assumed = (own.default or own.plain) and not (self.scheme_is_given or face.names or face.exported)
         was_settled = old.source == Source.IMPORTED and len(np.asarray(old.points)) == len(face.points)
         box_fits = not _has_outline(old) and box_iou(old.box, np.asarray(face.box)) > _BOX_STILL_FITS_IOU
         scheme = old.scheme if is_assumed and was_settled else None
-        return FacePlan(Step.REPLACE, new, old, scheme, keeps_box=face.label.box_is_outline and bool(box_fits))
+        return FacePlan(FaceAction.REPLACE, new, old, scheme, keeps_box=face.label.box_is_outline and bool(box_fits))
 
-    def face_plans(self, incoming: Sequence[Incoming], stored: Sequence[FaceRow]) -> Iterator[FacePlan]:
+    def face_plans(self, incoming: Sequence[IncomingFace], stored: Sequence[FaceRow]) -> Iterator[FacePlan]:
         """For the labels and the stored faces of one picture."""
         pairs = self._pairs(incoming, stored)
         for index, new in enumerate(incoming):
-            yield self._plan(new, pairs[index]) if index in pairs else FacePlan(Step.ADD, new)
+            yield self._plan(new, pairs[index]) if index in pairs else FacePlan(FaceAction.ADD, new)

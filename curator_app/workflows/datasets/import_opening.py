@@ -57,7 +57,7 @@ def _problem(photo: PhotoRecord, error: Exception) -> Problem:
 
 
 @dataclass
-class Opened:
+class OpenedPhoto:
     record: PhotoRecord
     image: dict[str, Any]  # by the image's column names
     keys: list[str]
@@ -66,7 +66,7 @@ class Opened:
 
 
 @dataclass(frozen=True)
-class Opener:
+class PhotoOpener:
     root: Path
     schemes: dict[str, Scheme]
     box_mapping: tuple[Array, Array] | None
@@ -91,7 +91,7 @@ class Opener:
         photo.faces = [face for face, fault in zip(photo.faces, faults, strict=True) if not fault]
         return photo, [key for key, fault in zip(keys, faults, strict=True) if not fault], problems
 
-    def foresee(self, photo: PhotoRecord, decode: bool) -> Opened | Problem:
+    def foresee(self, photo: PhotoRecord, decode: bool) -> OpenedPhoto | Problem:
         """As much of a photo as a plan needs. Nothing is stored. Only decoding shows damage beyond the header."""
         try:
             path = _picture_file(photo)
@@ -99,7 +99,7 @@ class Opener:
             settled, keys, problems = self.settle(photo, decode_picture(data) if decode else blank_picture(path))
         except (CuratorError, OSError) as error:
             return _problem(photo, error)
-        return Opened(settled, {"digest": store.digest_of(data)}, keys, [{} for _ in keys], problems)
+        return OpenedPhoto(settled, {"digest": store.digest_of(data)}, keys, [{} for _ in keys], problems)
 
     def _measure(self, face: FaceRecord, pixels: Array) -> dict[str, Any]:
         """By the face's column names."""
@@ -110,7 +110,7 @@ class Opener:
             measured["signature"] = face_signature(pixels, face.points, scheme)
         return measured
 
-    def _open(self, photo: PhotoRecord) -> Opened | Problem:
+    def _open(self, photo: PhotoRecord) -> OpenedPhoto | Problem:
         try:
             data = _picture_file(photo).read_bytes()
             picture = decode_picture(data)
@@ -124,12 +124,12 @@ class Opener:
         if not link:
             store.keep(self.root, data, digest)
         measured = [self._measure(face, pixels) for face in photo.faces]
-        return Opened(photo, image, keys, measured, problems)
+        return OpenedPhoto(photo, image, keys, measured, problems)
 
-    def _open_run(self, photos: list[PhotoRecord]) -> list[Opened | Problem]:
+    def _open_run(self, photos: list[PhotoRecord]) -> list[OpenedPhoto | Problem]:
         return list(map(self._open, photos))
 
-    def open_all(self, photos: list[PhotoRecord]) -> Iterator[Opened | Problem]:
+    def open_all(self, photos: list[PhotoRecord]) -> Iterator[OpenedPhoto | Problem]:
         """Open each photo, or give its problem: in threads for a few photos, in processes for many."""
         if len(photos) < _MANY_PHOTOS:
             return in_threads(self._open, photos)

@@ -6,17 +6,17 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, TypedDict
 
 from curator_app.workflows.datasets.import_matching import (
+    FaceAction,
     FacePlan,
-    Incoming,
+    IncomingFace,
     Matcher,
-    Step,
     is_from_same_file,
     last_part,
 )
 from curator_app.workflows.datasets.import_opening import key_of
 from curator_app.workflows.datasets.import_request import ImportRequest
-from curator_app.workflows.datasets.import_subjects import DEFAULT_DOMAIN, Sides
-from curator_app.workflows.datasets.import_survey import Found
+from curator_app.workflows.datasets.import_subjects import DEFAULT_DOMAIN, SplitAssigner
+from curator_app.workflows.datasets.import_survey import Survey
 from db import importing
 from db.faces import FaceRow
 from db.leaks import most_held_out
@@ -51,11 +51,11 @@ def effects_of(counts: Counter[str]) -> ImportEffects:
 
 
 @dataclass
-class Picture:
+class IncomingPicture:
     """All that an import says of one picture, which several of its files may hold."""
 
     records: list[PhotoRecord] = field(default_factory=list)
-    faces: list[Incoming] = field(default_factory=list)
+    faces: list[IncomingFace] = field(default_factory=list)
 
 
 @dataclass
@@ -69,12 +69,12 @@ class PhotoPlan:
 
 
 _COUNTED_AS = {
-    Step.ADD: "faces",
-    Step.LEAVE: "already_there",
-    Step.ADJUST: "updated",
-    Step.REPLACE: "updated",
-    Step.KEEP_EDIT: "kept",
-    Step.KEEP_PEOPLES: "kept",
+    FaceAction.ADD: "faces",
+    FaceAction.LEAVE: "already_there",
+    FaceAction.ADJUST: "updated",
+    FaceAction.REPLACE: "updated",
+    FaceAction.KEEP_EDIT: "kept",
+    FaceAction.KEEP_PEOPLES: "kept",
 }
 
 
@@ -93,14 +93,14 @@ def _revised_files(session: Session, dataset: str, stated: set[tuple[str, str]])
 
 
 class Planner:
-    def __init__(self, session: Session, request: ImportRequest, found: Found) -> None:
+    def __init__(self, session: Session, request: ImportRequest, found: Survey) -> None:
         self._request = request
-        self._sides = Sides(session, request, found.photos)
+        self._sides = SplitAssigner(session, request, found.photos)
         stated = {(last_part(photo.name), key_of(face)) for photo in found.photos for face in photo.faces}
         revised = _revised_files(session, request.name, stated)
         self._matcher = Matcher(stated, revised, found.schemes, bool(request.scheme))
 
-    def _held_out_first(self, new: Incoming) -> int:
+    def _held_out_first(self, new: IncomingFace) -> int:
         return -list(Split).index(self._sides.declared(new.face) or Split.TRAIN)
 
     def _new_photo(self, records: list[PhotoRecord]) -> PhotoPlan:
@@ -132,7 +132,7 @@ class Planner:
         counts["stay_held_out"] = int(bool(self._request.split) and split != declared and photo.placed != Placed.DRAWN)
         return PhotoPlan(photo, columns, counts=counts)
 
-    def plan(self, picture: Picture, photo: Photo | None = None, stored: Sequence[FaceRow] = ()) -> PhotoPlan:
+    def plan(self, picture: IncomingPicture, photo: Photo | None = None, stored: Sequence[FaceRow] = ()) -> PhotoPlan:
         """What importing a picture would change, given its stored photo and faces, if any. Writes nothing."""
         sides = self._sides
         plan = self._stored_photo(picture.records, photo) if photo else self._new_photo(picture.records)
@@ -140,7 +140,7 @@ class Planner:
             name: getattr(photo, name, None) for name in ("split", "placed", "domain")
         } | plan.columns
         place = Place(now["split"], now["placed"])
-        distinct: dict[str, Incoming] = {}
+        distinct: dict[str, IncomingFace] = {}
         for new in sorted(picture.faces, key=self._held_out_first):
             distinct.setdefault(new.key, new)
         plan.face_plans = list(self._matcher.face_plans(list(distinct.values()), stored))

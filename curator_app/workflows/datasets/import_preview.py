@@ -11,11 +11,11 @@ from typing import TypedDict
 
 import numpy as np
 
-from curator_app.workflows.datasets.import_opening import Opened
+from curator_app.workflows.datasets.import_opening import OpenedPhoto
 from curator_app.workflows.datasets.import_plan import ImportEffects, Planner, effects_of
 from curator_app.workflows.datasets.import_request import ImportRequest
-from curator_app.workflows.datasets.import_survey import Found, survey, take_frames
-from curator_app.workflows.datasets.importing import Listed, check_import, listed, pictures_in
+from curator_app.workflows.datasets.import_survey import Survey, survey, take_frames
+from curator_app.workflows.datasets.importing import ProblemRow, check_import, listed, pictures_in
 from curator_app.workflows.datasets.predictions import without_labelled
 from curator_app.workflows.pictures import ORANGE, SKY, draw_lines, draw_shape, drawn, in_colour, shrunk
 from db import importing
@@ -51,7 +51,7 @@ class ImportSummary(TypedDict):
     boxes_used: int
     effects: ImportEffects
     notes: list[str]
-    problems: list[Listed]
+    problems: list[ProblemRow]
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Preview:
     stopped: list[StoppedFile]
 
 
-def _as_imported(found: Found, photo: PhotoRecord) -> bytes:
+def _as_imported(found: Survey, photo: PhotoRecord) -> bytes:
     picture = decode_picture(Path(str(photo.path)).read_bytes())
     faces = found.opener.settle(photo, picture)[0].faces
     if not faces:
@@ -96,13 +96,13 @@ def _size_on_disk(photo: PhotoRecord) -> int:
     return photo.path.stat().st_size if photo.path and photo.path.exists() else 0
 
 
-def _summary(workspace: Workspace, request: ImportRequest, found: Found) -> ImportSummary:
+def _summary(workspace: Workspace, request: ImportRequest, found: Survey) -> ImportSummary:
     """From the same plans as the import carries out."""
     with workspace.read() as session:
         planner = Planner(session, request, found)
     decode = sum(map(_size_on_disk, found.photos)) <= _MOST_DECODED
     foreseen = list(in_threads(partial(found.opener.foresee, decode=decode), found.photos))
-    opened = [item for item in foreseen if isinstance(item, Opened)]
+    opened = [item for item in foreseen if isinstance(item, OpenedPhoto)]
     problems = found.problems + [item for item in foreseen if isinstance(item, Problem)]
     problems += [problem for item in opened for problem in item.problems]
     counts: Counter[str] = Counter()

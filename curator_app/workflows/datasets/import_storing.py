@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from curator_app.workflows.datasets.import_matching import FacePlan, Step
+from curator_app.workflows.datasets.import_matching import FaceAction, FacePlan
 from curator_app.workflows.datasets.import_plan import PhotoPlan
 from db import changes, copies, importing, reviews
 from db.labels import NewLabel, append_labels, new_face
@@ -55,14 +55,14 @@ class Storer:
 
     def _next_label(self, face: Face, planned: FacePlan) -> NewLabel | None:
         """Note on the face where its label came from, and return the label that becomes current, if any does."""
-        if planned.step == Step.ADJUST:
+        if planned.step == FaceAction.ADJUST:
             return self._adjusted(face, planned)
-        if planned.step in (Step.LEAVE, Step.KEEP_PEOPLES):
+        if planned.step in (FaceAction.LEAVE, FaceAction.KEEP_PEOPLES):
             return None
         new = planned.incoming
         face.key = new.key
         face.origin = new.origin
-        if planned.step == Step.KEEP_EDIT:
+        if planned.step == FaceAction.KEEP_EDIT:
             reviews.pass_over(self.session, self.change_id, face, self._label(planned), face.annotation_id)
             return None
         face.fields = new.face.fields
@@ -74,7 +74,7 @@ class Storer:
             (photo, plan, planned)
             for photo, plan in zip(photos, plans, strict=True)
             for planned in plan.face_plans
-            if planned.verdict or planned.step not in (Step.LEAVE, Step.KEEP_PEOPLES)
+            if planned.verdict or planned.step not in (FaceAction.LEAVE, FaceAction.KEEP_PEOPLES)
         ]
         stored = importing.faces_by_id(self.session, (planned.stored.id for *_, planned in wanted if planned.stored))
         faces = []

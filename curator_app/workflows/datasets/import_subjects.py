@@ -40,7 +40,7 @@ def _join_runs(photos: Iterable[PhotoRecord]) -> None:
                 photo.subject = f"{own_subject(run[0].name)} and after ({digest_of(str(sizes).encode())[:6]})"
 
 
-class Sides:
+class SplitAssigner:
     """Settles the subjects of an import's photos, and then places each photo that is new."""
 
     def __init__(self, session: Session, request: ImportRequest, photos: list[PhotoRecord]) -> None:

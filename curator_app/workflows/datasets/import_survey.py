@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from curator_app.workflows.datasets.import_opening import Opener
+from curator_app.workflows.datasets.import_opening import PhotoOpener
 from curator_app.workflows.datasets.import_request import ImportRequest
 from curator_app.workflows.datasets.schemes import schemes_of
 from db.workspace import Workspace
@@ -20,7 +20,7 @@ from labeling.formats.reading import read_dataset
 from labeling.formats.readings import ReadAs
 from labeling.formats.records import Note, PhotoRecord, Problem
 from labeling.formats.splits import declare_splits
-from labeling.formats.stops import Stop
+from labeling.formats.stops import FailedCheck
 from landmarks.errors import CuratorError
 from landmarks.files import expanded, write_whole
 from landmarks.schemes import Scheme
@@ -30,7 +30,7 @@ _MOST_NOTES = 20
 
 
 @dataclass
-class Found:
+class Survey:
     """What a path holds, once its labels have been checked on a sample of its pictures."""
 
     format: str
@@ -39,8 +39,8 @@ class Found:
     notes: list[str]  # how its files were read
     schemes: dict[str, Scheme]
     boxes_used: int
-    opener: Opener
-    stops: list[tuple[Problem, Stop]]  # the files that fail the check, which are among the problems too
+    opener: PhotoOpener
+    stops: list[tuple[Problem, FailedCheck]]  # the files that fail the check, which are among the problems too
     videos: list[PhotoRecord]  # whose frames `take_frames` has yet to add to the photos
 
 
@@ -99,7 +99,7 @@ def _add_path(path: str, scratch: Path, photos: list[PhotoRecord], said: list[Pr
 
 
 @contextmanager
-def survey(workspace: Workspace, request: ImportRequest, progress: Progress = silent) -> Iterator[Found]:
+def survey(workspace: Workspace, request: ImportRequest, progress: Progress = silent) -> Iterator[Survey]:
     """Read and check an import's files. The pictures of a zip last as long as this."""
     matcher = SchemeMatcher(schemes_of(workspace), request.scheme, request.name)
     converter = Converter(ReadAs.parse(request.read_as), matcher, are_predictions=bool(request.made_by))
@@ -118,21 +118,21 @@ def survey(workspace: Workspace, request: ImportRequest, progress: Progress = si
         for face in (face for photo in photos for face in photo.faces):
             if request.made_by and face.points is not None:
                 face.credit_to(request.made_by)
-        yield Found(
+        yield Survey(
             format,
             [photo for photo in photos if not photo.is_video],
             problems=[one for one in said if not isinstance(one, Note)],
             notes=_sentences([one for one in said if isinstance(one, Note)]),
             schemes=converter.schemes,
             boxes_used=boxes_used,
-            opener=Opener(workspace.root, converter.schemes, prepare.box_mapping(photos, converter.schemes)),
+            opener=PhotoOpener(workspace.root, converter.schemes, prepare.box_mapping(photos, converter.schemes)),
             stops=list(zip(stopped, converter.stops, strict=True)),
             videos=[photo for photo in photos if photo.is_video],
         )
 
 
 @contextmanager
-def take_frames(workspace: Workspace, request: ImportRequest, found: Found, progress: Progress) -> Iterator[None]:
+def take_frames(workspace: Workspace, request: ImportRequest, found: Survey, progress: Progress) -> Iterator[None]:
     """Watch what videos were found, and add their chosen frames to the photos. Their files last as long as this."""
     with workspace.scratch() as scratch:
         if found.videos:
@@ -144,9 +144,9 @@ def take_frames(workspace: Workspace, request: ImportRequest, found: Found, prog
         yield
 
 
-def found_frames(workspace: Workspace, frames: list[PhotoRecord]) -> Found:
+def found_frames(workspace: Workspace, frames: list[PhotoRecord]) -> Survey:
     """Frames that were chosen while something else was done with the video."""
-    return Found("video", frames, [], [], {}, 0, Opener(workspace.root, {}, None), [], [])
+    return Survey("video", frames, [], [], {}, 0, PhotoOpener(workspace.root, {}, None), [], [])
 
 
 def keep_uploads(workspace: Workspace, files: Iterable[tuple[str, bytes]]) -> Path:

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TypedDict
 
 from curator_app.workflows.datasets.duplicates import find_duplicates
-from curator_app.workflows.datasets.import_matching import Incoming
-from curator_app.workflows.datasets.import_opening import Opened
-from curator_app.workflows.datasets.import_plan import ImportEffects, Picture, Planner, effects_of
+from curator_app.workflows.datasets.import_matching import IncomingFace
+from curator_app.workflows.datasets.import_opening import OpenedPhoto
+from curator_app.workflows.datasets.import_plan import ImportEffects, IncomingPicture, Planner, effects_of
 from curator_app.workflows.datasets.import_request import ImportRequest
 from curator_app.workflows.datasets.import_storing import Storer
-from curator_app.workflows.datasets.import_survey import Found, survey, take_frames
+from curator_app.workflows.datasets.import_survey import Survey, survey, take_frames
 from curator_app.workflows.datasets.predictions import declare, keep_predictions, without_labelled
 from curator_app.workflows.datasets.schemes import keep_scheme, schemes_of, working_scheme
 from db import changes, importing
@@ -29,7 +29,7 @@ __all__ = ["ImportEffects", "ImportRequest", "ImportResult", "import_dataset"]
 _BATCH = 400  # photos a transaction
 
 
-class Listed(TypedDict):
+class ProblemRow(TypedDict):
     file: str
     cause: str
     remedies: list[dict[str, str]]  # each is a `Remedy`
@@ -46,7 +46,7 @@ class ImportResult(ImportEffects):
     held_back: int  # faces that now leak
     change: int | None  # for `undo`
     notes: list[str]
-    problems: list[Listed]
+    problems: list[ProblemRow]
 
 
 class NothingImported(CuratorError):
@@ -57,27 +57,27 @@ class NothingImported(CuratorError):
         self.remedies = remedies
 
 
-def listed(problems: Iterable[Problem]) -> list[Listed]:
+def listed(problems: Iterable[Problem]) -> list[ProblemRow]:
     """As JSON, in the order of their files."""
     return [
-        Listed(file=problem.file, cause=problem.cause, remedies=list(map(asdict, problem.remedies)))
+        ProblemRow(file=problem.file, cause=problem.cause, remedies=list(map(asdict, problem.remedies)))
         for problem in sorted(problems, key=lambda problem: problem.file)
     ]
 
 
-def pictures_in(batch: Iterable[Opened]) -> dict[str, Picture]:
+def pictures_in(batch: Iterable[OpenedPhoto]) -> dict[str, IncomingPicture]:
     """By digest."""
-    pictures: dict[str, Picture] = defaultdict(Picture)
+    pictures: dict[str, IncomingPicture] = defaultdict(IncomingPicture)
     for item in batch:
         picture = pictures[item.image["digest"]]
         picture.records.append(item.record)
         faces = zip(item.record.faces, item.keys, item.measured, strict=True)
-        picture.faces += [Incoming(item.record, *face) for face in faces]
+        picture.faces += [IncomingFace(item.record, *face) for face in faces]
     return pictures
 
 
 class _Importer:
-    def __init__(self, workspace: Workspace, request: ImportRequest, found: Found) -> None:
+    def __init__(self, workspace: Workspace, request: ImportRequest, found: Survey) -> None:
         self.workspace = workspace
         self.request = request
         self.format = found.format
@@ -98,7 +98,7 @@ class _Importer:
             raise CuratorError(f"this import was undone, or '{request.name}' was deleted, while it ran")
         return self.change_id
 
-    def _store_photos(self, session: Session, batch: list[Opened]) -> None:
+    def _store_photos(self, session: Session, batch: list[OpenedPhoto]) -> None:
         request = self.request
         dataset = importing.ensure_dataset(session, request.name)
         change_id = self._log_entry(session, [dataset.id])
@@ -113,7 +113,7 @@ class _Importer:
         for plan in plans:
             self.counts += plan.counts
 
-    def store(self, batch: list[Opened]) -> None:
+    def store(self, batch: list[OpenedPhoto]) -> None:
         model = self.request.made_by
         with self.workspace.write() as session:
             if photos := without_labelled(session, batch) if model else batch:
@@ -137,7 +137,7 @@ def check_import(workspace: Workspace, request: ImportRequest) -> None:
         raise CuratorError("a zip or an upload cannot be linked; import it as a copy, or unpack it and link the folder")
 
 
-def _read_in(workspace: Workspace, request: ImportRequest, found: Found, progress: Progress) -> _Importer:
+def _read_in(workspace: Workspace, request: ImportRequest, found: Survey, progress: Progress) -> _Importer:
     for name in found.schemes.keys() - schemes_of(workspace).keys():
         keep_scheme(workspace, found.schemes[name])
     if request.made_by:
@@ -145,7 +145,7 @@ def _read_in(workspace: Workspace, request: ImportRequest, found: Found, progres
     importer = _Importer(workspace, request, found)
     done = 0
     for batch in batches(replace(found.opener, link=request.link).open_all(found.photos), _BATCH):
-        opened = [item for item in batch if isinstance(item, Opened)]
+        opened = [item for item in batch if isinstance(item, OpenedPhoto)]
         found.problems += [item for item in batch if isinstance(item, Problem)]
         found.problems += [problem for item in opened for problem in item.problems]
         if opened:
@@ -171,7 +171,7 @@ def import_dataset(workspace: Workspace, request: ImportRequest, progress: Progr
     return result
 
 
-def import_found(workspace: Workspace, request: ImportRequest, found: Found, progress: Progress) -> ImportResult:
+def import_found(workspace: Workspace, request: ImportRequest, found: Survey, progress: Progress) -> ImportResult:
     """Store what has been read."""
     held_back = _held_back(workspace)
     importer = _read_in(workspace, request, found, part(progress, 0, 0.93))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from curator_app import __version__
-from curator_app.workflows.datasets.import_opening import Opened
+from curator_app.workflows.datasets.import_opening import OpenedPhoto
 from db import models, outside
 from db.tables.models import Model
 from db.workspace import Session, Workspace
@@ -25,13 +25,13 @@ def declare(workspace: Workspace, name: str, terms: str | None = None) -> None:
         session.add(model)
 
 
-def without_labelled(session: Session, batch: Sequence[Opened]) -> list[Opened]:
+def without_labelled(session: Session, batch: Sequence[OpenedPhoto]) -> list[OpenedPhoto]:
     """The pictures on which a model's predictions may become labels: those that no person has labelled."""
     labelled = outside.labelled_by_people(session, [item.image["digest"] for item in batch])
     return [item for item in batch if item.image["digest"] not in labelled]
 
 
-def keep_predictions(session: Session, change_id: int, name: str, batch: Sequence[Opened]) -> int:
+def keep_predictions(session: Session, change_id: int, name: str, batch: Sequence[OpenedPhoto]) -> int:
     """Store what a declared model found on pictures that are in the workspace. Returns the number of faces."""
     if not (model := models.named(session, name)):
         raise CuratorError(f"the model '{name}' was deleted during the import")

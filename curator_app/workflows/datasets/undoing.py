@@ -5,7 +5,7 @@ from typing import TypedDict
 from curator_app.workflows.datasets.duplicates import find_duplicates
 from curator_app.workflows.datasets.erasing import remove_unused_pictures
 from curator_app.workflows.datasets.fingerprints import remember_training_pictures
-from db.tables.log import Change, ChangeKind
+from db.tables.log import ChangeKind, LogEntry
 from db.tally import dataset_ids, dataset_names
 from db.undo import count_added_photos, later_change, undo_change, undoable_changes
 from db.workspace import Session, Workspace
@@ -33,7 +33,7 @@ class UndoResult(TypedDict):
     kept: int  # faces that people have changed since
 
 
-def _row(session: Session, change: Change) -> ChangeRow:
+def _row(session: Session, change: LogEntry) -> ChangeRow:
     names = dataset_names(session)
     later = later_change(session, change)
     return ChangeRow(
@@ -53,7 +53,7 @@ def list_changes(workspace: Workspace, dataset: str | None = None, limit: int = 
         return [_row(session, change) for change in found[:limit]]
 
 
-def _find(session: Session, change_id: int | None) -> Change | None:
+def _find(session: Session, change_id: int | None) -> LogEntry | None:
     return next((change for change in undoable_changes(session) if change_id in (None, change.id)), None)
 
 

@@ -28,7 +28,7 @@ _TIMED_FACES = 12
 
 
 @dataclass(frozen=True)
-class Answers:
+class ModelOutput:
     """For each of N faces."""
 
     scheme: Scheme
@@ -103,15 +103,15 @@ def are_cached(workspace: Workspace, model: ResolvedModel, rows: list[FaceRow], 
 
 def answers_of(
     workspace: Workspace, model: ResolvedModel, rows: list[FaceRow], end_to_end: bool, progress: Progress = silent
-) -> Answers:
+) -> ModelOutput:
     """From each face's box or, `end_to_end`, from its whole picture, as `predict` would find it there."""
     if model.kind == ModelKind.OUTSIDE:
         imported = outside.imported_predictions(workspace, model, rows)
-        return Answers(imported.scheme, imported.points)
+        return ModelOutput(imported.scheme, imported.points)
 
     def run() -> ModelFile:
         arrays = (_from_pictures if end_to_end else _from_boxes)(model, rows, progress)
         return ModelFile("predictions", arrays, {"scheme": model.load().scheme.to_json()})
 
     kept = cached(_path(workspace, model, rows, end_to_end), run)
-    return Answers(Scheme(**kept.info["scheme"]), **kept.arrays)
+    return ModelOutput(Scheme(**kept.info["scheme"]), **kept.arrays)

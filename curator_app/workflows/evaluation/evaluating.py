@@ -7,7 +7,7 @@ from typing import TypedDict
 import numpy as np
 
 from curator_app.workflows.datasets.schemes import schemes_of
-from curator_app.workflows.evaluation.answers import Answers, answers_of, are_cached
+from curator_app.workflows.evaluation.answers import ModelOutput, answers_of, are_cached
 from curator_app.workflows.evaluation.held_out import TestFaces, gather
 from curator_app.workflows.evaluation.scoring import ALL, Group, Measure, Scored, ScoreRow, Shapes, scored_alike
 from curator_app.workflows.evaluation.slices import pose_bands
@@ -91,7 +91,7 @@ class EvaluationResult(Behaviour, Caveats):
 
 
 @dataclass(frozen=True)
-class Task:
+class EvaluationTask:
     """A request, with its models resolved and its faces gathered."""
 
     workspace: Workspace
@@ -106,7 +106,7 @@ class Task:
         models: list[ResolvedModel],
         datasets: list[str] | None = None,
         end_to_end: bool | None = None,
-    ) -> "Task":
+    ) -> "EvaluationTask":
         """On the test faces that none of the models trained on."""
         is_outside = [model.kind == ModelKind.OUTSIDE for model in models]
         if end_to_end is None or all(is_outside):
@@ -178,9 +178,9 @@ class Task:
 class Evaluation:
     """One model's results on a task."""
 
-    task: Task
+    task: EvaluationTask
     model: ResolvedModel
-    answers: Answers
+    answers: ModelOutput
     scored: Scored
     behaviour: Behaviour
     caveats: Caveats
@@ -295,12 +295,12 @@ class Evaluation:
         }
 
 
-def task_of(workspace: Workspace, request: EvaluateRequest) -> Task:
+def task_of(workspace: Workspace, request: EvaluateRequest) -> EvaluationTask:
     """Resolve a request's models and gather its faces, without running anything."""
     if not 1 <= len(request.names) <= 2:
         raise CuratorError(f"name one model to evaluate, or two to compare, not {len(request.names)}")
     models = [registry.resolve(workspace, name) for name in request.names]
-    return Task.of(workspace, models, request.datasets, request.end_to_end)
+    return EvaluationTask.of(workspace, models, request.datasets, request.end_to_end)
 
 
 def evaluations(workspace: Workspace, request: EvaluateRequest, progress: Progress = silent) -> list[Evaluation]:

@@ -98,7 +98,7 @@ def _measured(workspace: Workspace, name: str, model: Predictor, tests: TestFace
 
 
 @dataclass(frozen=True)
-class _Training:
+class _VariantTraining:
     """One variant, with all that a worker on another machine needs."""
 
     variant: Variant
@@ -143,13 +143,13 @@ def _tests(workspace: Workspace, request: ExperimentRequest) -> TestFaces:
     return tests
 
 
-class Estimate(TypedDict):
+class TimeEstimate(TypedDict):
     question: str
     trainings: int
     seconds: int
 
 
-def estimate(workspace: Workspace, request: ExperimentRequest) -> Estimate:
+def estimate(workspace: Workspace, request: ExperimentRequest) -> TimeEstimate:
     """A rough time for a first run. It refuses what the run would refuse."""
     question = request.question
     test_faces = len(_tests(workspace, request).rows)
@@ -174,10 +174,12 @@ def _trained_rows(
     tests = tests.leave_out(SEEN, lambda row: row.image_id in seen)
     tests.require_some()
     variants = request.question.variants(frozen.rows) if request.question.variants else []
-    trainings = [_Training(own, request.settings(own), workspace.root, frozen.snapshot.id, tests) for own in variants]
+    trainings = [
+        _VariantTraining(own, request.settings(own), workspace.root, frozen.snapshot.id, tests) for own in variants
+    ]
     rows: list[VariantRow] = []
     progress(0, f"Training {variants[0].name}")
-    for row in spread(_Training.run, trainings, request.scheduler):
+    for row in spread(_VariantTraining.run, trainings, request.scheduler):
         rows.append(row)
         progress(len(rows) / (len(variants) + 1), f"Finished {row['variant']}")
     if request.kind == "teacher":

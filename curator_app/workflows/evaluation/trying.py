@@ -13,12 +13,12 @@ _SHOWN_SIDE = 900
 
 
 @dataclass(frozen=True)
-class Trial:
+class TriedPhoto:
     picture: bytes  # a JPEG with the faces drawn on, numbered from 1
     faces: list[FaceJson]
 
 
-def try_model(model: ResolvedModel, file: bytes) -> Trial:
+def try_model(model: ResolvedModel, file: bytes) -> TriedPhoto:
     """Find the faces in an encoded picture, and return them with a resized copy on which they are drawn."""
     image = decode_picture(file).pixels
     faces = open_pipeline(model).detect(image)
@@ -29,4 +29,4 @@ def try_model(model: ResolvedModel, file: bytes) -> Trial:
         number: replace(face, box=face.box * scale, points=(face.points + 0.5) * scale - 0.5)
         for number, face in enumerate(faces, 1)
     }
-    return Trial(encode_image(with_faces(shown, scaled, model.load().scheme)), list(map(face_json, faces)))
+    return TriedPhoto(encode_image(with_faces(shown, scaled, model.load().scheme)), list(map(face_json, faces)))

@@ -12,7 +12,7 @@ from curator_app.workflows.labels.learning import assisted_fit
 from curator_app.workflows.labels.overlays import runs_of
 from curator_app.workflows.pictures import THUMBNAIL_CONTEXT, brightened, face_frame, shrunk
 from db import changes, gallery, queues, reviews, scores, undo
-from db.changes import Version
+from db.changes import FaceVersion
 from db.faces import FaceFilter
 from db.queues import SessionSummary
 from db.store import StoredImage, digest_of
@@ -35,7 +35,7 @@ _WORTH_CACHING = 1e6  # pixels; a smaller picture is read as quickly as its thum
 _HELD = 12  # faces that a reviewer holds ahead
 
 
-class Frame(TypedDict):
+class VideoOrigin(TypedDict):
     """Where a photo is from, if that is a video."""
 
     video: str
@@ -48,12 +48,12 @@ class PhotoView(TypedDict):
     name: str
     size: list[int]
     picture: str
-    frame: Frame | None
+    frame: VideoOrigin | None
 
 
 class FaceView(PhotoView):
     id: int
-    version: Version
+    version: FaceVersion
     thumbnail: str
     box: list[float]
     split: Split
@@ -114,7 +114,9 @@ def _photo_view(shown: Face | Photo, photo: Photo) -> PhotoView:
         name=shown.name,
         size=[shown.image.width, shown.image.height],
         picture=f"/api/picture/{photo.id}?v={shown.image.digest[:16]}",
-        frame=Frame(video=photo.video, time=photo.video_time, chosen_for=photo.chosen_for) if photo.video else None,
+        frame=VideoOrigin(video=photo.video, time=photo.video_time, chosen_for=photo.chosen_for)
+        if photo.video
+        else None,
     )
 
 
@@ -124,7 +126,7 @@ def _face_view(face: Face, scheme: Scheme, pinned: list[int], verdict: VerdictEv
     return FaceView(
         **_photo_view(face, face.photo),
         id=face.id,
-        version=Version.of(face),
+        version=FaceVersion.of(face),
         thumbnail=f"/api/thumbnail/{face.id}?v={_cut_key(face)}",
         box=face.box,
         split=face.split,
@@ -172,14 +174,16 @@ def _views(workspace: Workspace, session: Session, faces: Sequence[Face]) -> Vie
     )
 
 
-def describe(workspace: Workspace, ids: Sequence[int], known: Mapping[int, Version] | None = None) -> Views:
+def describe(workspace: Workspace, ids: Sequence[int], known: Mapping[int, FaceVersion] | None = None) -> Views:
     """These faces, but for those whose `known` version is still current."""
     with workspace.read() as session:
         faces = gallery.faces_in_full(session, ids)
-        return _views(workspace, session, [face for face in faces if (known or {}).get(face.id) != Version.of(face)])
+        return _views(
+            workspace, session, [face for face in faces if (known or {}).get(face.id) != FaceVersion.of(face)]
+        )
 
 
-def deal(workspace: Workspace, queue_id: int, holder: str, known: Mapping[int, Version] | None = None) -> Views:
+def deal(workspace: Workspace, queue_id: int, holder: str, known: Mapping[int, FaceVersion] | None = None) -> Views:
     """The faces that a person now holds in a session, and its progress."""
     with workspace.write() as session:
         if not (queue := queues.find_queue(session, queue_id)):
@@ -207,7 +211,7 @@ def next_undo(workspace: Workspace, name: str) -> str | None:
         return action_story(session, undo.next_undo(session, name, None))
 
 
-def outcome(workspace: Workspace, token: str, ids: Sequence[int]) -> tuple[str | None, dict[int, Version]]:
+def outcome(workspace: Workspace, token: str, ids: Sequence[int]) -> tuple[str | None, dict[int, FaceVersion]]:
     """What an action was, and the version in which it left each of these faces, for its author's next write to name."""
     with workspace.read() as session:
         change = changes.find_entry(session, token)

@@ -7,7 +7,7 @@ import numpy as np
 
 from db import reviews
 from db.tables.faces import Annotation, Face
-from db.tables.log import REVIEW_KINDS, Change, ChangeKind
+from db.tables.log import REVIEW_KINDS, ChangeKind, LogEntry
 from db.tables.reviews import VerdictEvent
 from db.workspace import Session
 from landmarks.arrays import Array
@@ -77,7 +77,7 @@ def _edit_story(label: Annotation, parent: Annotation | None) -> str:
     return f"{story}, and assisted fit moved {fitted}" if fitted else story
 
 
-def _label_story(label: Annotation, change: Change | None, parent: Annotation | None) -> str:
+def _label_story(label: Annotation, change: LogEntry | None, parent: Annotation | None) -> str:
     kind = change.kind if change else None
     if change and change.undoes and not change.author:
         return "Brought back by the undo of an import"
@@ -94,7 +94,7 @@ def _label_story(label: Annotation, change: Change | None, parent: Annotation | 
     return "Imported from a file"
 
 
-def _verdict_story(event: VerdictEvent, change: Change | None) -> str:
+def _verdict_story(event: VerdictEvent, change: LogEntry | None) -> str:
     if change and change.kind == ChangeKind.ADD_FACE:
         return f"{event.author} added the face"
     if change and change.author and change.undoes:
@@ -135,9 +135,9 @@ def what_changed(session: Session, face: Face) -> str:
     return f"{face.name} has changed since you saw it: {story}"
 
 
-def action_story(session: Session, change: Change | None) -> str | None:
+def action_story(session: Session, change: LogEntry | None) -> str | None:
     """Such as `accepting 60 faces`. An undo or a redo is told by the action that it concerns."""
     if not change:
         return None
-    action = session.get_one(Change, change.undoes or change.id)
+    action = session.get_one(LogEntry, change.undoes or change.id)
     return f"{_DOING[ChangeKind(action.kind)]} {counted(reviews.count_judged(session, action) or 1, 'face')}"

@@ -35,7 +35,7 @@ from landmarks.wording import counted
 from training.progress import Progress, part, silent
 
 if TYPE_CHECKING:
-    from curator_app.workflows.labels.labelling_tasks import Labeller, Task
+    from curator_app.workflows.labels.labelling_tasks import Labeller, LabellingTask
 
 SMALLEST_MIN_FACE = 12  # pixels; the detector sees such a face at twice its size
 _BATCH = 12
@@ -85,21 +85,23 @@ def _is_ours_to_change(row: FaceRow, outside: list[int]) -> bool:
     return row.source != Source.EDITED
 
 
-def _tasks(workspace: Workspace, labeller: "Labeller", photos: list[int], faces: list[int]) -> Iterator["Task"]:
-    from curator_app.workflows.labels.labelling_tasks import Task
+def _tasks(
+    workspace: Workspace, labeller: "Labeller", photos: list[int], faces: list[int]
+) -> Iterator["LabellingTask"]:
+    from curator_app.workflows.labels.labelling_tasks import LabellingTask
 
     for some in batches(photos, _BATCH):
         with workspace.read() as session:
             images = queries.photo_images(session, workspace.root, some)
-        yield Task(labeller, photos=images)
+        yield LabellingTask(labeller, photos=images)
     for some in batches(faces, _BATCH):
         with workspace.read() as session:
             rows = read_faces(session, workspace.root, FaceFilter(ids=some))
             outside = outside_ids(session)
-        yield Task(labeller, faces=[row for row in rows if _is_ours_to_change(row, outside)])
+        yield LabellingTask(labeller, faces=[row for row in rows if _is_ours_to_change(row, outside)])
 
 
-def _store(workspace: Workspace, task: "Task", result: LabelResult) -> None:
+def _store(workspace: Workspace, task: "LabellingTask", result: LabelResult) -> None:
     """What changed while the teacher worked, by a person or by another job, is left as it is."""
     for scheme in task.schemes.values():
         keep_scheme(workspace, scheme)
@@ -129,7 +131,7 @@ def label(workspace: Workspace, request: LabelRequest, progress: Progress = sile
 
     Unless a teacher is named, the labels are in the workspace's working scheme.
     """
-    from curator_app.workflows.labels.labelling_tasks import Task
+    from curator_app.workflows.labels.labelling_tasks import LabellingTask
     from training.networks.running import side_by_side
 
     datasets = request.datasets or []
@@ -157,7 +159,7 @@ def label(workspace: Workspace, request: LabelRequest, progress: Progress = sile
     )
     problems: list[str] = []
     total = sum(ceil(len(some) / _BATCH) for some in (photos, faces, to_complete))
-    with closing(spread(Task.run, tasks, request.scheduler, side_by_side)) as done:
+    with closing(spread(LabellingTask.run, tasks, request.scheduler, side_by_side)) as done:
         for count, task in enumerate(done, 1):
             _store(workspace, task, result)
             problems += task.problems

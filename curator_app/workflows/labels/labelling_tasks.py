@@ -83,7 +83,7 @@ class Labeller:
 
 
 @dataclass
-class Task:
+class LabellingTask:
     """A few photos to search, or a few faces to label or complete; after `run`, also what came of them."""
 
     labeller: Labeller
@@ -103,7 +103,7 @@ class Task:
                 self.problems.append(str(error))
         return pictures
 
-    def run(self) -> "Task":
+    def run(self) -> "LabellingTask":
         """Search the photos, label the boxed faces and complete the partial labels. Returns itself, filled in."""
         keep_freed_memory()
         labeller = self.labeller

@@ -11,7 +11,7 @@ from curator_app.workflows.labels.anchors import adapter_of
 from curator_app.workflows.labels.opinions import scheme_of
 from curator_app.workflows.labels.relabelling import relabel
 from curator_app.workflows.labels.scheme_teachers import take_over, teacher_for
-from curator_app.workflows.labels.teacher_comparison import Comparison, compare, report_of, uncompared
+from curator_app.workflows.labels.teacher_comparison import TeacherComparison, compare, report_of, uncompared
 from curator_app.workflows.labels.teacher_fitting import FittedTeacher, rule_for, teaching_rows
 from curator_app.workflows.models import managing, registry
 from curator_app.workflows.request import Request
@@ -72,7 +72,7 @@ def due_requests(workspace: Workspace) -> list[LearnRequest]:
     return [LearnRequest()] if is_due(workspace) else []
 
 
-class LearnResult(Comparison):
+class LearnResult(TeacherComparison):
     scheme: str
     teacher: str  # in use afterwards
     faces: int  # that the fit learnt from

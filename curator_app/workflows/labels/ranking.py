@@ -80,7 +80,7 @@ def _unseen_students(workspace: Workspace, scheme: Scheme, progress: Progress) -
 
 
 def _scorer(
-    workspace: Workspace, teacher: ResolvedModel, pending: Sequence[scores.Pending], progress: Progress
+    workspace: Workspace, teacher: ResolvedModel, pending: Sequence[scores.UnscoredFace], progress: Progress
 ) -> LabelScorer:
     schemes = schemes_of(workspace)
     # Two students are not worth training for a label that a person has just corrected.

@@ -11,14 +11,14 @@ from curator_app.workflows.datasets.schemes import schemes_of, working_scheme
 from curator_app.workflows.labels import history
 from curator_app.workflows.labels.editing import Edit, Points, converted, edited
 from db import changes, gallery, queues, reviews, undo
-from db.changes import Version
+from db.changes import FaceVersion
 from db.faces import FaceFilter
 from db.labels import append_labels, new_face
 from db.leaks import mark_leaks
 from db.queues import SessionSummary
 from db.store import StoredImage
 from db.tables.faces import Face, Image
-from db.tables.log import Change, ChangeKind
+from db.tables.log import ChangeKind, LogEntry
 from db.tables.reviews import Queue, VerdictEvent
 from db.workspace import Session, Workspace
 from landmarks.arrays import Array, BoxLike
@@ -28,12 +28,12 @@ from landmarks.pose import pose_columns
 from landmarks.vocabulary import Source, Verdict
 
 # What a writer saw of a face: its whole version, or only its label's number, or None for whatever is current.
-Seen = Version | int | None
+Seen = FaceVersion | int | None
 _SAME_FACE_IOU = 0.5  # a drawn box that overlaps a face's this much is that face
 _LONGEST_REASON = 200
 
 
-class Done(TypedDict):
+class ActionResult(TypedDict):
     token: str
     faces: list[int]
     labels: dict[int, int]  # each face's new label, if it got one
@@ -44,11 +44,11 @@ class ChangedSinceSeen(CuratorError):
     """A person has changed the face since the version that a write named."""
 
 
-def _version(face: Face, seen: Seen) -> Version:
-    return seen if isinstance(seen, Version) else Version(seen or face.annotation_id, face.verdict_id)
+def _version(face: Face, seen: Seen) -> FaceVersion:
+    return seen if isinstance(seen, FaceVersion) else FaceVersion(seen or face.annotation_id, face.verdict_id)
 
 
-def _check_not_late(session: Session, face: Face, seen: Version) -> None:
+def _check_not_late(session: Session, face: Face, seen: FaceVersion) -> None:
     if changes.is_late(session, face, seen):
         raise ChangedSinceSeen(history.what_changed(session, face))
 
@@ -60,7 +60,7 @@ def _on_picture(box: BoxLike, image: Image) -> Array:
     return checked
 
 
-def _bring_back_seen(session: Session, change: Change, face: Face, seen: Version, verdict: Verdict) -> None:
+def _bring_back_seen(session: Session, change: LogEntry, face: Face, seen: FaceVersion, verdict: Verdict) -> None:
     """A verdict is on the label that its author saw, also when a model has replaced that label since."""
     if seen.label == face.annotation_id:
         return
@@ -78,7 +78,7 @@ class Reviewer:
     name: str
     queue_id: int | None = None  # the session that they are working in, which is as far as their undo reaches
 
-    def _act(self, kind: ChangeKind, token: str | None, work: Callable[[Session, Change], object]) -> Done:
+    def _act(self, kind: ChangeKind, token: str | None, work: Callable[[Session, LogEntry], object]) -> ActionResult:
         with self.workspace.write() as session:
             change = changes.find_entry(session, token) if token else None
             if not change:
@@ -87,7 +87,7 @@ class Reviewer:
                 work(session, change)
                 self._measure_poses(session, change)
                 queues.follow_progress(session)
-            done = Done(
+            done = ActionResult(
                 token=change.token,
                 faces=reviews.faces_touched(session, change),
                 labels={label.face_id: label.id for label in reviews.labels_made(session, change)},
@@ -97,7 +97,7 @@ class Reviewer:
                 changes.finish_change(session, change.id)
             return done
 
-    def _measure_poses(self, session: Session, change: Change) -> None:
+    def _measure_poses(self, session: Session, change: LogEntry) -> None:
         for label in reviews.labels_made(session, change):
             if not label.passed_over:
                 face = reviews.get_face(session, label.face_id)
@@ -106,20 +106,24 @@ class Reviewer:
                 for name, value in pose_columns(label.label.points, scheme, size).items():
                     setattr(face, name, value)
 
-    def _repeats(self, latest: VerdictEvent | None, face: Face, seen: Version, verdict: Verdict, reason: str) -> bool:
+    def _repeats(
+        self, latest: VerdictEvent | None, face: Face, seen: FaceVersion, verdict: Verdict, reason: str
+    ) -> bool:
         """Whether this person has just given the face this verdict, as in a double click."""
         if not latest or face.conflict or seen.label != face.annotation_id:
             return False
         return (latest.author, latest.value) == (self.name, verdict) and reason in ("", latest.reason)
 
-    def judge(self, faces: Mapping[int, Seen], verdict: str, reason: str = "", token: str | None = None) -> Done:
+    def judge(
+        self, faces: Mapping[int, Seen], verdict: str, reason: str = "", token: str | None = None
+    ) -> ActionResult:
         """Give faces, by id, a verdict. If a person has changed any of them since it was seen, none is judged."""
         value = Verdict(verdict)
         reason = reason.strip()
         if len(reason) > _LONGEST_REASON:
             raise CuratorError(f"a reason has at most {_LONGEST_REASON} characters")
 
-        def work(session: Session, change: Change) -> None:
+        def work(session: Session, change: LogEntry) -> None:
             rows = gallery.every_face(session, faces)
             latest = gallery.verdicts_of(session, rows)
             judged = []
@@ -133,7 +137,7 @@ class Reviewer:
 
         return self._act(ChangeKind(value), token, work)
 
-    def accept_confident(self, where: FaceFilter, confidence: float, newest_label: int | None = None) -> Done:
+    def accept_confident(self, where: FaceFilter, confidence: float, newest_label: int | None = None) -> ActionResult:
         """Accept the `confident` faces, but for those that wait to be corrected for a test set.
 
         Labels after `newest_label` came too late for the person to have been shown their count, and are left.
@@ -141,21 +145,21 @@ class Reviewer:
         chosen = confident(where, confidence)
         counted = [] if newest_label is None else [reviews.labelled_by(newest_label)]
 
-        def work(session: Session, change: Change) -> None:
+        def work(session: Session, change: LogEntry) -> None:
             if chosen:
                 wanted = [*chosen.conditions(session), *counted, ~queues.is_in_test_set()]
                 reviews.give_verdict(session, change, wanted, Verdict.ACCEPTED)
 
         return self._act(ChangeKind.ACCEPT_CONFIDENT, None, work)
 
-    def edit(self, face_id: int, seen: Seen, points: Points, box: BoxLike, token: str | None = None) -> Done:
+    def edit(self, face_id: int, seen: Seen, points: Points, box: BoxLike, token: str | None = None) -> ActionResult:
         """`save` (L, 2) points and a box, in pixels. Each point that differs from the seen label's is this person's."""
         return self.save(face_id, seen, Edit(points, box), token)
 
-    def save(self, face_id: int, seen: Seen, edit: Edit, token: str | None = None) -> Done:
+    def save(self, face_id: int, seen: Seen, edit: Edit, token: str | None = None) -> ActionResult:
         """Store an edit of the seen label. If a person has changed the face since, it goes into the history only."""
 
-        def work(session: Session, change: Change) -> None:
+        def work(session: Session, change: LogEntry) -> None:
             face = reviews.get_face(session, face_id)
             version = _version(face, seen)
             base = reviews.get_label(session, version.label, of=face) if version.label else None
@@ -168,10 +172,10 @@ class Reviewer:
 
         return self._act(ChangeKind.EDIT, token, work)
 
-    def convert(self, face_id: int, seen: Seen = None, token: str | None = None) -> Done:
+    def convert(self, face_id: int, seen: Seen = None, token: str | None = None) -> ActionResult:
         """Put the seen label into the working scheme, so that the points which it lacks can be placed."""
 
-        def work(session: Session, change: Change) -> None:
+        def work(session: Session, change: LogEntry) -> None:
             face = reviews.get_face(session, face_id)
             version = _version(face, seen)
             _check_not_late(session, face, version)
@@ -185,17 +189,17 @@ class Reviewer:
 
         return self._act(ChangeKind.EDIT, token, work)
 
-    def keep_current(self, face_id: int, seen: Seen = None, token: str | None = None) -> Done:
+    def keep_current(self, face_id: int, seen: Seen = None, token: str | None = None) -> ActionResult:
         """Settle a conflict in favour of the current label and its verdict. `restore` chooses the late edit."""
 
-        def work(session: Session, change: Change) -> None:
+        def work(session: Session, change: LogEntry) -> None:
             face = reviews.get_face(session, face_id)
             _check_not_late(session, face, _version(face, seen))
             changes.update_rows(session, change.id, Face, {face_id: {"conflict": False}})
 
         return self._act(ChangeKind.KEEP_CURRENT, token, work)
 
-    def add_face(self, photo_id: int, box: BoxLike, token: str | None = None) -> Done:
+    def add_face(self, photo_id: int, box: BoxLike, token: str | None = None) -> ActionResult:
         """Add a face that the detector missed, in the box x0 y0 x1 y1. The teacher gives it its first points."""
         from curator_app.workflows.labels.labelling import label_box
 
@@ -204,7 +208,7 @@ class Reviewer:
         drawn = _on_picture(box, image)
         label = label_box(self.workspace, StoredImage.of(self.workspace.root, image).pixels(), drawn)
 
-        def work(session: Session, change: Change) -> None:
+        def work(session: Session, change: LogEntry) -> None:
             for other in gallery.faces_of_photo(session, photo_id):
                 if box_iou(drawn, np.array(other.box)) >= _SAME_FACE_IOU:
                     raise CuratorError(f"that face is here already, as face {other.id}; correct it or reject it")
@@ -215,10 +219,10 @@ class Reviewer:
 
         return self._act(ChangeKind.ADD_FACE, token, work)
 
-    def restore(self, annotation_id: int, token: str | None = None, seen: Seen = None) -> Done:
+    def restore(self, annotation_id: int, token: str | None = None, seen: Seen = None) -> ActionResult:
         """Make a label from a face's history the current one."""
 
-        def work(session: Session, change: Change) -> None:
+        def work(session: Session, change: LogEntry) -> None:
             old = reviews.get_label(session, annotation_id)
             face = reviews.get_face(session, old.face_id)
             _check_not_late(session, face, _version(face, seen))
@@ -227,28 +231,28 @@ class Reviewer:
 
         return self._act(ChangeKind.RESTORE, token, work)
 
-    def skip(self, face_id: int, token: str | None = None) -> Done:
+    def skip(self, face_id: int, token: str | None = None) -> ActionResult:
         """Leave a face without a verdict. Its session deals it again only when it is reopened."""
 
-        def work(session: Session, change: Change) -> None:
+        def work(session: Session, change: LogEntry) -> None:
             change.skipped_id = reviews.get_face(session, face_id).id
             if change.queue_id:
                 queues.set_skipped(session, change.queue_id, face_id, skipped=True)
 
         return self._act(ChangeKind.SKIP, token, work)
 
-    def undo(self, token: str | None = None) -> Done:
+    def undo(self, token: str | None = None) -> ActionResult:
         """Take back this person's latest action, on every face that no one has changed since."""
         return self._reverse(ChangeKind.UNDO, undo.next_undo, token)
 
-    def redo(self, token: str | None = None) -> Done:
+    def redo(self, token: str | None = None) -> ActionResult:
         """Take back this person's latest undo, in the same way."""
         return self._reverse(ChangeKind.REDO, undo.next_redo, token)
 
     def _reverse(
-        self, kind: ChangeKind, find: Callable[[Session, str, int | None], Change | None], token: str | None
-    ) -> Done:
-        def work(session: Session, change: Change) -> None:
+        self, kind: ChangeKind, find: Callable[[Session, str, int | None], LogEntry | None], token: str | None
+    ) -> ActionResult:
+        def work(session: Session, change: LogEntry) -> None:
             if not (target := find(session, self.name, self.queue_id)):
                 raise CuratorError(f"there is nothing to {kind}" + (" in this session" if self.queue_id else ""))
             undo.reverse(session, change, target)

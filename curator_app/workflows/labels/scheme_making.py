@@ -81,7 +81,7 @@ def point_rows(scheme: Scheme) -> list[PointRow]:
 
 
 @dataclass(frozen=True)
-class Changes:
+class SchemeChanges:
     """As a command line gives them. A point is its name or its index in the scheme that is started from."""
 
     rename: Sequence[str] = ()  # OLD=NEW

@@ -7,7 +7,7 @@ from curator_app.workflows.datasets.duplicates import find_duplicates
 from curator_app.workflows.datasets.schemes import schemes_of, working_scheme
 from curator_app.workflows.labels.opinions import scheme_of
 from curator_app.workflows.labels.relabelling import relabel
-from curator_app.workflows.labels.teacher_comparison import Comparison, compare, report_of
+from curator_app.workflows.labels.teacher_comparison import TeacherComparison, compare, report_of
 from curator_app.workflows.labels.teacher_fitting import FittedTeacher, rule_for, teaching_rows
 from curator_app.workflows.models import registry
 from curator_app.workflows.models.managing import choose_teacher
@@ -57,7 +57,7 @@ class SchemeTeacherRequest(Request):
     datasets: list[str] | None = None
 
 
-class SchemeTeacherResult(Comparison):
+class SchemeTeacherResult(TeacherComparison):
     model: str
     file: str
     scheme: str

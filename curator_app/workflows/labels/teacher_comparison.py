@@ -21,15 +21,15 @@ from training.progress import silent
 _MOST_VALIDATION_FACES = 100  # each costs a pass of the network
 
 
-class Comparison(TypedDict):
+class TeacherComparison(TypedDict):
     promoted: bool
     verdict: FitVerdict
     gain: float | None  # the share by which the error fell on held-out imported labels, if it clearly did
 
 
-def uncompared(verdict: FitVerdict) -> Comparison:
+def uncompared(verdict: FitVerdict) -> TeacherComparison:
     """For a teacher that had no rival."""
-    return Comparison(promoted=verdict.promotes, verdict=verdict, gain=None)
+    return TeacherComparison(promoted=verdict.promotes, verdict=verdict, gain=None)
 
 
 def _validation(workspace: Workspace, new: FittedTeacher, rule: snapshots.SnapshotRule) -> Examples:
@@ -56,7 +56,7 @@ def _held_out_errors(workspace: Workspace, teacher: ResolvedModel, faces: Exampl
 
 def compare(
     workspace: Workspace, new: FittedTeacher, current: ResolvedModel | None, rule: snapshots.SnapshotRule
-) -> Comparison:
+) -> TeacherComparison:
     """Both are measured only on faces that they did not learn from: by cross-validation, or on faces new to them."""
     if not current:
         return uncompared(FitVerdict.FIRST)
@@ -69,9 +69,9 @@ def compare(
     verdict = verdict_on(new.fit.adapter, ours, adapter_of(current), theirs, threshold_with(new.start.info))
     # People correct the faces on which the current teacher is worst, so any rival looks closer there than it is.
     fair = np.array([row.source != Source.EDITED and row.by_people.any() for row in faces.rows])
-    return Comparison(promoted=verdict.promotes, verdict=verdict, gain=relative_gain(ours[fair], theirs[fair]))
+    return TeacherComparison(promoted=verdict.promotes, verdict=verdict, gain=relative_gain(ours[fair], theirs[fair]))
 
 
-def report_of(workspace: Workspace, comparison: Comparison, current: ResolvedModel | None) -> dict[str, object]:
+def report_of(workspace: Workspace, comparison: TeacherComparison, current: ResolvedModel | None) -> dict[str, object]:
     """What a registered teacher keeps of its comparison."""
     return {**comparison, "against_id": id_of(workspace, current) if current else None}

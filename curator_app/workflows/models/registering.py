@@ -14,7 +14,7 @@ from curator_app.workflows.datasets.fingerprints import image_fingerprints, snap
 from curator_app.workflows.models import lineage, recognising, registry
 from curator_app.workflows.models.managing import id_of
 from curator_app.workflows.models.resolved import ResolvedModel
-from curator_app.workflows.models.snapshots import Frozen, freeze
+from curator_app.workflows.models.snapshots import LoadedSnapshot, freeze
 from db import models
 from db.models import check_name
 from db.snapshots import SnapshotRule, size_of
@@ -64,7 +64,7 @@ class Registered:
 
 
 def train_and_register(
-    workspace: Workspace, recipe: Recipe, rule: SnapshotRule, train: Callable[[Frozen], Trained]
+    workspace: Workspace, recipe: Recipe, rule: SnapshotRule, train: Callable[[LoadedSnapshot], Trained]
 ) -> Registered:
     """Train on a snapshot of today's labels, unless the model of that name is this very training."""
     check_name(recipe.name)
@@ -73,12 +73,12 @@ def train_and_register(
 
 
 def train_resumably(
-    workspace: Workspace, recipe: Recipe, rule: SnapshotRule, train: Callable[[Frozen, Path], Trained]
+    workspace: Workspace, recipe: Recipe, rule: SnapshotRule, train: Callable[[LoadedSnapshot, Path], Trained]
 ) -> Registered:
     """The same for a trainer that keeps unfinished work in a file, which the same training finds again."""
     checkpoints = []
 
-    def on_snapshot(frozen: Frozen) -> Trained:
+    def on_snapshot(frozen: LoadedSnapshot) -> Trained:
         key = [frozen.snapshot.digest, recipe.settings, [start.digest for start in recipe.starts]]
         digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()
         checkpoints.append(workspace.folder("checkpoints") / f"{digest[:20]}.lcm")
@@ -105,7 +105,7 @@ def _parent_id(workspace: Workspace, recipe: Recipe) -> int | None:
     return id_of(workspace, recipe.starts[0]) if recipe.starts else None
 
 
-def _alike(workspace: Workspace, recipe: Recipe, frozen: Frozen | None) -> list[Model]:
+def _alike(workspace: Workspace, recipe: Recipe, frozen: LoadedSnapshot | None) -> list[Model]:
     settings = json.loads(json.dumps(recipe.settings))  # as the database gives them back
     wanted = (recipe.kind, _parent_id(workspace, recipe), settings)
     with workspace.read() as session:
@@ -117,7 +117,7 @@ def _has_file(workspace: Workspace, model: Model) -> bool:
     return registry.file_of(workspace, model).exists()
 
 
-def _origins(workspace: Workspace, recipe: Recipe, frozen: Frozen | None) -> dict[str, Any]:
+def _origins(workspace: Workspace, recipe: Recipe, frozen: LoadedSnapshot | None) -> dict[str, Any]:
     """What a model's file says of how it was made."""
     snapshot = frozen.snapshot if frozen else None
     pictures = [text for start in recipe.starts for text in recognising.trained_on(workspace, start)]
@@ -136,7 +136,9 @@ def _origins(workspace: Workspace, recipe: Recipe, frozen: Frozen | None) -> dic
     }
 
 
-def _register(workspace: Workspace, recipe: Recipe, frozen: Frozen | None, make: Callable[[], Trained]) -> Registered:
+def _register(
+    workspace: Workspace, recipe: Recipe, frozen: LoadedSnapshot | None, make: Callable[[], Trained]
+) -> Registered:
     began = time.monotonic()
     snapshot_id = frozen.snapshot.id if frozen else None
     counts = frozen.snapshot.counts if frozen else {}

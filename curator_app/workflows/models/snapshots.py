@@ -77,13 +77,13 @@ def as_faces(workspace: Workspace, rows: list[FaceRow], target: Scheme) -> Faces
 
 
 @dataclass
-class Frozen:
+class LoadedSnapshot:
     snapshot: Snapshot
     rows: list[FaceRow]
     faces: Faces
 
 
-def freeze(workspace: Workspace, rule: snapshots.SnapshotRule) -> Frozen:
+def freeze(workspace: Workspace, rule: snapshots.SnapshotRule) -> LoadedSnapshot:
     """Store which labels the rule takes now, and load them. Raises `CuratorError` if it takes none."""
     find_duplicates(workspace)
     with workspace.write() as session:
@@ -93,7 +93,7 @@ def freeze(workspace: Workspace, rule: snapshots.SnapshotRule) -> Frozen:
     if not rows:
         left_out = "; ".join(f"{count} {snapshots.STAYS_OUT[fate]}" for fate, count in snapshot.counts.items())
         raise CuratorError(f"there are no labelled training faces ({left_out or 'import or label some first'})")
-    return Frozen(snapshot, rows, as_faces(workspace, rows, schemes_of(workspace)[rule.scheme]))
+    return LoadedSnapshot(snapshot, rows, as_faces(workspace, rows, schemes_of(workspace)[rule.scheme]))
 
 
 def validation_rows(workspace: Workspace, rule: snapshots.SnapshotRule, by_people: bool = False) -> list[FaceRow]:
@@ -155,19 +155,19 @@ def describe_plan(
     }
 
 
-class Member(TypedDict):
+class SnapshotMember(TypedDict):
     face: int
     image: str
     label: int | None
     source: Source | None
 
 
-class Members(TypedDict):
+class SnapshotMembers(TypedDict):
     snapshot: int
-    faces: list[Member]
+    faces: list[SnapshotMember]
 
 
-def trained_on(workspace: Workspace, name: str) -> Members:
+def trained_on(workspace: Workspace, name: str) -> SnapshotMembers:
     """The faces and labels in the snapshot of one of the workspace's models."""
     if not (model := resolve(workspace, name).record) or not model.snapshot_id:
         raise CuratorError(f"there is no model '{name}' that was trained in this workspace")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from curator_app import __version__
 from curator_app.wording import scores as wording
-from curator_app.workflows.evaluation.evaluating import Task
+from curator_app.workflows.evaluation.evaluating import EvaluationTask
 from curator_app.workflows.evaluation.recorded import validation_scores
 from curator_app.workflows.evaluation.scoring import ScoreRow
 from curator_app.workflows.models import registry
@@ -53,7 +53,7 @@ def card_scores(workspace: Workspace, model: ResolvedModel, progress: Progress =
     """On today's test faces, less any that it trained on, and on the validation faces of when it was trained."""
     validation = _titled("validation", validation_scores(model.record) if model.record else [])
     try:
-        (tested,) = Task.of(workspace, [model]).run(progress=progress)
+        (tested,) = EvaluationTask.of(workspace, [model]).run(progress=progress)
     except CuratorError:
         return CardScores(validation, [])  # no test faces that it can be scored on
     rows = _titled("test", tested.scored.table(tested.task.faces.sets))

@@ -14,7 +14,7 @@ from curator_app.workflows.datasets.schemes import schemes_of, working_scheme
 from curator_app.workflows.labels.scheme_teachers import SchemeTeacherRequest, SchemeTeacherResult, train_scheme_teacher
 from curator_app.workflows.models import registry
 from curator_app.workflows.models.registering import Recipe, Trained, make_and_register, train_resumably
-from curator_app.workflows.models.snapshots import Frozen, as_faces, snapshot_rule, validation_rows
+from curator_app.workflows.models.snapshots import LoadedSnapshot, as_faces, snapshot_rule, validation_rows
 from curator_app.workflows.request import Request
 from db.labelling import BoxedPhoto, boxed_photos
 from db.schemes import leading_schemes
@@ -43,7 +43,7 @@ _DETECTOR_FINE_TUNING = {"steps": 600, "rate": 1.5e-4}
 _FACES_TO_CALIBRATE = 100  # with fewer validation faces, a fine-tuned teacher keeps its start's calibration
 
 
-class Changes(TypedDict, total=False):
+class NetworkChanges(TypedDict, total=False):
     """Settings that differ from the usual ones."""
 
     trunk: str  # a teacher's only
@@ -62,7 +62,7 @@ class TeacherRequest(Request):
     start: str | None = None
     datasets: list[str] | None = None
     min_confidence: float = PEOPLE_ONLY  # a lower one is self-training
-    changes: Changes | None = None
+    changes: NetworkChanges | None = None
     scenes: list[str] | None = None  # datasets of whole photos with every face boxed
     workers: int | None = None
     scheme: str | None = None
@@ -74,7 +74,7 @@ class DetectorRequest(Request):
 
     name: str
     datasets: list[str] | None = None
-    changes: Changes | None = None
+    changes: NetworkChanges | None = None
     start: str | None = None
     scenes: list[str] | None = None
     workers: int | None = None
@@ -111,7 +111,7 @@ def _validation(workspace: Workspace, datasets: list[str] | None = None, require
     return as_faces(workspace, rows, IBUG)
 
 
-def _settings(usual: Settings, changes: Changes | None, defaults: dict[str, float]) -> Settings:
+def _settings(usual: Settings, changes: NetworkChanges | None, defaults: dict[str, float]) -> Settings:
     chosen: dict[str, Any] = {**defaults, **(changes or {})}
     if unknown := chosen.keys() - {setting.name for setting in fields(usual)}:
         raise CuratorError(f"this kind of model has no setting '{unknown.pop()}'")
@@ -140,7 +140,7 @@ def _train(
     request: TeacherRequest | DetectorRequest,
     recipe: Recipe,
     min_confidence: float,
-    train: Callable[[Frozen, Faces, list[Scene], "Run", Progress], Trained],
+    train: Callable[[LoadedSnapshot, Faces, list[Scene], "Run", Progress], Trained],
     progress: Progress,
 ) -> NetworkResult:
     """`train` gets the snapshot, the validation faces, the scenes, how to run, and its share of the progress."""
@@ -155,7 +155,7 @@ def _train(
         settings |= {"scenes": list(photos), "scene_digest": digest_of(boxes.encode())[:12]}
     needs_validation = not (recipe.starts and isinstance(request, TeacherRequest))
 
-    def on_snapshot(frozen: Frozen, checkpoint: Path) -> Trained:
+    def on_snapshot(frozen: LoadedSnapshot, checkpoint: Path) -> Trained:
         validation = _validation(workspace, request.datasets, needs_validation)
         scenes: list[Scene] = []
         for own in photos.values():
@@ -218,7 +218,9 @@ def train_network(workspace: Workspace, request: TeacherRequest, progress: Progr
     if starts:
         settings = replace(settings, trunk=starts[0].info["trunk"])
 
-    def train(frozen: Frozen, validation: Faces, scenes: list[Scene], run: "Run", progress: Progress) -> Trained:
+    def train(
+        frozen: LoadedSnapshot, validation: Faces, scenes: list[Scene], run: "Run", progress: Progress
+    ) -> Trained:
         has_point = {
             name: present(scheme.convert(np.zeros((len(scheme), 2)), IBUG))
             for name, scheme in schemes_of(workspace).items()
@@ -243,7 +245,9 @@ def train_detector(workspace: Workspace, request: DetectorRequest, progress: Pro
     starts = [registry.resolve(workspace, request.start, ModelKind.DETECTOR)] if request.start else []
     settings = _settings(detector_training.DetectorSettings(), request.changes, _DETECTOR_FINE_TUNING if starts else {})
 
-    def train(frozen: Frozen, validation: Faces, scenes: list[Scene], run: "Run", progress: Progress) -> Trained:
+    def train(
+        frozen: LoadedSnapshot, validation: Faces, scenes: list[Scene], run: "Run", progress: Progress
+    ) -> Trained:
         start = read_model(starts[0].path) if starts else None
         file = detector_training.train_detector(frozen.faces, validation, scenes, settings, start, run, progress)
         return Trained(partial(write_model, model=file), {"curve": file.info["curve"]})

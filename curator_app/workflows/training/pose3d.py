@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import TypedDict
 
 from curator_app.workflows.models.registering import Recipe, Trained, train_and_register
-from curator_app.workflows.models.snapshots import Frozen, as_faces, snapshot_rule, validation_rows
+from curator_app.workflows.models.snapshots import LoadedSnapshot, as_faces, snapshot_rule, validation_rows
 from curator_app.workflows.request import Request
 from db.workspace import Workspace
 from landmarks.vocabulary import ModelKind
@@ -45,7 +45,7 @@ def train_pose3d(workspace: Workspace, request: Pose3dRequest, progress: Progres
     settings = trainer.Pose3dSettings(**request.changes or {})
     rule = snapshot_rule(workspace, request.datasets)
 
-    def train(frozen: Frozen) -> Trained:
+    def train(frozen: LoadedSnapshot) -> Trained:
         validation = as_faces(workspace, validation_rows(workspace, rule), frozen.faces.scheme)
         fitted = trainer.train_pose3d(frozen.faces, validation, settings, progress)
         report = {"penalty": fitted.info["penalty"], "displacement_by_penalty": fitted.info["validation"]}

@@ -52,7 +52,7 @@ class RetrainRequest(Request):
     rule: int | None = None  # every rule, if left out
 
 
-class Run(TypedDict):
+class RuleRun(TypedDict):
     rule: int
     model: str | None  # None if nothing was trained
     promoted: bool
@@ -72,7 +72,7 @@ class RuleRow(TypedDict):
     done: float  # of its `amount`
     amount: float
     unit: str  # of those two; empty if the rule waits for one event
-    last: Run | None
+    last: RuleRun | None
     resting_until: float | None  # Unix seconds: its last run failed or was cancelled, and the app waits until then
 
 
@@ -113,11 +113,11 @@ def remove_rule(workspace: Workspace, rule_id: int) -> None:
         session.delete(rule)
 
 
-def _last_run(session: Session, rule: Rule) -> Run | None:
+def _last_run(session: Session, rule: Rule) -> RuleRun | None:
     if not (kept := rule.last_run):
         return None
     model = models.get(session, kept["model_id"]) if "model_id" in kept else None
-    return Run(
+    return RuleRun(
         rule=rule.id,
         model=model.name if model else None,
         promoted=kept.get("promoted", False),
@@ -234,7 +234,7 @@ def _today(workspace: Workspace, rule_id: int) -> RuleRow | None:
 
 
 class RetrainResult(TypedDict):
-    runs: list[Run]
+    runs: list[RuleRun]
     ok: bool
     problems: list[str]
 

@@ -19,7 +19,7 @@ from curator_app.workflows.models.registering import (
     train_resumably,
 )
 from curator_app.workflows.models.resolved import ResolvedModel
-from curator_app.workflows.models.snapshots import Frozen, snapshot_rule
+from curator_app.workflows.models.snapshots import LoadedSnapshot, snapshot_rule
 from curator_app.workflows.request import Request
 from curator_app.workflows.training.challenge import Challenge
 from curator_app.workflows.training.champion import judge
@@ -140,7 +140,7 @@ def trained_alike(workspace: Workspace, request: StudentRequest) -> list[Model]:
     return same_trainings(workspace, training.recipe, training.rule)
 
 
-def _check_points(request: StudentRequest, frozen: Frozen) -> None:
+def _check_points(request: StudentRequest, frozen: LoadedSnapshot) -> None:
     """Only a dataset that is itself partly labelled may give fewer points than its scheme has, unasked."""
     scheme = frozen.faces.scheme
     labelled = int(present(frozen.faces.points).any(0).sum())
@@ -157,7 +157,7 @@ def _fit_and_register(
 ) -> Registered:
     plan, recipe = training.plan, training.recipe
 
-    def fit(frozen: Frozen, checkpoint: Path) -> Trained:
+    def fit(frozen: LoadedSnapshot, checkpoint: Path) -> Trained:
         if not plan.scheme:
             _check_points(request, frozen)
         student = plan.train(frozen.faces, recipe.settings["points"], progress, checkpoint)

@@ -32,7 +32,7 @@ _LIKELY_GAIN = 0.95  # of the rival's figure. A few held-out faces seldom make e
 
 
 @dataclass(frozen=True)
-class Version:
+class TrainedVersion:
     has_name: bool
     took_name: bool  # in this run
     other: str | None  # the loser's name: the last version's if this one has the name, or else its own
@@ -108,7 +108,7 @@ def train_version(
     start: ResolvedModel,
     held_out: Sequence[FaceRow],
     progress: Progress = silent,
-) -> Version:
+) -> TrainedVersion:
     """Fine-tune the next version of `request.name`, which takes that name if it is better on the `held_out` faces.
 
     Asked for again with the same labels and settings, it trains nothing.
@@ -117,7 +117,7 @@ def train_version(
     with FileLock(workspace.folder("jobs") / "versions.lock"):
         holder = registry.find_model(workspace, name)
         new = _train(workspace, request, holder, part(progress, 0, 0.95))
-        version = Version(has_name=True, took_name=False, other=None)
+        version = TrainedVersion(has_name=True, took_name=False, other=None)
         if not holder or new.id != holder.id:
             progress(0.95, "Comparing on the held-out faces")
             rival = registry.of_record(workspace, holder) if holder and number_of(holder) else start
@@ -126,8 +126,8 @@ def train_version(
             outcome = challenge(workspace, registry.of_record(workspace, new), rival, held_out)
             if not _wins(outcome):
                 ensure_version(workspace, name, start, is_best=rival is start)
-                return Version(has_name=False, took_name=False, other=new.name)
-            version = Version(has_name=True, took_name=True, other=_hand_over(workspace, name, new, holder))
+                return TrainedVersion(has_name=False, took_name=False, other=new.name)
+            version = TrainedVersion(has_name=True, took_name=True, other=_hand_over(workspace, name, new, holder))
         if "promoted" not in new.report and (named := registry.find_model(workspace, name)):
             judge(workspace, named, snapshot_rule(workspace, request.datasets))
     return version

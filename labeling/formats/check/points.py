@@ -28,7 +28,7 @@ _AGREES = 0.1  # face sizes between a label and the teacher's points; people's l
 _AROUND_A_FACE = 1.3  # the teacher's outline, enlarged so, holds half of a label's points
 
 
-class Finding(Enum):
+class Placement(Enum):
     ON_A_FACE = auto()
     OUTSIDE = auto()  # the picture, or too small for a face
     MISSHAPEN = auto()  # for its scheme
@@ -85,28 +85,28 @@ class SampledLabel:
         return share_inside(self.label.points, outline, _AROUND_A_FACE) >= 0.5
 
     @cached_property
-    def finding(self) -> Finding:
+    def finding(self) -> Placement:
         if not self.is_inside:
-            return Finding.OUTSIDE
+            return Placement.OUTSIDE
         if self.likeness >= _SURELY_A_FACE:
-            return Finding.ON_A_FACE
+            return Placement.ON_A_FACE
         nearby = self.pictures.face_near(self.photo, self.fit.whole) if self.fit else None
         if nearby is not None and self.lies_on(nearby):
-            return Finding.ON_A_FACE
+            return Placement.ON_A_FACE
         faces = self.pictures.faces(self.photo)
         if any(map(self.lies_on, faces)):
-            return Finding.ON_A_FACE
+            return Placement.ON_A_FACE
         if self.fit and not self.fit.is_face_shaped:
-            return Finding.MISSHAPEN
-        return Finding.ELSEWHERE if faces or nearby is not None else Finding.UNKNOWN
+            return Placement.MISSHAPEN
+        return Placement.ELSEWHERE if faces or nearby is not None else Placement.UNKNOWN
 
     @property
     def is_off(self) -> bool:
-        return self.finding not in (Finding.ON_A_FACE, Finding.UNKNOWN)
+        return self.finding not in (Placement.ON_A_FACE, Placement.UNKNOWN)
 
 
 @dataclass(frozen=True)
-class CheckResult:
+class SampleCheck:
     sampled: int
     off: list[SampledLabel]  # all of the sample's, if it fails
     is_confirmed: bool = True  # False if the teacher sees too few faces to judge
@@ -116,11 +116,11 @@ class CheckResult:
         return is_large_share(len(self.off), self.sampled)
 
     @property
-    def commonest(self) -> Finding:
+    def commonest(self) -> Placement:
         return Counter(label.finding for label in self.off).most_common(1)[0][0]
 
 
-def check_labels(sample: Sequence[SampledLabel]) -> CheckResult:
+def check_labels(sample: Sequence[SampledLabel]) -> SampleCheck:
     """The sample is in a random order."""
     least = _LIKE_A_FACE if len(sample) >= _FEW else _SURELY_A_FACE
     usable: list[SampledLabel] = []
@@ -132,8 +132,8 @@ def check_labels(sample: Sequence[SampledLabel]) -> CheckResult:
         if len(usable) == _FIRST_LOOK and len(doubted) <= 1:
             break
     if not is_large_share(len(doubted), len(usable)):
-        return CheckResult(len(usable), [])
+        return SampleCheck(len(usable), [])
     first = doubted[:_FIRST_ASKED]
     off = [label for label in usable if label.is_off] if any(label.is_off for label in first) else []
-    unknown = len(doubted) * np.mean([label.finding == Finding.UNKNOWN for label in first])
-    return CheckResult(len(usable), off, is_confirmed=bool(unknown <= len(usable) / 2))
+    unknown = len(doubted) * np.mean([label.finding == Placement.UNKNOWN for label in first])
+    return SampleCheck(len(usable), off, is_confirmed=bool(unknown <= len(usable) / 2))

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from labeling.formats.check.points import Finding, SampledLabel, check_labels
+from labeling.formats.check.points import Placement, SampledLabel, check_labels
 from labeling.formats.read_as import AS_IS
 from labeling.formats.readings import Reading
 from landmarks.errors import CuratorError
@@ -66,7 +66,7 @@ def _likeness(sample: list[SampledLabel]) -> float:
 
 def _passes(sample: list[SampledLabel]) -> bool:
     """More strictly than the check, since a reading that nearly fits is wrong."""
-    is_on_a_face = [label.finding == Finding.ON_A_FACE for label in sample[:_RANKED_ON]]
+    is_on_a_face = [label.finding == Placement.ON_A_FACE for label in sample[:_RANKED_ON]]
     return bool(np.mean(is_on_a_face) > 0.6) and len(check_labels(sample).off) <= len(sample) / 8
 
 
