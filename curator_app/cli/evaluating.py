@@ -20,7 +20,7 @@ from curator_app.cli.common import (
 if TYPE_CHECKING:
     from curator_app.wording.scores import WordedComparison, WordedEvaluation
     from curator_app.workflows.evaluation.evaluating import Evaluation
-    from curator_app.workflows.evaluation.experiments import ExperimentResult
+    from curator_app.workflows.evaluation.experiments import ExperimentResult, TimeEstimate
     from curator_app.workflows.evaluation.scoring import ScoreRow, VerdictRow
 
 Normalise = Annotated[

@@ -56,10 +56,8 @@ def serve(workspace: Workspace, host: str, port: int, names: list[str], open_bro
     except OSError as error:
         raise CuratorError(f"cannot listen on {host}:{port} ({error.strerror}); choose another --port") from error
     hosts = [name.lower() for name in (*LOOPBACK, host, *names, *([socket.gethostname()] if is_public else []))]
-    site, url = (
-        Site(workspace, hosts, is_public),
-        f"http://{'localhost' if host in ('0.0.0.0', '::', '::1') else host}:{port}",
-    )
+    site = Site(workspace, hosts, is_public)
+    url = f"http://{'localhost' if host in ('0.0.0.0', '::', '::1') else host}:{port}"
     print(f"Landmark Curator is at {url}, with the workspace {workspace.root}", file=sys.stderr)
     threading.Thread(target=_work_in_background, args=(workspace,), daemon=True).start()
     if open_browser:

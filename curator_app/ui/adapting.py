@@ -87,10 +87,10 @@ def form(visit: Visit, last: AdaptResult | None = None) -> None:
 def latest_result(visit: Visit, kind: str = AdaptRequest.job) -> AdaptResult | None:
     """That of the last job of this kind to end well, if its student still has the name, and its footage is here."""
     job = next((job for job in jobs.recent(visit.workspace, kind) if job.result), None)
-    if not job or job.result.get("model") not in visit.datasets:
+    if not job or job.result["model"] not in visit.datasets:
         return None
     model = registry.find_model(visit.workspace, job.result["model"])
-    return cast(AdaptResult, job.result) if model and model.id == job.result.get("model_id") else None
+    return cast(AdaptResult, job.result) if model and model.id == job.result["model_id"] else None
 
 
 def _correct_and_adapt(visit: Visit, result: AdaptResult) -> None:

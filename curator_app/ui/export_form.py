@@ -21,15 +21,16 @@ from landmarks.wording import counted
 
 
 def _offer(result: dict[str, Any]) -> None:
-    out, title = Path(result["out"]), FORMATS[result["format"]].title
+    out = Path(result["out"])
+    title = FORMATS[result["format"]].title
     if not out.exists():
         st.info("The last export is no longer there. A download is removed when some of its faces are deleted.")
         return
     words = f"Exported {counted(result['faces'], 'face')} in {counted(result['images'], 'photo')} as {title}."
-    if held_back := result.get("held_back"):
+    if held_back := result["held_back"]:
         words += f" Left out {counted(held_back, 'face')} whose subject or picture is also in a more held-out split."
     st.success(plain(words))
-    if leaking := result.get("leaking"):
+    if leaking := result["leaking"]:
         shares = counted(leaking, "face shares", "faces share")
         st.warning(f"{shares} a subject or a picture with a more held-out split. To train elsewhere, choose Splits.")
     if out.is_file():

@@ -77,7 +77,8 @@ def read(listing: Listing, name: str) -> Records:
             points[row["face_id"]][slots[row["feature_id"]]] = row["x"], row["y"]
     photos: dict[str, PhotoRecord] = {}
     for row in faces:
-        key, file = row["face_id"], f"{row['db_id']}/{row['filepath']}"
+        key = row["face_id"]
+        file = f"{row['db_id']}/{row['filepath']}"
         box = corner_box(*(rectangles[key][side] for side in "xywh")) if key in rectangles else None
         face = FaceRecord(stated_label(points[key], box), "aflw21")
         if key in poses:

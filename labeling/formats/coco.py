@@ -81,7 +81,8 @@ class _Reader:
         return str(self._category(annotation).get("name", ""))
 
     def face(self, annotation: dict[str, Any]) -> FaceRecord | None:
-        kind, whole_body = self._kind(annotation), "face_kpts" in annotation
+        kind = self._kind(annotation)
+        whole_body = "face_kpts" in annotation
         values = np.array(_values(annotation), float)
         if values.size % 3:
             raise CuratorError(f"{values.size} keypoint values are not triples of x, y and visibility")
@@ -137,10 +138,12 @@ def read(listing: Listing, name: str) -> Records:
     subset = PurePosixPath(name).stem.rpartition("_")[2]
     folders = (f"../images/{subset}", f"../{subset}", "../images") if _in_annotations(listing, name) else ()
     is_label_studios = "Label Studio" in str(stored.get("info"))
-    found, has_points = 0, False
+    found = 0
+    has_points = False
     for image in stored["images"]:
         try:
-            file, key = image["file_name"], str(image["id"])
+            file = image["file_name"]
+            key = str(image["id"])
             own = annotations.pop(key, [])
             if owners[key] > 1:
                 raise CuratorError(f"another picture has its id, {key}, so their labels cannot be told apart")
@@ -190,7 +193,8 @@ def _annotation(face: FaceRecord) -> dict[str, Any]:
 def write(photos: list[PhotoRecord], schemes: Mapping[str, Scheme], folder: Path) -> None:
     """Write annotations/person_keypoints_SUBSET.json, with a category for each scheme."""
     keys = {name: key for key, name in enumerate(schemes, 1)}
-    images, annotations = [], list[dict[str, Any]]()
+    images = []
+    annotations = list[dict[str, Any]]()
     for key, photo in enumerate(photos, 1):
         size = dict(zip(("width", "height"), photo.size or (), strict=False))
         images.append({"id": key, "file_name": photo.name} | size)

@@ -195,7 +195,8 @@ def write(photos: list[PhotoRecord], schemes: Mapping[str, Scheme], folder: Path
     header = ["file", *(f"{axis}{i}" for i in range(most) for axis in "xy"), "points", *_BOX, *EXTRAS]
 
     def row(name: str, face: FaceRecord) -> list[object]:
-        values, extras = list(face.label.points.ravel()), extras_of(face)
+        values = list(face.label.points.ravel())
+        extras = extras_of(face)
         blanks = [""] * (2 * most - len(values))
         return [
             name,

@@ -111,7 +111,8 @@ class _Reader:
         return shape
 
     def image(self, image: Element) -> tuple[PhotoRecord, list[Shape]]:
-        file, subset = image.attrib["name"], self._subset(image)
+        file = image.attrib["name"]
+        subset = self._subset(image)
         shapes = [self._shape(item, item, subset, item.findall("points")) for item in image if item.tag in _SHAPES]
         path = self.listing.find_picture(file, self.name, f"images/{subset}", subset, "images")
         in_subset = path and subset and path.as_posix().endswith(f"/{subset}/{file}")
@@ -126,7 +127,8 @@ class _Reader:
                 apart[int(point.attrib["frame"])].append(point)
         for element in track:
             if element.tag in _SHAPES and element.get("outside") != "1":
-                frame, subset = int(element.attrib["frame"]), self._subset(track)
+                frame = int(element.attrib["frame"])
+                subset = self._subset(track)
                 children = element.findall("points") + apart[frame]
                 placed = [item.get("keyframe", "1") == "1" for item in children if item.get("outside") != "1"]
                 if all(placed) if placed else element.get("keyframe", "1") == "1":
@@ -148,7 +150,9 @@ class _Reader:
 
 def read(listing: Listing, name: str) -> Records:
     """The photos of a CVAT file's images and tracks. Shapes that CVAT interpolated are left out."""
-    reader, drawn, problems = _Reader(listing, name), [], list[Problem]()
+    reader = _Reader(listing, name)
+    drawn = []
+    problems = list[Problem]()
     for element in read_xml(listing.path(name), "meta", "image", "track"):
         try:
             if element.tag == "meta":

@@ -68,7 +68,8 @@ def read(listing: Listing, name: str) -> Records:
     """A photo for each `image` element, with a face for each of its boxes."""
     for image in read_xml(_well_formed(listing, name), "image"):
         try:
-            file, faces = image.attrib["file"], list(map(_face, image.iter("box")))
+            file = image.attrib["file"]
+            faces = list(map(_face, image.iter("box")))
             size = stated_size(image.get("width"), image.get("height"))
             yield PhotoRecord(file, listing.find_picture(file, name), faces, size=size)
         except MALFORMED as error:

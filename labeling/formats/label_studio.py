@@ -124,7 +124,8 @@ def read(listing: Listing, name: str) -> Records:
     stored = json.loads(listing.path(name).read_bytes())
     tasks = dict(enumerate(stored if isinstance(stored, list) else [stored], 1))
     earlier = _earlier_rows(tasks)
-    drawn, repeated = [], len({str(tasks[number]["id"]) for number in earlier})
+    drawn = []
+    repeated = len({str(tasks[number]["id"]) for number in earlier})
     for number in sorted(tasks.keys() - earlier):
         task = tasks[number]
         try:

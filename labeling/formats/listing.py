@@ -103,7 +103,8 @@ class Listing:
     @cached_property
     def names(self) -> list[str]:
         """Every file below the root but hidden ones and workspaces' own."""
-        found, seen = [], set()
+        found = []
+        seen = set()
         for folder, folders, files in os.walk(self.root, followlinks=True):
             real = os.path.realpath(folder)
             if real in seen or "migration.lock" in files:

@@ -26,7 +26,8 @@ def _zeros_are_marks(points: Array, zeros: Array) -> bool:
 
 def _signs_are_marks(points: Array, negative: Array) -> bool:
     """Points that truly lie beyond the top left corner are near the face as they are, or far from it either way."""
-    others, flipped = points[present(points) & ~negative], -points[negative]
+    others = points[present(points) & ~negative]
+    flipped = -points[negative]
     if not len(others):
         return True
     far = _FAR * _longer_side(np.concatenate([others, flipped]))

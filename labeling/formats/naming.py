@@ -253,7 +253,8 @@ def _by_shape(matches: list[SchemeMatch], labels: Sequence[Label]) -> SchemeMatc
     """The first match under which the labels have a face's shape, or else the first whose shape is unknown."""
     if len(matches) == 1:
         return matches[0]
-    shaped, unknown = [], []
+    shaped = []
+    unknown = []
     for match in matches:
         fits = [fit for label in labels if (fit := fit_shape(match.arranged(label).points, match.scheme))]
         if not fits:

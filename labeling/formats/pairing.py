@@ -23,7 +23,8 @@ def folded(name: str) -> str:
 
 def inside(path: Path, root: Path) -> str | None:
     """A path as seen from a folder, if it lies in it. `Path.relative_to` is too slow for a million pictures."""
-    whole, start = path.as_posix(), root.as_posix().rstrip("/") + "/"
+    whole = path.as_posix()
+    start = root.as_posix().rstrip("/") + "/"
     return whole[len(start) :] if whole.startswith(start) else None
 
 

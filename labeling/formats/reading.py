@@ -63,7 +63,8 @@ def _left_over(listing: Listing, first: Format, photos: list[PhotoRecord], detec
     paths = {listing.name_of(photo.path) for photo in photos if photo.path}
     pictures = set(listing.pictures())
     read = {posixpath.splitext(name)[0] for name in listing.used}  # a bad label file stands for its picture too
-    bare, tables = [], []
+    bare = []
+    tables = []
     for name in listing.files(""):
         if name in listing.used or name in paths:
             continue

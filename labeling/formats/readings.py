@@ -132,10 +132,12 @@ class Reading:
             raise CuratorError("a box's four numbers leave no point")
         if "box-first" in self:
             box = points[:2].ravel()
-            points, covered = points[2:], covered[2:]
+            points = points[2:]
+            covered = covered[2:]
         if "box-last" in self:
             box = points[-2:].ravel()
-            points, covered = points[:-2], covered[:-2]
+            points = points[:-2]
+            covered = covered[:-2]
         if "xs-then-ys" in self:
             points = points.reshape(2, -1).T
         if "yx" in self:
@@ -143,7 +145,8 @@ class Reading:
         if "text-order" in self or "text-order-1" in self:
             first = int("text-order-1" in self)
             order = np.argsort(sorted(range(first, first + len(points)), key=str))
-            points, covered = points[order], covered[order]
+            points = points[order]
+            covered = covered[order]
         return points, covered, box
 
     def label(self, face: FaceRecord, size: PictureSize) -> Label:

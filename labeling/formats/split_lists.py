@@ -59,7 +59,8 @@ def listed_pictures(listing: Listing, file: str, entry: str) -> list[str]:
 
 def _entries(listing: Listing, name: str) -> Iterator[tuple[str, Split]]:
     """Each row's picture, with the split that its column, its code or the file's own name gives."""
-    text, title = listing.text(name), posixpath.basename(name)
+    text = listing.text(name)
+    title = posixpath.basename(name)
     lines = list(filter(None, map(str.strip, text.splitlines())))
     rows = [[line] for line in lines] if all(map(names_picture, lines)) else [row for _, row in read_rows(text)[1]]
     header = list(map(column_name, rows[0])) if rows else []

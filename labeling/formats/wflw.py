@@ -25,7 +25,8 @@ def read(listing: Listing, name: str) -> Records:
         if not found or not found[1]:
             continue
         try:
-            cells, file = found[1].split(), found[2].strip()
+            cells = found[1].split()
+            file = found[2].strip()
             if len(cells) not in (196, 206):
                 raise CuratorError(f"{len(cells)} numbers, where WFLW has 196 or 206")
             values = np.array(cells, float)

@@ -135,20 +135,23 @@ def _is_face(key: int, face: FaceRecord, listing: Listing) -> bool:
 
 def read(listing: Listing, name: str) -> Records:
     """The photo of one YOLO file, with its faces in pixels. Objects of other classes are left out."""
-    described, path = listing.once(description_of), _picture(listing, name)
+    described = listing.once(description_of)
+    path = _picture(listing, name)
     yield from described.problems
     described.problems = []  # said once
     if not path:
         yield PhotoRecord(name, None)
         return
-    photo, size = listing.photo_beside(name, [], path), picture_size(path)
+    photo = listing.photo_beside(name, [], path)
+    size = picture_size(path)
     split = described.split_of(photo.name)
     left_out: Counter[str] = Counter()
     for line, text in enumerate(listing.text(name).splitlines(), 1):
         try:
             if not (values := _values(text)).size:
                 continue
-            face, key = _face(values, size, described), int(values[0])
+            face = _face(values, size, described)
+            key = int(values[0])
             if not _is_face(key, face, listing):
                 left_out[described.classes.get(key, str(key))] += 1
                 continue
@@ -185,7 +188,8 @@ def write(photos: list[PhotoRecord], schemes: Mapping[str, Scheme], folder: Path
             f"YOLO holds one scheme, but these faces have {', '.join(schemes)}; export each dataset by itself"
         )
     (scheme,) = schemes.values()
-    rows, sides = [], set()
+    rows = []
+    sides = set()
     for photo in photos:
         side = folder_of_split(photo.split)
         picture = f"images/{side}/{photo.name}"

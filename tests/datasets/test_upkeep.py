@@ -21,7 +21,7 @@ from labeling.formats import listing
 from landmarks.errors import CuratorError
 from tests import made_up
 from tests.datasets.people import bring, by_name, write_people
-from tests.helpers import TINY, count, current, rows_of
+from tests.helpers import TINY, count, current, in_process, rows_of
 from training.progress import silent
 
 
@@ -82,6 +82,8 @@ def test_a_damaged_model_is_named_and_trained_again(workspace, tmp_path):
     path.write_bytes(path.read_bytes()[:5000])
     assert "model first" in upkeep.check(workspace, silent)["problems"][0]
     assert backups.backup(workspace, silent, tmp_path / "all.zip")["damaged"] == [str(path)]
+    with pytest.raises(CuratorError, match=r"without 1 damaged file.*curator check"):
+        in_process(workspace.root, "backup", tmp_path / "by-command.zip")
     path.unlink()
     students.train(workspace, students.StudentRequest("ert", "first", "fast", changes=TINY))
     assert upkeep.check(workspace, silent)["ok"]

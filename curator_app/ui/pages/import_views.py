@@ -37,7 +37,7 @@ _ROWS_SHOWN = 500
 def _with_remedies(problem: Mapping[str, Any]) -> str:
     remedies = [
         f"“{FIELD_TITLES[remedy['option']]}” to {remedy['value']} to {remedy['effect']}"
-        for remedy in problem.get("remedies", [])
+        for remedy in problem["remedies"]
     ]
     return f"{problem['cause']}. Set {', or '.join(remedies)}" if remedies else str(problem["cause"])
 
@@ -71,8 +71,8 @@ def show_result(visit: Visit, result: dict[str, Any]) -> None:
             visit.faces_link(f"See its {counted(faces, 'face')}", FaceFilter([name]))
         if visit.total("not_searched", [name]) or visit.total("unlabelled", [name]):
             visit.link("label", "Have the teacher label them")
-        undo_button(visit, result.get("change"))
-    _notes(result.get("notes", []) + change_sentences(result))
+        undo_button(visit, result["change"])
+    _notes(result["notes"] + change_sentences(result))
     _problems(result["problems"], "imported")
 
 

@@ -170,7 +170,8 @@ def _previewed(visit: Visit, request: ImportRequest) -> Preview | str:
 def _preview_and_start(visit: Visit, request: ImportRequest, options: dict[str, Any]) -> None:
     # The button comes before the slow preview, so that it stays in place under the pointer while that is redone.
     with st.container(horizontal=True, vertical_alignment="center"):
-        button, beside = st.container(width="content"), st.container(horizontal=True, vertical_alignment="center")
+        button = st.container(width="content")
+        beside = st.container(horizontal=True, vertical_alignment="center")
     with beside:
         refusal = _joining_refusal(visit, request.name)
     with button:

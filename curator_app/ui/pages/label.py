@@ -20,14 +20,14 @@ _SHOWN_NAME = 22  # characters
 
 
 def _report(result: dict[str, Any]) -> None:
-    scheme = f" in the scheme {plain(result['scheme'])}" if result.get("scheme") and result["faces"] else ""
+    scheme = f" in the scheme {plain(result['scheme'])}" if result["faces"] else ""
     sentences = [f"The last run labelled {counted(result['faces'], 'face')}{scheme}."]
     if result["photos"]:
         without = f"no face in {result['no_face']:,}" if result["no_face"] else "a face in each"
         sentences.append(f"It searched {counted(result['photos'], 'photo')}, and found {without}.")
     if result["completed"]:
         sentences.append(f"It added points to {counted(result['completed'], 'partial label')}.")
-    if unsure := result.get("unsure"):
+    if unsure := result["unsure"]:
         sentences.append(f"It is unsure of {counted(unsure, 'label')}, which only a review can let into training.")
     (st.success if result["faces"] else st.info)(" ".join(sentences))
 

@@ -33,7 +33,8 @@ def _draft(key: str, make: Callable[[], Draft]) -> Draft:
 
 
 def _make(visit: Visit, working: Scheme) -> None:
-    workspace, schemes = visit.workspace, schemes_of(visit.workspace)
+    workspace = visit.workspace
+    schemes = schemes_of(visit.workspace)
     if st.session_state.get("start") not in schemes:
         st.session_state["start"] = working.name
     start = st.session_state["start"]
@@ -65,7 +66,8 @@ def _make(visit: Visit, working: Scheme) -> None:
 
 
 def _describe(visit: Visit, working: Scheme) -> None:
-    workspace, schemes = visit.workspace, schemes_of(visit.workspace)
+    workspace = visit.workspace
+    schemes = schemes_of(visit.workspace)
     names = [
         row["name"] for row in scheme_making.list_schemes(workspace) if row["faces"] and row["name"] not in Schemes()
     ]

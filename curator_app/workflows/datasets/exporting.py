@@ -56,7 +56,8 @@ class Exported(TypedDict):
 def _picture(row: FaceRow) -> tuple[bytes, str]:
     """The original bytes, unless other tools would not read them or would not turn them upright."""
     data = row.image.data()
-    picture, suffix = decode_picture(data), _WIDELY_READ.get(data[:2])
+    picture = decode_picture(data)
+    suffix = _WIDELY_READ.get(data[:2])
     return (data, suffix) if suffix and picture.as_stored else (encode_image(picture.pixels, ".png"), ".png")
 
 
@@ -124,7 +125,8 @@ def _write(workspace: Workspace, rows: list[FaceRow], format: Format, folder: Pa
         groups[row.dataset_id, row.id if format.one_face_a_file else row.image.digest].append(row)
     datasets = sorted({row.dataset_id for row in rows})
     with workspace.read() as session:
-        titles, terms = dataset_names(session), dataset_terms(session, datasets)
+        titles = dataset_names(session)
+        terms = dataset_terms(session, datasets)
     prefixes = {key: f"{titles[key]}/" if len(datasets) > 1 else "" for key in datasets}
     photos = []
     for own in groups.values():
@@ -134,7 +136,8 @@ def _write(workspace: Workspace, rows: list[FaceRow], format: Format, folder: Pa
             PhotoRecord(prefixes[own[0].dataset_id] + own[0].name, None, faces, size=own[0].size, split=split)
         )
 
-    taken, subset = set[str](), subset_of(photos)
+    taken = set[str]()
+    subset = subset_of(photos)
     pictures = in_threads(_picture, (own[0] for own in groups.values()))
     for done, (photo, (data, suffix)) in enumerate(zip(photos, pictures, strict=True)):
         progress(done / len(photos), "Writing pictures")
@@ -153,7 +156,8 @@ def _write(workspace: Workspace, rows: list[FaceRow], format: Format, folder: Pa
 
 def export_dataset(workspace: Workspace, request: ExportRequest, progress: Progress = silent) -> Exported:
     """`out` is a new or empty folder, or a `.zip`. It appears whole or not at all."""
-    target, format = expanded(request.out).absolute(), format_named(request.format, to_write=True)
+    target = expanded(request.out).absolute()
+    format = format_named(request.format, to_write=True)
     if target.exists() and (target.is_file() or any(target.iterdir())):
         raise CuratorError(f"{target} is already there and not empty; choose another place")
     rows, held_back = _chosen(workspace, request)

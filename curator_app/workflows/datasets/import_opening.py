@@ -117,9 +117,11 @@ class PhotoOpener:
             photo, keys, problems = self.settle(photo, picture)
         except (CuratorError, OSError) as error:
             return _problem(photo, error)
-        pixels, digest = picture.pixels, store.digest_of(data)
+        pixels = picture.pixels
+        digest = store.digest_of(data)
         lasting = self.link and photo.path and not photo.path.is_relative_to(self.root)  # a video's frame is not
-        link, size = str(photo.path) if lasting else None, (pixels.shape[1], len(pixels))
+        link = str(photo.path) if lasting else None
+        size = (pixels.shape[1], len(pixels))
         image = {"digest": digest, "width": size[0], "height": size[1], "link": link, "signature": signature(pixels)}
         if not link:
             store.keep(self.root, data, digest)

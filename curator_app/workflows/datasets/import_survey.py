@@ -151,7 +151,8 @@ def found_frames(workspace: Workspace, frames: list[PhotoRecord]) -> Survey:
 
 def keep_uploads(workspace: Workspace, files: Iterable[tuple[str, bytes]]) -> Path:
     """The folder that the files were put in, or the file itself if it is one zip or one video."""
-    folder, kept = workspace.new_upload(), list[Path]()
+    folder = workspace.new_upload()
+    kept = list[Path]()
     for name, data in files:
         path = folder / (PureWindowsPath(name).name.strip(". ") or "upload")
         kept.append(path.with_stem(f"{path.stem}-{len(kept)}") if path.exists() else path)

@@ -155,7 +155,8 @@ def _check_points(request: StudentRequest, frozen: LoadedSnapshot) -> None:
 def _fit_and_register(
     workspace: Workspace, request: StudentRequest, training: Training, progress: Progress
 ) -> Registered:
-    plan, recipe = training.plan, training.recipe
+    plan = training.plan
+    recipe = training.recipe
 
     def fit(frozen: LoadedSnapshot, checkpoint: Path) -> Trained:
         if not plan.scheme:

@@ -65,7 +65,8 @@ class SampledLabel:
     @property
     def is_inside(self) -> bool:
         """Mostly inside the picture, and of a face's size. A tight crop cuts off a jaw, and no more."""
-        points, size = self.label.points, self.pictures.size(self.photo).actual
+        points = self.label.points
+        size = self.pictures.size(self.photo).actual
         return share_inside(points, np.array([0, 0, *size], float), 1.1) >= 0.5 and not is_tiny(points, size)
 
     @cached_property

@@ -30,7 +30,8 @@ def _rounded(measured: float, round_one: float) -> float:
 
 def _other_size(sample: list[SampledLabel]) -> str | None:
     """The word for a factor or a picture size that would put the labels on their pictures' single faces."""
-    factors, sizes = [], []
+    factors = []
+    sizes = []
     for label in sample:
         if label.fit and label.fit.is_face_shaped and len(faces := label.pictures.faces(label.photo)) == 1:
             ours = IBUG.convert(faces[0], label.scheme)

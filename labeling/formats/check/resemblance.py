@@ -87,7 +87,8 @@ def fit_shape(points: Array, scheme: Scheme) -> ShapeFit | None:
     shared = present(points) & np.isfinite(views[0])
     if shared.sum() < _FEWEST_SHARED:
         return None
-    label, views = as_complex(points[shared].astype(float)), views[:, shared]
+    label = as_complex(points[shared].astype(float))
+    views = views[:, shared]
     fit = _closest_view(label, views)
     if fit.misfit > _FINE_MISFIT and (strays := int(_STRAYS * len(label))):
         kept = np.argsort(np.abs(fit.factor * views[fit.view] + fit.shift - label))[:-strays]
