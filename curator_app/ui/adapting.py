@@ -106,7 +106,8 @@ def _correct_and_adapt(visit: Visit, result: AdaptResult) -> None:
         if result["next"] == "draw":
             visit.link("label", "Show the photos with no face")
         if action_button("Adapt again", "adapt-again", primary=is_time):
-            job_panel.start(visit, AdaptRequest([], result["model"], result["start"]))
+            start = registry.by_id(visit.workspace, result["start_id"])  # it may have been renamed since
+            job_panel.start(visit, AdaptRequest([], result["model"], start.name))
 
 
 def _next_step(visit: Visit, result: AdaptResult) -> None:

@@ -8,6 +8,8 @@ from curator_app import Curator, CuratorError, jobs
 from curator_app.ui.addresses import read_ids
 from curator_app.workflows.datasets.erasing import erase
 from curator_app.workflows.labels import labelling_tasks
+from curator_app.workflows.models import managing, registry
+from curator_app.workflows.training.versions import ensure_version
 from training.cascade.settings import TUNING_PRESETS
 
 
@@ -40,6 +42,18 @@ def test_where_the_teacher_fails_the_faces_left_to_correct_open_in_the_editor(em
     page.press("Correct these faces")
     assert read_ids("".join(page.app.query_params["faces"])) == others
     assert page.widget("Overview")
+
+
+def test_adapting_again_starts_from_the_same_model_after_it_is_renamed(empty, footage, open_page, monkeypatch):
+    stored = labelling_tasks.Labeller.stored
+    monkeypatch.setattr(labelling_tasks.Labeller, "stored", lambda *given: replace(stored(*given), confidence=0.2))
+    ensure_version(empty, "base", registry.resolve(empty, "student"))
+    Curator(empty.root).adapt(footage / "later", "cab", "base")
+    managing.rename_model(empty, "base", "kept")
+    page = open_page(empty)
+    page.hold_jobs = True
+    page.press("Adapt again")
+    assert [request.start for request in page.requests()] == ["kept"]
 
 
 def test_a_stopped_run_is_taken_up_under_its_name(empty, footage, open_page, monkeypatch):

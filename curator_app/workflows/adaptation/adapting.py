@@ -64,6 +64,7 @@ class AdaptResult(TypedDict):
     model: str
     model_id: int
     start: str
+    start_id: int
     outcome: Outcome
     is_adapted: bool  # False while the student of this name is its start, or a copy of it
     version: int  # of the student that has the name; 0 for that copy
@@ -207,6 +208,7 @@ def adapt(workspace: Workspace, request: AdaptRequest, progress: Progress = sile
         model=name,
         model_id=id_of(workspace, student),
         start=start.name,
+        start_id=id_of(workspace, start),
         outcome=outcome,
         is_adapted=is_adapted,
         version=number,
