@@ -87,10 +87,10 @@ def form(visit: Visit, last: AdaptResult | None = None) -> None:
 def latest_result(visit: Visit, kind: str = AdaptRequest.job) -> AdaptResult | None:
     """That of the last job of this kind to end well, if its student still has the name, and its footage is here."""
     job = next((job for job in jobs.recent(visit.workspace, kind) if job.result), None)
-    if not job or job.result.get("model") not in visit.datasets:
+    if not job or job.result["model"] not in visit.datasets:
         return None
     model = registry.find_model(visit.workspace, job.result["model"])
-    return cast(AdaptResult, job.result) if model and model.id == job.result.get("model_id") else None
+    return cast(AdaptResult, job.result) if model and model.id == job.result["model_id"] else None
 
 
 def _correct_and_adapt(visit: Visit, result: AdaptResult) -> None:
@@ -106,7 +106,8 @@ def _correct_and_adapt(visit: Visit, result: AdaptResult) -> None:
         if result["next"] == "draw":
             visit.link("label", "Show the photos with no face")
         if action_button("Adapt again", "adapt-again", primary=is_time):
-            job_panel.start(visit, AdaptRequest([], result["model"], result["start"]))
+            start = registry.by_id(visit.workspace, result["start_id"])  # it may have been renamed since
+            job_panel.start(visit, AdaptRequest([], result["model"], start.name))
 
 
 def _next_step(visit: Visit, result: AdaptResult) -> None:

@@ -8,12 +8,11 @@ from typing import TypedDict
 from db.folder import DATABASE, is_empty
 from db.migrate import save_database
 from db.store import digest_of, stored_path
-from db.upkeep import FrozenCopy
+from db.upkeep import DatabaseCopy
 from db.workspace import Workspace
 from labeling.formats.listing import unpack
 from landmarks.errors import CuratorError
 from landmarks.files import atomic_path, expanded
-from landmarks.wording import counted
 from training.model_file import read_model
 from training.progress import Progress
 
@@ -25,7 +24,6 @@ class BackupResult(TypedDict):
     linked_images_left_out: int
     missing: list[str]
     damaged: list[str]
-    problems: list[str]
 
 
 class Restored(TypedDict):
@@ -41,15 +39,6 @@ def _is_whole(file: Path, data: bytes) -> bool:
         return False
 
 
-def _problems(missing: list[str], damaged: list[str]) -> list[str]:
-    return [
-        f"the backup was written without {counted(len(files), f'{fault} file')}, such as {files[0]}; "
-        "run `curator check`, mend what it lists, and back up again"
-        for fault, files in (("damaged", damaged), ("missing", missing))
-        if files
-    ]
-
-
 def backup(workspace: Workspace, progress: Progress, out: Path) -> BackupResult:
     """Safe to make while others work: the database at one moment, and the files that it names, each verified."""
     if out.exists():
@@ -62,7 +51,7 @@ def backup(workspace: Workspace, progress: Progress, out: Path) -> BackupResult:
         atomic_path(out, private=True) as partial,  # it holds people's faces, and the accounts
         zipfile.ZipFile(partial, "w", strict_timestamps=False) as archive,
     ):
-        frozen = FrozenCopy(scratch / DATABASE)
+        frozen = DatabaseCopy(scratch / DATABASE)
         save_database(workspace.engine, frozen.path)
         archive.write(frozen.path, DATABASE)
         files = [stored_path(root, digest) for digest in frozen.stored_digests()]
@@ -87,7 +76,6 @@ def backup(workspace: Workspace, progress: Progress, out: Path) -> BackupResult:
         linked_images_left_out=linked,
         missing=missing,
         damaged=damaged,
-        problems=_problems(missing, damaged),
     )
 
 
@@ -95,14 +83,14 @@ def restore(archive: Path, root: Path) -> Restored:
     """Into a new or empty folder only: a restore never overwrites work."""
     root = expanded(root).absolute()
     if not is_empty(root):
-        raise CuratorError(f"{root} is not empty; restore into a new folder with `curator -w NEW restore`")
+        raise CuratorError(f"{root} is not empty; choose a new folder as the workspace")
     root.mkdir(parents=True, exist_ok=True)
     # The folder itself stays, since it may be a mount point or a shell's, and Windows cannot rename onto a folder.
     with tempfile.TemporaryDirectory(dir=root, prefix=".restore-") as scratch:
         folder = unpack(archive, Path(scratch) / "workspace", any_size=True)
         if not (folder / DATABASE).exists():
             raise CuratorError(f"{archive} is not a workspace backup")
-        FrozenCopy(folder / DATABASE).make_live()
+        DatabaseCopy(folder / DATABASE).make_live()
         for path in sorted(folder.iterdir(), key=lambda path: path.name == DATABASE):  # last, as it makes a workspace
             path.rename(root / path.name)
     workspace = Workspace(root)
