@@ -13,16 +13,17 @@ from labeling.frames import DEFAULT_FRAMES
 
 def _lines(result: dict[str, Any]) -> dict[str, Any]:
     name = shlex.quote(result["model"])
+    export = f"`curator export-model {name} --format onnx --out pipeline` exports it"
     how = {
-        "ship": f"`curator export-model {name} --format onnx --out pipeline` exports it.",
-        "correct": "`curator app` shows them on its Overview page.",
-        "draw": "`curator app` shows those photos on its Label page.",
+        "ship": [f"{export}."],
+        "correct": ["`curator app` shows them on its Overview page."],
+        "draw": ["`curator app` shows those photos on its Label page.", f"Or {export} as it is. {result['terms']}"],
     }
     return {
         "answer": result["answer"],
         "notes": result["notes"],
         "before and after": result["picture"],
-        "next": [result["next_step"], *([how[result["next"]]] if result["next"] in how else [])],
+        "next": [result["next_step"], *how.get(result["next"], [])],
     }
 
 

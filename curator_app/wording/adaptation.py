@@ -3,10 +3,12 @@
 from typing import Any
 
 from curator_app.wording.scores import figure, measure_name
-from curator_app.workflows.adaptation.adapting import AdaptResult, Outcome
+from curator_app.workflows.adaptation.adapting import AdaptResult, Outcome, is_mostly_missed
 from curator_app.workflows.adaptation.teaching import FEWEST_CORRECTIONS
 from curator_app.workflows.evaluation.scoring import Measure
 from landmarks.wording import counted
+
+_SAME_DETECTOR = "An export is likely to miss any faces in them too, since adapting does not change the detector."
 
 
 def compared(result: AdaptResult) -> str:
@@ -44,15 +46,21 @@ def _what_happened(result: AdaptResult) -> str:
                 f"The teacher fails on this footage too: it doubts its labels in {result['unsure']:,} of the {found} "
                 f"with a face, so nothing was trained on them. {stays}"
             )
-    if result["next"] == "draw":
-        return f"The teacher finds no face in most of this footage, so nothing was trained. {stays}"
     return f"There are too few new faces both to learn from and to hold some out, so nothing was trained. {stays}"
 
 
+def _missed(result: AdaptResult) -> str:
+    return f"No face was found in {result['no_face']:,} of {counted(result['photos'], 'photo')}."
+
+
 def answer(result: AdaptResult) -> str:
-    """The outcome, with the gain over the start if there is one."""
+    """The outcome, with the gain over the start if there is one. If most photos had no face, that comes first."""
     parts = [_gain(result), _what_happened(result)]
-    return " ".join(filter(None, parts if result["outcome"] == Outcome.IMPROVED else reversed(parts)))
+    if result["outcome"] != Outcome.IMPROVED:
+        parts.reverse()
+    if is_mostly_missed(result["no_face"], result["photos"]):
+        parts = [_missed(result), _SAME_DETECTOR, *parts]
+    return " ".join(filter(None, parts))
 
 
 def notes(result: AdaptResult) -> list[str]:
@@ -62,8 +70,8 @@ def notes(result: AdaptResult) -> list[str]:
         said.append("This is agreement with the teacher. It becomes a true error once people correct held-out faces.")
     if result["held_out"] and result["held_out_by_time"]:
         said.append("The held-out faces are a stretch of the same video, so the figure is for that person only.")
-    if result["no_face"]:
-        said.append(f"No face was found in {result['no_face']:,} of {counted(result['photos'], 'photo')}.")
+    if result["no_face"] and not is_mostly_missed(result["no_face"], result["photos"]):
+        said.append(_missed(result))
     if problems := result["problems"]:
         first = f"{problems[0]['file']}: {problems[0]['cause']}"
         said.append(f"{counted(len(problems), 'file')} could not be used, such as {first}.")
@@ -80,8 +88,8 @@ def next_step(result: AdaptResult) -> str:
             return f"Correct the {faces} that would teach most, and adapt again."
         case "draw":
             return (
-                f"Draw a box around at least {FEWEST_CORRECTIONS} of the faces that were not found, correct their "
-                "points, and adapt again."
+                "Look at the photos with no face. If they do show faces, draw a box around at least "
+                f"{FEWEST_CORRECTIONS}, correct their points, and adapt again."
             )
     return "Adapt again with more footage: other people, poses or lights."
 

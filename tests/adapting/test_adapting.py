@@ -1,6 +1,7 @@
 """From footage to a student, and what happens when that cannot work."""
 
 from dataclasses import replace
+from string import ascii_lowercase
 
 import numpy as np
 import pytest
@@ -41,6 +42,12 @@ def askew(tmp_path):
     return tmp_path / "askew.lcm"
 
 
+def walls(folder, count):
+    for number, letter in enumerate(ascii_lowercase[:count]):  # numbered files would be taken for one video's frames
+        write_whole(folder / f"walls/{letter}.png", encode_image(np.full((99, 99), 12 * number, np.uint8), ".png"))
+    return folder / "walls"
+
+
 def names(curator):
     return sorted(model.name for model in registry.list_models(curator.workspace))
 
@@ -68,6 +75,13 @@ def test_footage_gives_a_closer_student_and_a_better_version_takes_its_name(empt
     assert (better["outcome"], better["version"], better["other_version"]) == ("improved", 3, "cab-v1")
     assert registry.champion(empty).name == "cab"
     assert registry.resolve(empty, "cab-v1").id == first["model_id"]
+
+
+def test_a_gain_on_the_few_faces_that_were_found_is_no_advice_to_ship(empty, footage, steps, askew, tmp_path):
+    steps(6, rate=1e-4)
+    result = Curator(empty.root).adapt([footage / "first", walls(tmp_path, 21)], "cab", askew)
+    assert (result["outcome"], result["next"]) == ("improved", "draw")
+    assert "of 41 photos" in result["answer"].partition(". ")[0]
 
 
 def test_a_student_that_is_worse_than_its_start_never_gets_the_name(empty, footage, steps):
@@ -121,9 +135,7 @@ def test_too_few_faces_or_none_say_what_to_do(empty, tmp_path):
     few = curator.adapt(made_up.write_folder(tmp_path / "few", range(3), labelled=False), "few", start="student")
     assert (few["outcome"], few["next"], registry.resolve(empty, "few").kind) == ("too few faces", "add", "lbf")
     assert curator.adapt([], "few")["start"] == "student"
-    for number in range(3):
-        write_whole(tmp_path / f"walls/{number}.png", encode_image(np.full((99, 99), 50 * number, np.uint8), ".png"))
-    assert curator.adapt(tmp_path / "walls", "walls")["next"] == "draw"
+    assert curator.adapt(walls(tmp_path, 3), "walls")["next"] == "draw"
 
 
 @pytest.mark.parametrize(

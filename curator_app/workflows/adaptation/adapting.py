@@ -159,12 +159,18 @@ def _is_behind(paired: PairedResults | None) -> bool:
     return paired is not None and (paired.overall["second"] or 0) > (paired.overall["first"] or 0)
 
 
+def is_mostly_missed(no_face: int, photos: int) -> bool:
+    """Whether the detector finds so few faces that a gain on those says little about the footage."""
+    return no_face > photos / 2
+
+
 def _next_step(outcome: Outcome, has_gained: bool, labels: LabelCoverage) -> Next:
+    must_draw = is_mostly_missed(labels.no_face, labels.photos)
     if has_gained and outcome != Outcome.TEACHER_FAILS:
-        return "ship"
+        return "draw" if must_draw else "ship"
     if outcome != Outcome.TOO_FEW_FACES and labels.unreviewed:
         return "correct"
-    return "draw" if labels.no_face > labels.photos / 2 else "add"
+    return "draw" if must_draw else "add"
 
 
 def adapt(workspace: Workspace, request: AdaptRequest, progress: Progress = silent) -> AdaptResult:
