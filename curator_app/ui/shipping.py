@@ -6,19 +6,22 @@ from typing import Any
 import streamlit as st
 
 from curator_app import jobs
-from curator_app.ui import job_panel
+from curator_app.ui import choices, job_panel
 from curator_app.ui.downloads import download_link
 from curator_app.ui.widgets import Visit, action_button, plain, refuse, table, tooltip
 from curator_app.workflows.evaluation.trying import TriedPhoto, try_model
+from curator_app.workflows.models import registry
 from curator_app.workflows.models.kinds import KINDS
 from curator_app.workflows.models.resolved import ResolvedModel
 from curator_app.workflows.shipping.formats import formats_of
 from curator_app.workflows.shipping.shipping import ShipRequest
 from landmarks.errors import CuratorError
+from landmarks.vocabulary import ModelKind
 from landmarks.wording import counted
 from training.export import EVERYTHING
 
 _JOBS_SEARCHED = 20
+_DETECTOR_HELP = "The one that finds the faces in the ONNX folder. Or type the path of YuNet's file, and press Enter."
 
 
 def _offer(result: dict[str, Any]) -> None:
@@ -33,10 +36,13 @@ def zip_contents(model: ResolvedModel) -> str:
     return f"One zip holds a folder for each way to run this model, each with a card that says how:\n{folders}"
 
 
-def export_button(visit: Visit, model: ResolvedModel, primary: bool = True) -> None:
+def export_button(
+    visit: Visit, model: ResolvedModel, primary: bool = True, detector: str = ShipRequest.detector
+) -> None:
     """The button, then the export's progress, then the link to its zip."""
     exports = jobs.recent(visit.workspace, ShipRequest.job, limit=_JOBS_SEARCHED)
-    own = [job for job in exports if (job.parameters["name"], job.parameters["format"]) == (model.name, EVERYTHING)]
+    wanted = {"name": model.name, "format": EVERYTHING, "detector": detector}
+    own = [job for job in exports if wanted.items() <= job.parameters.items()]
     latest = next(iter(jobs.still_named(visit.workspace, own)), None)
     is_ready = bool(latest and latest.result and Path(latest.result["files"][0]).exists())
     if latest:
@@ -46,7 +52,7 @@ def export_button(visit: Visit, model: ResolvedModel, primary: bool = True) -> N
     label = "Export again" if is_ready else "Export"
     if action_button(label, f"ship-{model.name}", primary=primary and not is_ready):
         out = visit.workspace.download_path(f"{model.name}.zip")
-        job_panel.start(visit, ShipRequest(model.name, EVERYTHING, str(out)))
+        job_panel.start(visit, ShipRequest(model.name, EVERYTHING, str(out), detector))
 
 
 def shipping_section(visit: Visit, model: ResolvedModel) -> None:
@@ -56,7 +62,12 @@ def shipping_section(visit: Visit, model: ResolvedModel) -> None:
         st.caption("Only this model's predictions are here, so there is nothing to export.")
         return
     st.markdown(zip_contents(model))
-    export_button(visit, model)
+    detector = ShipRequest.detector
+    if any(format.is_pipeline for format in formats_of(model)):
+        trained = [own.name for own in registry.list_models(visit.workspace, ModelKind.DETECTOR)]
+        with st.container(width=320):
+            detector = choices.name_or_path("Detector", "detector", [detector, *trained], detector, _DETECTOR_HELP)
+    export_button(visit, model, detector=detector)
 
 
 def _show_trial(trial: TriedPhoto, model: ResolvedModel) -> None:
