@@ -9,6 +9,7 @@ from curator_app import jobs
 from curator_app.job_kinds import KINDS
 from curator_app.ui.widgets import Visit, plain, refusals
 from curator_app.wording.training import training_summary
+from curator_app.workflows.models import registry
 from curator_app.workflows.request import Request
 from curator_app.workflows.training.students import StudentRequest
 from db.tables.jobs import Job, JobState
@@ -50,6 +51,14 @@ def _running(visit: Visit, job_id: int) -> None:
             jobs.cancel(visit.workspace, job.id)
 
 
+def is_outdated(visit: Visit, job: Job) -> bool:
+    """Whether the student that it made has since been renamed or deleted, so that its result would be of another."""
+    if not job.result or "model_id" not in job.result:
+        return False
+    model = registry.find_model(visit.workspace, job.result["model"])
+    return not model or model.id != job.result["model_id"]
+
+
 def show_job(visit: Visit, job: Job, done: _Done | None = None) -> None:
     """Its progress, or why it stopped, or its result as `done` shows it."""
     if job.state in jobs.ACTIVE:
@@ -85,6 +94,8 @@ def _show_briefly(job: Job) -> None:
 def show_newest(visit: Visit, found: list[Job], done: _Done | None = None) -> None:
     """Each job of the latest batch. `done` shows the newest one's result, and an earlier one's is given a line."""
     for job in latest_batch(found):
+        if is_outdated(visit, job):
+            continue
         if done and job.state == JobState.DONE and job is not found[0]:
             _show_briefly(job)
         else:

@@ -72,6 +72,17 @@ def test_a_download_is_of_the_model_and_not_of_its_name(two, open_page, tmp_path
     assert weights_digest(file) == registry.resolve(two, "production").digest
 
 
+def test_a_pipeline_is_exported_with_the_chosen_detector(empty, open_page):
+    page = open_page(empty, "models?model=student-cnn&detector=yunet.onnx")
+    page.hold_jobs = True
+    page.press("Export")
+    assert [request.detector for request in page.requests()] == ["yunet.onnx"]
+    page.set("Detector", "detector")
+    assert not page.app.get("progress")  # that export is not this one
+    page.set("Model", "pose3d")
+    assert "Detector" not in [box.label for box in page.app.selectbox]
+
+
 def test_a_card_is_shown(small, open_page):  # noqa: F811
     assert "# mine" in open_page(small, "models?view=Card").text()
     assert "# detector" in open_page(small, "models?view=Card&model=detector").text()
@@ -113,6 +124,9 @@ def test_every_queued_jobs_outcome_is_shown(small, open_page):  # noqa: F811
     page.finish_jobs()
     assert "broken" in page.text("error")
     assert all(f"Trained {name} " in page.text("info", "success", "warning") for name in ("one", "three"))
+    managing.delete_model(small, "one")
+    page.run()
+    assert "Trained one " not in page.text()
 
     jobs.submit(small, StudentRequest("ert", "later", "fast", changes=ROUGH | {"seed": 4}))
     page.finish_jobs()

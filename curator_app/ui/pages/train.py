@@ -39,9 +39,6 @@ _SCRATCH = "/"  # in the page's address; no model has this name
 
 
 def _outcome(visit: Visit, result: dict[str, Any]) -> None:
-    model = registry.find_model(visit.workspace, result["model"])
-    if not model or model.id != result["model_id"]:
-        return  # it has been renamed or deleted since
     if result["promoted"] and visit.state["champion"] != result["model"]:
         st.info(plain(f"Trained {result['model']}. It was the champion, until {visit.state['champion']} took over."))
         return
