@@ -10,13 +10,14 @@ from curator_app import jobs
 from curator_app.ui import job_panel
 from curator_app.ui.addresses import ids_text
 from curator_app.ui.shipping import export_button, zip_contents
-from curator_app.ui.widgets import Visit, action_button, path_input, plain, refusals, refuse, tooltip
+from curator_app.ui.widgets import Visit, action_button, path_input, plain, refusals, refuse, tooltip, upload_form
 from curator_app.wording import adaptation as wording
 from curator_app.workflows.adaptation.adapting import AdaptRequest, AdaptResult, Outcome, check_request
 from curator_app.workflows.adaptation.teaching import FEWEST_CORRECTIONS, not_corrected
 from curator_app.workflows.datasets.import_survey import keep_uploads
 from curator_app.workflows.models import registry
 from curator_app.workflows.models.kinds import STUDENTS
+from labeling.frames import DEFAULT_FRAMES
 from landmarks.files import expanded
 
 UNDER_WAY = (
@@ -43,22 +44,24 @@ def _usual_name(visit: Visit, last: AdaptResult | None) -> str:
 
 def _form(visit: Visit, usual_name: str) -> None:
     workspace = visit.workspace
-    left, right = st.columns(2)
+    fields = upload_form("adapt-form")
+    left, right = fields.columns(2)
     typed = path_input(left, "A folder, a video or a zip on this machine", key="adapt-path")
     files = right.file_uploader("Or upload photos, videos or a zip", accept_multiple_files=True, key="adapt-files")
-    left, right = st.columns(2)
+    left, middle, right = fields.columns([3, 5, 2])
     name = left.text_input("Name of the model", placeholder=usual_name, key="adapt-name", help=_NAME_HELP)
     name = name.strip() or usual_name
     own = [model.name for model in registry.list_models(workspace, *STUDENTS)]
-    start = right.selectbox(
+    start = middle.selectbox(
         "Start from",
         [*_SHIPPED, *own],
         index=None,
         format_func=lambda name: _SHIPPED.get(name, name),
-        placeholder="The same model as last time" if name in own else _SHIPPED["student-cnn"],
+        placeholder="This model's last start, or else the shipped network" if own else _SHIPPED["student-cnn"],
         key="adapt-start",
     )
-    if not action_button("Adapt", "adapt"):
+    frames = right.number_input("Video frames to keep", 1, 10**6, DEFAULT_FRAMES, key="adapt-frames")
+    if not fields.form_submit_button("Adapt", key="adapt", type="primary"):
         return
     if not (typed or files or name in visit.datasets):
         refuse("Type the path of your footage, or upload it")
@@ -67,7 +70,7 @@ def _form(visit: Visit, usual_name: str) -> None:
         paths = [expanded(typed).absolute()] if typed else []
         if files:
             paths.append(keep_uploads(workspace, ((file.name, file.getvalue()) for file in files)))
-        request = AdaptRequest(list(map(str, paths)), name, start)
+        request = AdaptRequest(list(map(str, paths)), name, start, frames)
         check_request(workspace, request)
         job_panel.start(visit, request)
 
@@ -87,10 +90,9 @@ def form(visit: Visit, last: AdaptResult | None = None) -> None:
 def latest_result(visit: Visit, kind: str = AdaptRequest.job) -> AdaptResult | None:
     """That of the last job of this kind to end well, if its student still has the name, and its footage is here."""
     job = next((job for job in jobs.recent(visit.workspace, kind) if job.result), None)
-    if not job or job.result["model"] not in visit.datasets:
+    if not job or job.result["model"] not in visit.datasets or job_panel.is_outdated(visit, job):
         return None
-    model = registry.find_model(visit.workspace, job.result["model"])
-    return cast(AdaptResult, job.result) if model and model.id == job.result["model_id"] else None
+    return cast(AdaptResult, job.result)
 
 
 def _correct_and_adapt(visit: Visit, result: AdaptResult) -> None:

@@ -96,7 +96,7 @@ def plain(text: object) -> str:
 def refuse(reason: str, place: DeltaGenerator | None = None) -> None:
     """A reason often begins with a name, whose case matters, so it gets an opening instead of a capital."""
     sentence = reason if reason[:1].isupper() else f"That cannot be done: {reason}"
-    (place or st).error(plain(f"{sentence.removesuffix('.')}."))
+    (place or st).error(plain(sentence if sentence.endswith((".", "?")) else f"{sentence}."))
 
 
 @contextmanager
@@ -109,6 +109,11 @@ def refusals(place: DeltaGenerator | None = None) -> Iterator[None]:
         yield
     except (CuratorError, OSError) as error:
         refuse(describe(error), place)
+
+
+def upload_form(key: str) -> DeltaGenerator:
+    """For an upload and its button. Only the browser knows of a file on its way, and there a form's button waits."""
+    return st.form(key, border=False, enter_to_submit=False)
 
 
 def action_button(label: str, key: str, refusal: str = "", primary: bool = True) -> bool:

@@ -4,9 +4,10 @@ import pytest
 from playwright.sync_api import expect
 
 from landmarks.images import encode_image
-from tests.browser.actions import press, settle
+from tests.browser.actions import button, press, settle
 from tests.browser.warm import warm_app
 from tests.browser.webcam import SIZE, browser  # noqa: F401
+from tests.helpers import until
 from tests.pipeline.conftest import scene, write_video
 
 
@@ -20,11 +21,13 @@ def test_track_takes_an_upload_and_plays_its_overlay(page, app, tmp_path):
     frames = [scene((1, at), size=SIZE) for at in range(8)]
     page.goto(f"{app}/track")
     settle(page)
-    # The name shows before the file has arrived.
-    with page.expect_response("**/upload_file/**"):
-        page.locator("input[type=file]").set_input_files(write_video(tmp_path / "uploaded.avi", frames))
+    held = []
+    page.route("**/upload_file/**", lambda route: held.append(route))
+    page.locator("input[type=file]").set_input_files(write_video(tmp_path / "uploaded.avi", frames))
     expect(page.get_by_text("uploaded.avi")).to_be_visible()
-    settle(page)
+    expect(button(page, "Track")).to_be_disabled()  # the name shows before the file has arrived
+    until(lambda: held or page.wait_for_timeout(1))
+    held[0].continue_()
     press(page, "Track")
     page.wait_for_function("document.querySelector('video')?.duration > 0.3")
 

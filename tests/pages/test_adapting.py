@@ -62,5 +62,7 @@ def test_a_stopped_run_is_taken_up_under_its_name(empty, footage, open_page, mon
     page.type("adapt-path", str(footage / "later"))
     page.press("Adapt")
     page.hold_jobs = True
+    page.type("Video frames to keep", 7)
     page.press("Adapt")
     assert [request.name for request in page.requests()] == list(Curator(empty.root).status()["datasets"])
+    assert page.requests()[0].frames == 7

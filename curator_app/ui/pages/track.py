@@ -10,7 +10,7 @@ import streamlit as st
 from curator_app import jobs
 from curator_app.ui import charts, job_panel
 from curator_app.ui.downloads import download_link, download_url
-from curator_app.ui.widgets import Visit, action_button, path_input, plain, table, tooltip, with_chosen
+from curator_app.ui.widgets import Visit, path_input, plain, refuse, table, tooltip, upload_form, with_chosen
 from curator_app.workflows.datasets.import_survey import keep_uploads
 from curator_app.workflows.evaluation.track_files import ANGLES, OPENNESSES, signals_over_time
 from curator_app.workflows.evaluation.tracking import SMOOTHINGS, TrackRequest, TrackResult
@@ -103,9 +103,9 @@ def _names(visit: Visit, kind: ModelKind) -> list[str]:
 
 
 def _form(visit: Visit, is_busy: bool) -> None:
-    left, right = st.columns(2)
     # Only the chosen source has a widget, so none that was filled in earlier can win over it.
-    where = left.segmented_control("Video", _SOURCES, default=_UPLOAD, required=True, key="track-source")
+    where = st.segmented_control("Video", _SOURCES, default=_UPLOAD, required=True, key="track-source")
+    left, right = upload_form("track-form").columns(2)
     upload = left.file_uploader("A video file", label_visibility="collapsed") if where == _UPLOAD else None
     source = path_input(left, "The video's path") if where == _PATH else ""
     frames = None
@@ -125,10 +125,11 @@ def _form(visit: Visit, is_busy: bool) -> None:
     min_face = first.number_input("Smallest face, pixels", 12, 5000, None, placeholder="A tenth of the frame")
     failures = second.text_input("Dataset for frames to label", placeholder="None", help=_CHOICE).strip() or None
     score_maps = right.checkbox("Draw pose3d's score maps too (slow)")
-    refusal = "A video is being tracked already." if is_busy else "" if source or upload else "Choose a video first."
-    with left:
-        if not action_button("Track", "track-start", refusal):
-            return
+    if not left.form_submit_button("Track", key="track-start", type="primary"):
+        return
+    if is_busy or not (source or upload):
+        refuse("A video is being tracked already" if is_busy else "Choose a video first", left)
+        return
     if upload:
         source = str(keep_uploads(visit.workspace, [(upload.name, upload.getvalue())]))
     overlay = visit.workspace.download_path(f"{Path(source).stem}-tracked.webm")
