@@ -45,15 +45,17 @@ def change_sentences(effects: Mapping[str, Any]) -> list[str]:
 
 def added(effects: Mapping[str, Any]) -> str:
     """As '3 new photos and 4 new faces (3 train, 1 test); 2 faces already there'."""
-    said = counted(effects["images"], "new photo")
+    new = [counted(effects["images"], "new photo")] if effects["images"] else []
     if effects["faces"]:
         splits = ", ".join(f"{count:,} {split}" for split, count in effects.get("splits", {}).items())
-        said = joined([said, counted(effects["faces"], "new face")]) + (f" ({splits})" if splits else "")
-    if effects["already_there"]:
-        said += f"; {counted(effects['already_there'], 'face')} already there"
+        new.append(counted(effects["faces"], "new face") + (f" ({splits})" if splits else ""))
+    said = [joined(new)] if new else []
     if effects.get("predictions"):
-        said += f"; {counted(effects['predictions'], 'prediction')} to score"
-    return said
+        said.append(f"{counted(effects['predictions'], 'prediction')} to score")
+    said = said or ["no new photo or face"]
+    if effects["already_there"]:
+        said.append(f"{counted(effects['already_there'], 'face')} already there")
+    return "; ".join(said)
 
 
 def _and_options(cause: str, remedies: Sequence[Remedy]) -> str:

@@ -89,6 +89,7 @@ def test_copies_are_acted_on_and_an_import_is_undone(empty, open_page, tmp_path)
     assert page.text("error") and len(by_name(empty, verdicts=["rejected"])) == 1
 
     page = open_page(empty, "datasets?view=History")
+    assert "undone first" in page.text("caption")
     for _ in range(3):
         page.press("Undo")
     page.press("Undo the import")

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from curator_app.workflows.datasets import undoing
 from landmarks.geometry import bounding_box
 from tests import made_up
 from tests.formats.saved import as_csv, as_pts, imported, scene, scenes, text, write_video
@@ -46,6 +47,15 @@ def test_every_field_reaches_the_import(empty, page, folder, tmp_path):
     assert not list((empty.root / "images").glob("*/*")) and not page.widget(PATH).value
     page.press("Undo the import")
     assert rows_of(empty) == []
+    assert page.text("info") and not page.text("success")
+
+
+def test_predictions_alone_are_not_said_to_enter_a_dataset(empty, page, folder):
+    imported(empty, made_up.write_folder(folder, [0]), "people")
+    page.set(PATH, str(folder))
+    page.type("Predicted by", "old")
+    page.press("Import")
+    assert page.text("success") == "Imported: 1 prediction to score."
 
 
 def test_the_preview_follows_the_files_and_its_counts_are_the_results(page, folder):
@@ -83,6 +93,7 @@ def test_each_upload_gets_a_dataset_of_its_own_and_replaces_the_path(empty, page
         assert not page.widget(PATH).value
         page.press("Import")
     assert [len(rows_of(empty, name)) for name in ("uploads-1", "uploads-2")] == [1, 1]
+    assert undoing.find_change(empty, None)["title"] == "Import of uploaded files into uploads-2"
 
 
 @pytest.mark.parametrize("button", ["Read the file that way", "Read the file as it is"])

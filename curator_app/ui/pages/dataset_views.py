@@ -122,5 +122,7 @@ def history(visit: Visit, dataset: str | None) -> None:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             when = time.strftime("%F %R", time.localtime(change["made_at"]))
             st.markdown(plain(f"{when}: {change['title']}"), width="stretch")
-            if not change["waits_for"]:
+            if change["waits_for"]:
+                st.caption("A later change must be undone first", width="content")
+            else:
                 undo_button(visit, change["change"])

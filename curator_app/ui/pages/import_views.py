@@ -11,6 +11,7 @@ from curator_app.ui.undo import undo_button
 from curator_app.ui.widgets import Visit, pictures, plain, table
 from curator_app.wording.imports import added, change_sentences
 from curator_app.workflows.datasets.import_preview import Preview, StoppedFile
+from curator_app.workflows.datasets.undoing import find_change
 from db.faces import FaceFilter
 from labeling.formats import FORMATS
 from labeling.formats.records import Remedy
@@ -64,8 +65,12 @@ def _notes(notes: list[str]) -> None:
 
 def show_result(visit: Visit, result: dict[str, Any]) -> None:
     """Draw what a finished import added, with its notes, its problems and a button to undo it."""
+    if result["change"] and not find_change(visit.workspace, result["change"]):
+        undo_button(visit, result["change"])  # it says that the import is undone
+        return
     name = result["dataset"]
-    st.success(plain(f"Imported into {name}: {added(result)}."))
+    target = f" into {name}" if name in visit.datasets else ""  # predictions alone make no dataset
+    st.success(plain(f"Imported{target}: {added(result)}."))
     with st.container(horizontal=True, vertical_alignment="center"):
         if faces := visit.total("faces", [name]):
             visit.faces_link(f"See its {counted(faces, 'face')}", FaceFilter([name]))

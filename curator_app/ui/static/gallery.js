@@ -162,7 +162,7 @@ class Gallery {
   // A tile changes only when the server has said that the change is stored.
   async answered({ action, answer, error }) {
     if (error) {
-      this.say("notice", action.seen ? `Not saved. ${error.message}.` : `${sentence(error.message)}.`);
+      this.say("notice", action.seen ? `Not saved: ${error.message}.` : `${sentence(error.message)}.`);
       return this.fetchTiles();
     }
     this.nameUndo(answer.next_undo);

@@ -92,7 +92,9 @@ class _Importer:
         if not self.change_id:
             kind = ChangeKind.PREDICTIONS if request.made_by else ChangeKind.IMPORT
             target = f"as predictions of {request.made_by}" if request.made_by else f"into {request.name}"
-            title = f"Import of {Path(request.path).absolute().name} {target}"
+            path = Path(request.path).absolute()
+            source = "uploaded files" if self.workspace.is_upload(path) and path.is_dir() else path.name
+            title = f"Import of {source} {target}"
             self.change_id = changes.begin_change(session, kind, title, dataset_ids, finished=False)
         if not changes.extend_change(session, self.change_id, dataset_ids):
             raise CuratorError(f"this import was undone, or '{request.name}' was deleted, while it ran")
