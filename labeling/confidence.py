@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -10,8 +9,6 @@ from scipy.special import expit
 from landmarks.arrays import Array
 
 Evidence = Mapping[str, float]
-# What a file's weights stand for where it lists them without names, as teachers trained before hidden points do.
-_UNNAMED = ("spread_per_eyes", "disagreement_per_eyes", "face_logit")
 _PRECISION = 0.9  # the share of good labels that the trials just above the threshold must show
 _FEWEST_TRIALS = 30  # fewer cannot show such a share
 _LOWEST_THRESHOLD = 0.5  # a label that is more likely wrong than right is never trusted
@@ -23,12 +20,6 @@ class Calibration:
     bias: float = 0
     threshold: float = 1  # until it is calibrated, a teacher is trusted for nothing
     spread_scale: float = 1  # from the network's own spread to the distance that its points are really off
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Calibration":
-        weights = stored["weights"]
-        named = weights if isinstance(weights, dict) else dict(zip(_UNNAMED, weights, strict=True))
-        return cls(named, stored["bias"], stored["threshold"], stored["spread_scale"])
 
     def confidence(self, evidence: Evidence) -> float:
         return float(expit(self.bias + sum(weight * evidence[name] for name, weight in self.weights.items())))

@@ -151,7 +151,7 @@ class Teacher:
         # A teacher from before hidden points keeps the untrained layer, which calls every point visible.
         untrained = {name: array for name, array in stored_weights(network).items() if ".hidden." in name}
         load_weights(network, untrained | file.arrays)
-        calibration = Calibration.from_json(file.info["calibration"])
+        calibration = Calibration(**file.info["calibration"])
         return Teacher(network, file.info["trunk"], shapes, calibration, file.info, lean=file.arrays["lean"])
 
     @classmethod

@@ -32,10 +32,6 @@ class Ingredient:
     through: str = ""  # the model by which it reached this one, if not directly
     id: int | None = None  # a dataset's or an outside model's, in the workspace where the training ran
 
-    def is_same_as(self, other: "Ingredient") -> bool:
-        """By id where this one has an id, since a name may have gone to other data."""
-        return self.role == other.role and (self.id == other.id if self.id else self.name == other.name)
-
     @property
     def research_only(self) -> bool:
         """Whether the terms rule out commercial use, or speak of research without allowing it."""

@@ -16,6 +16,7 @@ from safetensors.numpy import save
 from landmarks.arrays import Array
 from landmarks.errors import CuratorError
 from landmarks.files import write_whole
+from training.old_headers import upgraded
 
 FORMAT_VERSION = 3
 _HEADER = "landmark-curator"
@@ -62,11 +63,8 @@ def _opened(path: Path | str) -> Iterator[tuple[Any, dict[str, Any]]]:
 
 
 def _upgraded_info(header: dict[str, Any]) -> dict[str, Any]:
-    """A header's info as this release would have written it."""
     info: dict[str, Any] = header["info"]
-    if header["version"] < 3 and "network" in info:  # it listed every teacher that had had the network
-        info = info | {"network": info["network"][0]["key"]}
-    return info
+    return upgraded(header["kind"], info) if header["version"] < FORMAT_VERSION else info
 
 
 def read_header(path: Path | str) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from tests.datasets.people import bring, by_name, held_back
 from tests.helpers import count, snapshot_ids
 from tests.released.make import as_stored
 from tests.released.opening import opened
+from training import load_student
 from training.progress import silent
 
 HERE = Path(__file__).parent
@@ -34,6 +35,13 @@ def test_each_released_format_opens_whole(archive, tmp_path):
     workspace = Workspace(tmp_path / "old")
     assert upkeep.check(workspace, silent)["ok"]
     assert as_stored(workspace) == json.loads(archive.with_suffix(".json").read_text())
+
+
+@pytest.mark.parametrize(("archive", "blink"), [("0001-model-1", False), ("0002-model-2", True)])
+def test_an_old_student_was_trained_without_later_parts_of_gtx(archive, blink, tmp_path):
+    shutil.unpack_archive(HERE / f"workspace-{archive}.zip", tmp_path)
+    gtx = load_student(next(tmp_path.glob("models/*.lcm"))).settings.gtx
+    assert (gtx.mirror, gtx.blink, gtx.worn) == (True, blink, False)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -118,7 +118,3 @@ def test_unusual_cameras_take_a_scheme_of_any_few_points(one_face, wanted):
         view = source.view(64, 40, Gtx(unusual=1), rng)
         assert view.image.shape == (64, 64)
         assert np.abs(view.points - 32).max() < 64
-
-
-def test_a_model_from_before_a_part_existed_was_trained_without_it():
-    assert not Gtx.from_json({"mirror": True}).worn

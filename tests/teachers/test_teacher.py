@@ -16,7 +16,7 @@ from landmarks.mean_face import mean_face
 from landmarks.pose import Pose, default_camera, face_box, is_extreme_pitch, pose_columns
 from landmarks.schemes import IBUG
 from tests import made_up
-from training.model_file import write_model
+from training import model_file
 
 FACE, BOX = made_up.face(1), made_up.detector_box(1)
 
@@ -45,11 +45,13 @@ def test_real_profiles_are_trusted_and_their_far_side_is_hidden(teacher, data):
     assert np.median([label.confidence for label in labels]) > teacher.calibration.threshold
 
 
-def test_a_teacher_from_before_hidden_points_loads_with_its_own_confidence(teacher, tmp_path):
+def test_a_teacher_from_before_hidden_points_loads_with_its_own_confidence(teacher, tmp_path, monkeypatch):
     file = teacher.to_file()
     file.arrays = {name: array for name, array in file.arrays.items() if ".hidden." not in name}
     file.info["calibration"] = {"weights": [-3.0, -2.0, 0.5], "bias": -19, "threshold": 0.5, "spread_scale": 1.4}
-    write_model(tmp_path / "old.lcm", file)
+    with monkeypatch.context() as patch:
+        patch.setattr(model_file, "FORMAT_VERSION", 1)
+        model_file.write_model(tmp_path / "old.lcm", file)
     (label,) = load_teacher(tmp_path / "old.lcm").predict_batch([FACE.image], [BOX], best=False)
     seen = label.evidence
     odds = -3 * seen["spread_per_eyes"] - 2 * seen["disagreement_per_eyes"] + 0.5 * seen["face_logit"] - 19

@@ -129,8 +129,7 @@ class StudentSettings:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "StudentSettings":
-        """Files of format 1 lack the later settings, and were trained without them."""
-        values: dict[str, Any] = {"branches": 1} | stored | {"gtx": Gtx.from_json(stored["gtx"])}
+        values: dict[str, Any] = stored | {"gtx": Gtx(**stored["gtx"])}
         return cls(**values)
 
 
@@ -163,7 +162,15 @@ TUNING_PRESETS: dict[str, dict[str, Any]] = {
     "accurate": {"views": 30_000, "samples": 150_000},
 }
 PRESETS: dict[str, dict[str, Any]] = {
-    "fast": {"stages": 7, "trees": 238, "views": 10_000, "samples": 80_000, "tree_samples": 4000, "patch": 96},
+    "fast": {
+        "stages": 8,
+        "trees": 238,
+        "views": 10_000,
+        "samples": 55_000,
+        "tree_samples": 4000,
+        "rate": 0.05,
+        "patch": 96,
+    },
     "default": {},
     "accurate": {
         "stages": 10,

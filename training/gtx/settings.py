@@ -39,7 +39,6 @@ _LENS = 0.4
 _ANY_IMAGING = 0.6
 _IMAGING = ("shadows", "infrared", "resolution")  # one at a time, since two leave nothing to see
 _MOST_HIDDEN_TO_POSE = 2
-_ADDED_LATER = ("blink", "surroundings", "datasets", "worn", "lens", "shadows", "infrared", "resolution")
 
 
 @dataclass(frozen=True)
@@ -75,11 +74,6 @@ class Gtx:
     def __post_init__(self) -> None:
         if not 0 <= self.teacher_share < 1:
             raise CuratorError(f"the teacher's share must be at least 0 and below 1, not {self.teacher_share}")
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Gtx":
-        """A model whose file does not name a part was trained before that part existed."""
-        return cls(**dict.fromkeys(_ADDED_LATER, False) | stored)
 
     @cached_property
     def milder(self) -> "Gtx":

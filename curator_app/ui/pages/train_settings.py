@@ -105,7 +105,7 @@ def _preview(visit: Visit, request: StudentRequest) -> None:
         normalised = st.checkbox("As the student sees them, normalised")
     training = prepare(visit.workspace, request)
     scheme = schemes_of(visit.workspace)[training.rule.scheme]
-    gtx = Gtx.from_json(training.plan.settings["gtx"])
+    gtx = Gtx(**training.plan.settings["gtx"])
     views = preview(visit.workspace, training.rule, gtx, st.session_state.gtx_seed, normalised)
     shown = [
         drawn(view.image, _PREVIEW_BOX, [(view.points, scheme), (start, scheme)], lift=False) for view, start in views

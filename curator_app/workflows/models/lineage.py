@@ -73,9 +73,10 @@ def _with_later_terms(workspace: Workspace, lineage: list[Ingredient]) -> list[I
     today = _datasets(workspace)
     for record in registry.list_models(workspace, ModelKind.OUTSIDE):
         today += ingredients(workspace, registry.of_record(workspace, record))
+    terms_today = {(part.role, part.id): part.terms for part in today if part.id}
 
     def updated(part: Ingredient) -> Ingredient:
-        terms = next((other.terms for other in today if part.id and part.is_same_as(other)), None)
+        terms = terms_today.get((part.role, part.id))
         return replace(part, terms=terms) if terms and not part.research_only else part
 
     return [updated(part) for part in lineage]
