@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -175,13 +175,19 @@ def plan_move(session: Session, photo_ids: Iterable[int], split: Split) -> Move:
     )
 
 
-def plan_held_out(session: Session, dataset_id: int, share: float, split: Split) -> Move | None:
-    """Whole families from training, until `split` has that share of the dataset. None if there are too few."""
-    photos = list(members(session, Photo.dataset_id, [dataset_id]))
+def plan_held_out(
+    session: Session, dataset_id: int, share: float, split: Split, among: Set[int] | None = None
+) -> Move | None:
+    """Whole families from training, until `split` has that share of the dataset. None if there are too few.
+
+    Only the photos with the ids in `among` count, if it is given.
+    """
+    photos = [photo for photo in members(session, Photo.dataset_id, [dataset_id]) if among is None or photo.id in among]
+    counted = {photo.id for photo in photos}
     units: dict[str, list[int]] = {}
     for family in families_of(session, photos):
         own = [member for member in family if member.dataset_id == dataset_id]
-        training = [member.id for member in own if member.split == Split.TRAIN]
+        training = [member.id for member in own if member.split == Split.TRAIN and member.id in counted]
         if training and all(member.split in (Split.TRAIN, split) for member in own):
             name = min(member.subject for member in own)
             units[f"{name} {own[0].id}" if name in units else name] = training

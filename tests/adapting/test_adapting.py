@@ -82,6 +82,7 @@ def test_a_gain_on_the_few_faces_that_were_found_is_no_advice_to_ship(empty, foo
     result = Curator(empty.root).adapt([footage / "first", walls(tmp_path, 21)], "cab", askew)
     assert (result["outcome"], result["next"]) == ("improved", "draw")
     assert "of 41 photos" in result["answer"].partition(". ")[0]
+    assert result["held_out"]["faces"] >= 3  # 15% of the 20 photos that have a face
 
 
 def test_a_student_that_is_worse_than_its_start_never_gets_the_name(empty, footage, steps):

@@ -131,12 +131,13 @@ def _import(workspace: Workspace, request: AdaptRequest, progress: Progress) -> 
     return imported["images"], imported["problems"]
 
 
-def _hold_out(workspace: Workspace, dataset: str, photos: int) -> None:
-    """An import's small validation share is too few faces to tell two models apart."""
+def _hold_out(workspace: Workspace, dataset: str, labels: LabelCoverage) -> None:
+    """An import's small validation share is too few faces to tell two models apart, and may have none."""
+    with_faces = {row.photo_id for row in labels.rows}
     with workspace.write() as session:
         (dataset_id,) = dataset_ids(session, [dataset])
-        share = min(_HELD_OUT_SHARE, _ENOUGH_HELD_OUT / photos)
-        if move := splits.plan_held_out(session, dataset_id, share, Split.VALIDATION):
+        share = min(_HELD_OUT_SHARE, _ENOUGH_HELD_OUT / max(len(with_faces), 1))
+        if move := splits.plan_held_out(session, dataset_id, share, Split.VALIDATION, with_faces):
             splits.apply_move(session, move, f"Photos of {dataset} held out for adapting")
 
 
@@ -182,7 +183,7 @@ def adapt(workspace: Workspace, request: AdaptRequest, progress: Progress = sile
     start = check_request(workspace, request)
     new_photos, problems = _import(workspace, request, part(progress, 0, 0.15))
     labels = label_footage(workspace, name, part(progress, 0.15, 0.6))
-    _hold_out(workspace, name, labels.photos)
+    _hold_out(workspace, name, labels)
     rule = snapshot_rule(workspace, [name])
     faces = size_of(fate_counts(workspace, rule))
     held_out = unseen(workspace, validation_rows(workspace, rule), start)
