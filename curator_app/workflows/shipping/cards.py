@@ -19,6 +19,7 @@ from curator_app.workflows.models.resolved import ResolvedModel
 from curator_app.workflows.shipping.formats import formats_of
 from db.workspace import Workspace
 from labeling import is_yunet
+from labeling.pipeline import face_landmarks
 from landmarks import detector_boxes
 from landmarks.errors import CuratorError
 from landmarks.vocabulary import ModelKind
@@ -121,6 +122,7 @@ class Card:
             usages=[(usage, file.name, c_name(file)) for usage, file in usages.items()],
             boxes=detector_boxes,
             cnn=cnn_settings,
+            pipeline=face_landmarks,
             figures=self.figures,
             notes=self.notes,
             terms=self.terms,
