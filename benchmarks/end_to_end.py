@@ -62,7 +62,7 @@ def _pipeline(student: str) -> FaceLandmarks:
 
 def _meshes(images: Sequence[Array]) -> list[Array]:
     """MediaPipe's (N, 468, 3) faces in each photo."""
-    paths = [_kept(b"mediapipe", image.tobytes()) for image in images]
+    paths = [_kept(b"refined mesh", image.tobytes()) for image in images]
     with tempfile.TemporaryDirectory() as folder:
         new = {path: Path(folder) / f"{path.stem}.png" for path in paths if not path.exists()}
         for path, image in zip(paths, images, strict=True):

@@ -1,4 +1,7 @@
-"""MediaPipe's Face Mesh, for the pipeline's benchmarks. It runs as a script, in an environment of its own."""
+"""MediaPipe's Face Mesh, for the pipeline's benchmarks. It runs as a script, in an environment of its own.
+
+It is timed at its fastest. Its accuracy is measured with the refined points, without which its eyes hardly close.
+"""
 
 import json
 import sys
@@ -21,12 +24,12 @@ def milliseconds_a_frame(path: str) -> float:
 
 def faces_in(paths: list[str]) -> list[list[list[list[float]]]]:
     found = []
-    with FaceMesh(static_image_mode=True, max_num_faces=4) as mesh:
+    with FaceMesh(static_image_mode=True, max_num_faces=4, refine_landmarks=True) as mesh:
         for path in paths:
             image = cv2.cvtColor(cv2.imread(path), cv2.COLOR_BGR2RGB)
             height, width = image.shape[:2]
             faces = mesh.process(image).multi_face_landmarks or []
-            places = np.reshape([[p.x, p.y, p.z] for face in faces for p in face.landmark], (-1, 468, 3))
+            places = np.reshape([[p.x, p.y, p.z] for face in faces for p in face.landmark[:468]], (-1, 468, 3))
             found.append((places * [width, height, width] - [0.5, 0.5, 0]).round(2).tolist())
     return found
 
