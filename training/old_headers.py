@@ -17,9 +17,8 @@ def _student(info: Info) -> Info:
 def _teacher(info: Info) -> Info:
     weights = info["calibration"]["weights"]
     if isinstance(weights, list):
-        info = info | {
-            "calibration": info["calibration"] | {"weights": dict(zip(_FIRST_EVIDENCE, weights, strict=True))}
-        }
+        named = dict(zip(_FIRST_EVIDENCE, weights, strict=True))
+        info = info | {"calibration": info["calibration"] | {"weights": named}}
     if "network" in info:  # it listed every teacher that had had the network
         info = info | {"network": info["network"][0]["key"]}
     return info
