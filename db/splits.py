@@ -202,7 +202,7 @@ def plan_held_out(
 
 
 def apply_move(session: Session, move: Move, title: str, queue_id: int | None = None) -> int | None:
-    """Returns the change that undoes it, or None if nothing had to move. Its undo ends the session `queue_id`."""
+    """Returns the change that undoes it, or None if nothing had to move. Its undo removes the session `queue_id`."""
     if not move.photo_ids:
         return None
     change = add_entry(session, ChangeKind.SPLIT, title=title, dataset_ids=move.dataset_ids, queue_id=queue_id).id

@@ -226,7 +226,7 @@ def undo_change(session: Session, change: LogEntry) -> Undone:
     undone = reverse(session, changes.add_entry(session, ChangeKind.UNDO), change)
     change.kept = sorted(undone.kept) or None
     if test_session := queues.find_queue(session, change.queue_id):
-        queues.close(test_session)
+        session.delete(test_session)  # its faces are no test set any more; their verdicts and edits stay
     queues.follow_progress(session)
     empty = (Dataset.id.in_(change.dataset_ids), ~exists().where(Photo.dataset_id == Dataset.id))
     for dataset_id in session.scalars(select(Dataset.id).where(*empty)).all():

@@ -42,7 +42,7 @@ def test_an_old_history_reads_the_same_and_is_undone_to_its_start(migrated):
 
     assert undoing.undo(migrated, predictions["change"])["models_removed"] == ["theirs"]
     assert [undoing.undo(migrated)["kept"] for _ in changes[:-2]] == [0] * 5
-    assert reviewing.sessions(migrated)[0]["ended"]
+    assert reviewing.sessions(migrated) == []
     assert correcting.details(migrated)["people"].terms == "first terms"
     assert ann.undo()["faces"] == [2]
     assert [round(float(row.points.sum())) for row in faces(migrated)] == stored["first"]

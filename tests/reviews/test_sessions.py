@@ -133,9 +133,12 @@ def test_a_guided_test_set_takes_what_it_said_and_no_imported_face(any_workspace
     counted, shown, _ = face_views.sample(any_workspace, confident, 100)
     accepted = Reviewer(any_workspace, "ann").accept_confident(FaceFilter(), 0)["faces"]
     assert (len(accepted), accepted) == (counted, sorted(shown)) and set(accepted).isdisjoint(plan.ids)
+    queue = reviewing.find_session(any_workspace, "own test").id
+    Reviewer(any_workspace, "ann", queue).judge({plan.ids[0]: None}, "rejected")
     undoing.undo(any_workspace)
-    assert summary(any_workspace, "ended") == [True]
-    assert face_views.sample(any_workspace, confident, 100)[0] == 5
+    assert reviewing.sessions(any_workspace) == []
+    assert [row.id for row in rows_of(any_workspace, verdicts=["rejected"])] == plan.ids[:1]
+    assert face_views.sample(any_workspace, confident, 100)[0] == 4
 
 
 @pytest.mark.parametrize("name", ["ann", "nobody"])
