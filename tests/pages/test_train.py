@@ -61,6 +61,20 @@ def test_a_wrong_setting_starts_nothing_and_its_correction_needs_no_enter(page, 
     assert len(page.requests()) == 1
 
 
+@pytest.mark.parametrize(("parameter", "wrong", "right"), [("dataset", "gone", "few"), ("preset", "quick", "fast")])
+def test_the_settings_outlast_a_choice_that_is_refused(page, parameter, wrong, right):
+    page.set(MORE, True)
+    page.type("train-stages", 2)
+    page.set("Scheme", "five")
+    page.app.query_params[parameter] = wrong
+    page.press("Train")
+    assert wrong in page.text("error") and not page.requests()
+    page.app.query_params[parameter] = right
+    page.press("Train")
+    (request,) = page.requests()
+    assert (request.changes["stages"], request.scheme) == (2, "five")
+
+
 def test_the_preview_shows_other_faces_on_request(page):
     def pictures():
         return [image.url for element in page.app.get("image") for image in element.proto.imgs]

@@ -46,8 +46,10 @@ def _labels(visit: Visit, request: StudentRequest, usual: Training) -> StudentRe
     request = replace(request, min_confidence=None if confidence == LEAST_CONFIDENCE else confidence)
     if usual.plan.scheme:
         return request
-    names = learnable_schemes(visit.workspace, request.datasets, request.min_confidence)
-    scheme = columns[1].selectbox("Scheme", names, None, placeholder=usual.rule.scheme, help=tooltip("scheme"))
+    names = learnable_schemes(visit.workspace, usual.rule.datasets, request.min_confidence)
+    scheme = columns[1].selectbox(
+        "Scheme", names, None, key="train-scheme", placeholder=usual.rule.scheme, help=tooltip("scheme")
+    )
     points = columns[2].text_input("A subset of its points", placeholder="eyes, or 30,48-54").strip()
     return replace(request, scheme=scheme, points=points or None)
 
@@ -126,11 +128,19 @@ def _in_words(request: StudentRequest, sizes: dict[str, Any]) -> list[str]:
     return [f"{name} {value}" for name, value in named.items() if value is not None]
 
 
+def _usual(visit: Visit, request: StudentRequest) -> Training:
+    """For the controls' usual values. A missing dataset or a wrong preset is refused once they have been drawn."""
+    try:
+        return prepare(visit.workspace, request)
+    except CuratorError:
+        return prepare(visit.workspace, StudentRequest(request.method, request.name, start=request.start))
+
+
 def chosen(visit: Visit, request: StudentRequest) -> tuple[StudentRequest, list[str]]:
     """The request with what has been set here, and those settings in words."""
     if not st.toggle("Change the points, the labels, the sizes or GTX", help="Switching this off forgets the changes."):
         return request, []
-    usual = prepare(visit.workspace, request)
+    usual = _usual(visit, request)
     with st.container(border=True):
         request = _labels(visit, request, usual)
         sizes = _sizes(usual.plan)
