@@ -6,13 +6,14 @@ from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session, joinedload
 
 from db.faces import FaceFilter
 from db.labels import NewLabel, append_labels, new_face
 from db.store import StoredImage
-from db.tables.faces import Face, Photo
+from db.tables.faces import Annotation, Face, Photo
+from db.tables.log import ChangeKind, LogEntry
 from db.tally import dataset_ids
 from landmarks.vocabulary import Source, Split, Verdict
 
@@ -33,6 +34,15 @@ def faces_to_label(session: Session, datasets: list[str], again: bool) -> list[i
         wanted |= Face.source == Source.TEACHER
     unreviewed = FaceFilter(datasets, verdicts=[Verdict.UNREVIEWED]).conditions(session)
     return list(session.scalars(select(Face.id).where(wanted, *unreviewed).order_by(Face.id)))
+
+
+def count_hand_boxed(session: Session, dataset: str) -> int:
+    """How many of a dataset's photos have only faces that people added."""
+    added = select(Annotation.face_id).join(LogEntry, LogEntry.id == Annotation.change_id)
+    found = select(Face.photo_id).where(Face.id.not_in(added.where(LogEntry.kind == ChangeKind.ADD_FACE)))
+    own = FaceFilter([dataset]).conditions(session)
+    photos = select(func.count(Face.photo_id.distinct())).where(*own, Face.photo_id.not_in(found.where(*own)))
+    return session.scalar(photos) or 0
 
 
 def photo_images(session: Session, root: Path, photo_ids: Collection[int]) -> dict[int, StoredImage]:

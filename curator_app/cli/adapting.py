@@ -14,10 +14,12 @@ from labeling.frames import DEFAULT_FRAMES
 def _lines(result: dict[str, Any]) -> dict[str, Any]:
     name = shlex.quote(result["model"])
     export = f"`curator export-model {name} --format onnx --out pipeline` exports it"
+    as_it_is = f"Or {export} as it is. {result['terms']}"
     how = {
         "ship": [f"{export}."],
         "correct": ["`curator app` shows them on its Overview page."],
-        "draw": ["`curator app` shows those photos on its Label page.", f"Or {export} as it is. {result['terms']}"],
+        "draw": ["`curator app` shows those photos on its Label page.", as_it_is],
+        "detector": [f"`curator train detector --from detector --dataset {name} --name NAME` trains one.", as_it_is],
     }
     return {
         "answer": result["answer"],

@@ -118,6 +118,8 @@ def _next_step(visit: Visit, result: AdaptResult) -> None:
     st.markdown(f"**Next:** {plain(wording.next_step(result))}", help=zip_contents(model) if is_shipped else None)
     if result["next"] in ("correct", "draw"):
         _correct_and_adapt(visit, result)
+    if result["next"] == "detector":
+        visit.link("teachers", "Train a detector", view="Detector")
     if not is_shipped:
         st.markdown(plain(f"Or ship {model.name} as it is. {result['terms']}"), help=zip_contents(model))
     export_button(visit, model, primary=is_shipped)

@@ -50,7 +50,7 @@ def _what_happened(result: AdaptResult) -> str:
 
 
 def _missed(result: AdaptResult) -> str:
-    return f"No face was found in {result['no_face']:,} of {counted(result['photos'], 'photo')}."
+    return f"The detector found no face in {result['missed']:,} of {counted(result['photos'], 'photo')}."
 
 
 def answer(result: AdaptResult) -> str:
@@ -58,7 +58,7 @@ def answer(result: AdaptResult) -> str:
     parts = [_gain(result), _what_happened(result)]
     if result["outcome"] != Outcome.IMPROVED:
         parts.reverse()
-    if is_mostly_missed(result["no_face"], result["photos"]):
+    if is_mostly_missed(result["missed"], result["photos"]):
         parts = [_missed(result), _SAME_DETECTOR, *parts]
     return " ".join(filter(None, parts))
 
@@ -70,7 +70,7 @@ def notes(result: AdaptResult) -> list[str]:
         said.append("This is agreement with the teacher. It becomes a true error once people correct held-out faces.")
     if result["held_out"] and result["held_out_by_time"]:
         said.append("The held-out faces are a stretch of the same video, so the figure is for that person only.")
-    if result["no_face"] and not is_mostly_missed(result["no_face"], result["photos"]):
+    if result["missed"] and not is_mostly_missed(result["missed"], result["photos"]):
         said.append(_missed(result))
     if problems := result["problems"]:
         first = f"{problems[0]['file']}: {problems[0]['cause']}"
@@ -91,6 +91,8 @@ def next_step(result: AdaptResult) -> str:
                 "Look at the photos with no face. If they do show faces, draw a box around at least "
                 f"{FEWEST_CORRECTIONS}, correct their points, and adapt again."
             )
+        case "detector":
+            return f"Train a detector on the dataset {result['model']}, and choose it when you export."
     return "Adapt again with more footage: other people, poses or lights."
 
 

@@ -9,7 +9,8 @@ import pytest
 from curator_app import Curator, CuratorError
 from curator_app.workflows.adaptation import teaching
 from curator_app.workflows.evaluation.scoring import Measure
-from curator_app.workflows.labels import labelling_tasks
+from curator_app.workflows.labels import face_views, labelling_tasks
+from curator_app.workflows.labels.reviewing import Reviewer
 from curator_app.workflows.models import managing, registry
 from curator_app.workflows.training import networks
 from landmarks.files import write_whole
@@ -83,6 +84,13 @@ def test_a_gain_on_the_few_faces_that_were_found_is_no_advice_to_ship(empty, foo
     assert (result["outcome"], result["next"]) == ("improved", "draw")
     assert "of 41 photos" in result["answer"].partition(". ")[0]
     assert result["held_out"]["faces"] >= 3  # 15% of the 20 photos that have a face
+
+    for count, step in ((1, "draw"), (teaching.FEWEST_CORRECTIONS - 1, "detector")):
+        for photo in face_views.faceless_photos(empty, count):
+            Reviewer(empty, "ann").add_face(photo.id, (20, 20, 80, 80))
+        again = Curator(empty.root).adapt([], "cab")
+        assert (again["missed"], again["next"]) == (21, step)
+    assert again["no_face"] == 11
 
 
 def test_a_student_that_is_worse_than_its_start_never_gets_the_name(empty, footage, steps):

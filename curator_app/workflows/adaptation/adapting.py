@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal, TypedDict
 
 from curator_app.workflows.adaptation.pictures import before_and_after
-from curator_app.workflows.adaptation.teaching import LabelCoverage, faces_to_correct, label_footage
+from curator_app.workflows.adaptation.teaching import FEWEST_CORRECTIONS, LabelCoverage, faces_to_correct, label_footage
 from curator_app.workflows.datasets.import_request import ImportRequest
 from curator_app.workflows.datasets.importing import ProblemRow, import_dataset
 from curator_app.workflows.evaluation.paired import PairedResults, compare_on
@@ -56,8 +56,8 @@ class Outcome(Word):
     TOO_FEW_FACES = "too few faces"
 
 
-# Ship the student, correct some faces, draw boxes around faces that were not found, or add footage.
-Next = Literal["ship", "correct", "draw", "add"]
+# Ship the student, correct some faces, draw boxes around faces that were not found, train a detector, or add footage.
+Next = Literal["ship", "correct", "draw", "detector", "add"]
 
 
 class AdaptResult(TypedDict):
@@ -72,6 +72,7 @@ class AdaptResult(TypedDict):
     photos: int  # in the dataset
     new_photos: int
     no_face: int  # photos
+    missed: int  # those, and the photos whose only faces were added by people
     unsure: int  # photos whose labels the teacher takes to be wrong
     faces: int  # that can be trained on
     held_out: VerdictRow | None  # `first` is the start's; `second` the student's or, if that is a copy, the other's
@@ -160,15 +161,18 @@ def _is_behind(paired: PairedResults | None) -> bool:
     return paired is not None and (paired.overall["second"] or 0) > (paired.overall["first"] or 0)
 
 
-def is_mostly_missed(no_face: int, photos: int) -> bool:
+def is_mostly_missed(missed: int, photos: int) -> bool:
     """Whether the detector finds so few faces that a gain on those says little about the footage."""
-    return no_face > photos / 2
+    return missed > photos / 2
 
 
 def _next_step(outcome: Outcome, has_gained: bool, labels: LabelCoverage) -> Next:
-    must_draw = is_mostly_missed(labels.no_face, labels.photos)
+    is_missed = is_mostly_missed(labels.missed, labels.photos)
+    must_draw = is_missed and labels.no_face > 0
     if has_gained and outcome != Outcome.TEACHER_FAILS:
-        return "draw" if must_draw else "ship"
+        if not is_missed:
+            return "ship"
+        return "draw" if must_draw and labels.hand_boxed < FEWEST_CORRECTIONS else "detector"
     if outcome != Outcome.TOO_FEW_FACES and labels.unreviewed:
         return "correct"
     return "draw" if must_draw else "add"
@@ -223,6 +227,7 @@ def adapt(workspace: Workspace, request: AdaptRequest, progress: Progress = sile
         photos=labels.photos,
         new_photos=new_photos,
         no_face=labels.no_face,
+        missed=labels.missed,
         unsure=labels.unsure,
         faces=faces,
         held_out=paired.overall if paired else None,

@@ -11,6 +11,7 @@ from curator_app.workflows.models.snapshots import LEAST_CONFIDENCE, freeze, sna
 from curator_app.workflows.training.networks import TeacherRequest, train_network
 from db import gallery, models
 from db.faces import FaceFilter, FaceRow, read_faces, traits_of
+from db.labelling import count_hand_boxed
 from db.snapshots import PEOPLE_ONLY
 from db.tally import dataset_ids, tally
 from db.workspace import Workspace
@@ -33,6 +34,7 @@ class LabelCoverage:
     photos: int
     no_face: int  # photos
     rows: list[FaceRow]  # its labelled faces that are not rejected
+    hand_boxed: int = 0  # photos whose only faces were added by people
 
     @classmethod
     def of(cls, workspace: Workspace, dataset: str) -> "LabelCoverage":
@@ -40,7 +42,13 @@ class LabelCoverage:
         kept = FaceFilter([dataset], verdicts=[Verdict.UNREVIEWED, Verdict.ACCEPTED], labelled=True)
         with workspace.read() as session:
             counts = tally(session)[dataset]
-            return cls(counts["images"], counts["no_face"], read_faces(session, workspace.root, kept))
+            rows = read_faces(session, workspace.root, kept)
+            return cls(counts["images"], counts["no_face"], rows, count_hand_boxed(session, dataset))
+
+    @property
+    def missed(self) -> int:
+        """How many photos the detector found no face in. Drawing boxes does not change that."""
+        return self.no_face + self.hand_boxed
 
     @property
     def unreviewed(self) -> list[FaceRow]:
