@@ -92,7 +92,10 @@ def next_step(result: AdaptResult) -> str:
                 f"{FEWEST_CORRECTIONS}, correct their points, and adapt again."
             )
         case "detector":
-            return f"Train a detector on the dataset {result['model']}, and choose it when you export."
+            return (
+                f"Train a detector on the dataset {result['model']}, and choose it when you export. "
+                "It learns only from faces that people have corrected or accepted."
+            )
     return "Adapt again with more footage: other people, poses or lights."
 
 
