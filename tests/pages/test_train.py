@@ -2,6 +2,7 @@
 
 import pytest
 
+from curator_app.workflows.datasets.schemes import use_scheme
 from curator_app.workflows.models import registry
 from curator_app.workflows.training.students import prepare
 from tests import made_up
@@ -100,6 +101,16 @@ def test_only_runs_that_can_work_are_offered(page, few, open_page, tmp_path):
         page.hold_jobs = True
         page.press("Train")
         assert page.text("warning", "error") and not page.requests()
+
+
+def test_a_working_scheme_that_no_label_has_starts_nothing_until_another_is_chosen(page, few):
+    use_scheme(few, "wflw")
+    page.press("Train")
+    assert "wflw" in page.text("warning") and not page.requests()
+    page.set(MORE, True)
+    page.type("Scheme", "300w")
+    page.press("Train")
+    assert [request.scheme for request in page.requests()] == ["300w"]
 
 
 @pytest.mark.parametrize(

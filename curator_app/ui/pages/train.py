@@ -16,7 +16,7 @@ from curator_app.wording.models import duration_in_words
 from curator_app.wording.training import training_summary
 from curator_app.workflows.models import registry
 from curator_app.workflows.models.durations import on_this_machine
-from curator_app.workflows.models.snapshots import faces_by_fate, fate_counts
+from curator_app.workflows.models.snapshots import faces_by_fate, fate_counts, learnable_schemes
 from curator_app.workflows.training.students import FROM_SCRATCH, StudentRequest, Training, prepare
 from db.faces import FaceFilter
 from db.models import check_name
@@ -117,6 +117,17 @@ def _faces(visit: Visit, rule: SnapshotRule, counts: dict[str, int]) -> None:
         column.markdown("\n".join(lines))
 
 
+def _lack(visit: Visit, request: StudentRequest, training: Training, faces: int) -> str:
+    """Why the labels cannot train this student, if so."""
+    rule = training.rule
+    if faces < MIN_FACES:
+        return f"Training needs at least {MIN_FACES} labelled faces. Import labels, or label your photos."
+    needs_every_point = not (request.points or training.plan.scheme)
+    if needs_every_point and rule.scheme not in learnable_schemes(visit.workspace, rule.datasets, rule.min_confidence):
+        return f"The labels lack points of the scheme {rule.scheme}. Label faces in it, or change the points below."
+    return ""
+
+
 def _promise(visit: Visit, training: Training, faces: int, changed: list[str]) -> str:
     """What the button will do, in Markdown."""
     wait = duration_in_words(on_this_machine(visit.workspace, training.plan.seconds(faces)))
@@ -143,8 +154,8 @@ def show(visit: Visit) -> None:
         counts = fate_counts(visit.workspace, training.rule)
         with faces:
             _faces(visit, training.rule, counts)
-        if size_of(counts) < MIN_FACES:
-            action.warning(f"Training needs at least {MIN_FACES} labelled faces. Import labels, or label your photos.")
+        if lack := _lack(visit, request, training, size_of(counts)):
+            action.warning(plain(lack))
             return
         action.markdown(_promise(visit, training, size_of(counts), changed), width="stretch")
         if is_pressed:

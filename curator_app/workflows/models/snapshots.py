@@ -14,6 +14,7 @@ from db.faces import FaceFilter, FaceRow, read_faces
 from db.tables.models import Snapshot
 from db.workspace import Workspace
 from landmarks.errors import CuratorError
+from landmarks.geometry import present
 from landmarks.schemes import Scheme
 from landmarks.vocabulary import Source, Split, Verdict
 from training.faces import Faces
@@ -22,6 +23,10 @@ LEAST_CONFIDENCE = 0.5  # by default: an unreviewed label goes in if it is likel
 _LEAST_WEIGHT = 0.05
 _FEWEST_SHARED = 5  # points, from which a shape model can fill in the others
 _MOST_LINKED = 5000  # faces behind one count, which is more than anyone looks through
+
+
+def _can_teach(own: Scheme, target: Scheme) -> bool:
+    return own.shared_with(target) >= min(_FEWEST_SHARED, len(target))
 
 
 def snapshot_rule(
@@ -40,17 +45,22 @@ def snapshot_rule(
     target = schemes[scheme] if scheme else working_scheme(workspace, datasets)
     with workspace.read() as session:
         datasets = datasets or usual_datasets(session)
-    usable = [name for name, own in schemes.items() if own.shared_with(target) >= min(_FEWEST_SHARED, len(target))]
+    usable = [name for name, own in schemes.items() if _can_teach(own, target)]
     return snapshots.SnapshotRule(target.name, usable, min_confidence, datasets)
 
 
 def learnable_schemes(workspace: Workspace, datasets: list[str] | None, min_confidence: float | None) -> list[str]:
-    """The schemes of which some training label has every point."""
+    """The schemes whose every point is in the scheme of some training label."""
     schemes = schemes_of(workspace)
     rule = replace(snapshot_rule(workspace, datasets, None, min_confidence), schemes=list(schemes))
     with workspace.read() as session:
         labelled = [schemes[name] for name in snapshots.schemes_taken(session, rule)]
-    return [name for name, target in schemes.items() if any(own.shared_with(target) == len(target) for own in labelled)]
+
+    def is_covered(target: Scheme) -> bool:
+        given = [present(own.convert(np.zeros((len(own), 2)), target)) for own in labelled if _can_teach(own, target)]
+        return bool(np.any(given, axis=0).all())
+
+    return [name for name, target in schemes.items() if is_covered(target)]
 
 
 def _weight(row: FaceRow) -> float:
