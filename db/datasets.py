@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, delete, exists, func, or_, select, text
 from sqlalchemy.orm import Session
 
-from db import changes, rules
+from db import changes, queues, rules
 from db.copies import related_images
 from db.engine import UNSYNCED
 from db.faces import FaceFilter, batches
@@ -169,11 +169,12 @@ class PhotosToDelete:
         return list(self._session.scalars(select(Image.digest).where(Image.id.in_(self._images))))
 
     def delete(self) -> None:
-        """Faces that were held back for these photos' sake are let go."""
+        """Faces that were held back for these photos' sake are let go, and a session with no face left ends."""
         session = self._session
         image_ids = delete_photos(session, Photo.id.in_(self._photos))
         if self._is_whole:
             delete_dataset(session, self._dataset_id)
+        queues.follow_progress(session)
         mark_leaks(session, image_ids)
 
 

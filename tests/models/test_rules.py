@@ -90,6 +90,12 @@ def test_a_rule_counts_changes_in_its_own_datasets(workspace):
     assert [(row["done"], row["due"]) for row in rules.list_rules(workspace)] == [(1, False)]
 
 
+def test_the_same_datasets_in_another_order_are_the_same_rule(workspace):
+    for datasets in (["dark", "300w", "dark"], ["300w", "dark"]):
+        rules.add_rule(workspace, "changes", 2, FAST | {"datasets": datasets})
+    assert [sorted(row["datasets"]) for row in rules.list_rules(workspace)] == [["300w", "dark"]]
+
+
 def test_a_rules_student_can_be_shipped_in_the_champions_place(small):
     train(small, "eyes", changes={"target": "dlib"}, points="eyes")
     registry.promote(small, "eyes", "by request")

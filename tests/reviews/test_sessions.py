@@ -7,7 +7,7 @@ from sqlalchemy import update
 
 from curator_app.workflows.admin import accounts
 from curator_app.workflows.admin.accounts import User
-from curator_app.workflows.datasets import undoing
+from curator_app.workflows.datasets import erasing, undoing
 from curator_app.workflows.labels import face_views, reviewing
 from curator_app.workflows.labels.guided_test_set import plan_test_set, start_test_set
 from curator_app.workflows.labels.reviewing import Reviewer
@@ -88,6 +88,12 @@ def test_undo_stays_in_its_session_and_an_ended_one_keeps_its_counts(workspace):
     reviewing.remove_session(workspace, "first")
     with pytest.raises(CuratorError, match="nothing to undo in this session"):
         Reviewer(workspace, "ann", start(workspace, "second", 5)).undo()
+
+
+def test_a_session_ends_when_its_last_open_face_is_deleted(workspace):
+    start(workspace, "dark ones", 5)
+    erasing.erase(workspace, "dark")
+    assert summary(workspace, "faces", "ended") == [0, True]
 
 
 def test_only_its_starter_or_an_administrator_changes_a_session(workspace):

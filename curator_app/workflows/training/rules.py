@@ -94,7 +94,7 @@ def add_rule(workspace: Workspace, kind: str, amount: float, training: RuleSetti
             "kind": kind,
             "amount": amount,
             "training": {"method": training["method"], "preset": training["preset"]},
-            "dataset_ids": dataset_ids(session, training.get("datasets") or []),
+            "dataset_ids": sorted(set(dataset_ids(session, training.get("datasets") or []))),
             "deleted_datasets": [],
         }
         for earlier in rules.all_rules(session):
