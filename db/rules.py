@@ -9,7 +9,7 @@ from db.tables.faces import Annotation, Dataset, Face
 from db.tables.jobs import Job
 from db.tables.log import LogEntry
 from db.tables.models import Rule
-from db.tables.reviews import Queue, VerdictEvent
+from db.tables.reviews import Queue, QueueItem, VerdictEvent
 from landmarks.vocabulary import Source
 
 
@@ -51,8 +51,9 @@ def changes_since(session: Session, since: float, dataset_ids: list[int]) -> int
 
 
 def sessions_ended_since(session: Session, since: float) -> int:
-    """How many review sessions have ended since this time."""
-    return session.scalar(select(func.count()).where(Queue.ended_at > since)) or 0
+    """How many review sessions have ended since this time, other than by losing all their faces."""
+    has_faces = Queue.id.in_(select(QueueItem.queue_id))
+    return session.scalar(select(func.count()).where(Queue.ended_at > since, has_faces)) or 0
 
 
 def labellings_since(session: Session, since: float) -> int:

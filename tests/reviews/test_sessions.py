@@ -13,6 +13,7 @@ from curator_app.workflows.labels.guided_test_set import plan_test_set, start_te
 from curator_app.workflows.labels.reviewing import Reviewer
 from db import queues
 from db.faces import ORDERS, FaceFilter
+from db.rules import sessions_ended_since
 from db.tables.faces import Face
 from landmarks.errors import CuratorError
 from tests.helpers import rows_of, snapshot_ids
@@ -94,6 +95,8 @@ def test_a_session_ends_when_its_last_open_face_is_deleted(workspace):
     start(workspace, "dark ones", 5)
     erasing.erase(workspace, "dark")
     assert summary(workspace, "faces", "ended") == [0, True]
+    with workspace.read() as session:
+        assert sessions_ended_since(session, 0) == 0  # so it starts no retraining
 
 
 def test_only_its_starter_or_an_administrator_changes_a_session(workspace):
