@@ -15,6 +15,7 @@ from curator_app.workflows.models import managing, registry
 from curator_app.workflows.training import networks
 from landmarks.files import write_whole
 from landmarks.images import encode_image
+from landmarks.vocabulary import Verdict
 from tests import made_up
 from tests.helpers import in_process, rows_of
 from training import load_student, methods
@@ -91,6 +92,11 @@ def test_a_gain_on_the_few_faces_that_were_found_is_no_advice_to_ship(empty, foo
         again = Curator(empty.root).adapt([], "cab")
         assert (again["missed"], again["next"]) == (21, step)
     assert again["no_face"] == 11
+
+    # No person has seen a held-out face, and the advice can still be followed.
+    Reviewer(empty, "ann").judge({row.id: None for row in rows_of(empty, splits=["train"])}, Verdict.ACCEPTED)
+    advised = networks.DetectorRequest("finder", ["cab"], {"steps": 1, "batch": 4}, "detector")
+    assert networks.train_detector(empty, advised)["trained"]
 
 
 def test_a_student_that_is_worse_than_its_start_never_gets_the_name(empty, footage, steps):

@@ -111,6 +111,11 @@ def _validation(workspace: Workspace, datasets: list[str] | None = None, require
     return as_faces(workspace, rows, IBUG)
 
 
+def _boxed_validation(workspace: Workspace, datasets: list[str] | None) -> Faces:
+    """A detector needs only a face's place, so the teacher's labels count too."""
+    return as_faces(workspace, validation_rows(workspace, snapshot_rule(workspace, datasets, IBUG.name)), IBUG)
+
+
 def _settings(usual: Settings, changes: NetworkChanges | None, defaults: dict[str, float]) -> Settings:
     chosen: dict[str, Any] = {**defaults, **(changes or {})}
     if unknown := chosen.keys() - {setting.name for setting in fields(usual)}:
@@ -140,6 +145,7 @@ def _train(
     request: TeacherRequest | DetectorRequest,
     recipe: Recipe,
     min_confidence: float,
+    validation_faces: Callable[[], Faces],
     train: Callable[[LoadedSnapshot, Faces, list[Scene], "Run", Progress], Trained],
     progress: Progress,
 ) -> NetworkResult:
@@ -153,10 +159,9 @@ def _train(
     if photos:
         boxes = json.dumps([(photo.image.digest, photo.boxes, photo.valid) for photo in everyone])
         settings |= {"scenes": list(photos), "scene_digest": digest_of(boxes.encode())[:12]}
-    needs_validation = not (recipe.starts and isinstance(request, TeacherRequest))
 
     def on_snapshot(frozen: LoadedSnapshot, checkpoint: Path) -> Trained:
-        validation = _validation(workspace, request.datasets, needs_validation)
+        validation = validation_faces()
         scenes: list[Scene] = []
         for own in photos.values():
             scenes += mine([partial(_read_scene, photo) for photo in own], load_detector(), part(progress, 0, 0.02))
@@ -235,7 +240,8 @@ def train_network(workspace: Workspace, request: TeacherRequest, progress: Progr
 
     imagenet = settings.imagenet and settings.trunk == "light" and not starts
     recipe = Recipe(request.name, ModelKind.TEACHER, asdict(settings), starts=starts, imagenet=imagenet)
-    return _train(workspace, request, recipe, request.min_confidence, train, progress)
+    validation = partial(_validation, workspace, request.datasets, required=not starts)
+    return _train(workspace, request, recipe, request.min_confidence, validation, train, progress)
 
 
 def train_detector(workspace: Workspace, request: DetectorRequest, progress: Progress = silent) -> NetworkResult:
@@ -254,7 +260,8 @@ def train_detector(workspace: Workspace, request: DetectorRequest, progress: Pro
 
     imagenet = settings.imagenet and not starts
     recipe = Recipe(request.name, ModelKind.DETECTOR, asdict(settings), starts=starts, imagenet=imagenet)
-    return _train(workspace, request, recipe, PEOPLE_ONLY, train, progress)
+    validation = partial(_boxed_validation, workspace, request.datasets)
+    return _train(workspace, request, recipe, PEOPLE_ONLY, validation, train, progress)
 
 
 def add_teacher(workspace: Workspace, request: AddTeacherRequest, progress: Progress = silent) -> AddedTeacher:
