@@ -12,7 +12,7 @@ from curator_app.ui.addresses import ids_text
 from curator_app.ui.shipping import export_button, zip_contents
 from curator_app.ui.widgets import Visit, action_button, path_input, plain, refusals, refuse, tooltip, upload_form
 from curator_app.wording import adaptation as wording
-from curator_app.workflows.adaptation.adapting import AdaptRequest, AdaptResult, Outcome, check_request
+from curator_app.workflows.adaptation.adapting import AdaptRequest, AdaptResult, Outcome, check_request, name_of_start
 from curator_app.workflows.adaptation.teaching import FEWEST_CORRECTIONS, not_corrected
 from curator_app.workflows.datasets.import_survey import keep_uploads
 from curator_app.workflows.models import registry
@@ -108,8 +108,9 @@ def _correct_and_adapt(visit: Visit, result: AdaptResult) -> None:
         if result["next"] == "draw":
             visit.link("label", "Show the photos with no face")
         if action_button("Adapt again", "adapt-again", primary=is_time):
-            start = registry.by_id(visit.workspace, result["start_id"])  # it may have been renamed since
-            job_panel.start(visit, AdaptRequest([], result["model"], start.name))
+            with refusals():
+                start = name_of_start(registry.by_id(visit.workspace, result["start_id"]), result["model"])
+                job_panel.start(visit, AdaptRequest([], result["model"], start))
 
 
 def _next_step(visit: Visit, result: AdaptResult) -> None:

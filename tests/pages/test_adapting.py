@@ -44,7 +44,7 @@ def test_where_the_teacher_fails_the_faces_left_to_correct_open_in_the_editor(em
     assert page.widget("Overview")
 
 
-def test_adapting_again_starts_from_the_same_model_after_it_is_renamed(empty, footage, open_page, monkeypatch):
+def test_adapting_again_starts_from_the_same_model_whatever_has_its_name(empty, footage, open_page, monkeypatch):
     stored = labelling_tasks.Labeller.stored
     monkeypatch.setattr(labelling_tasks.Labeller, "stored", lambda *given: replace(stored(*given), confidence=0.2))
     ensure_version(empty, "base", registry.resolve(empty, "student"))
@@ -54,6 +54,14 @@ def test_adapting_again_starts_from_the_same_model_after_it_is_renamed(empty, fo
     page.hold_jobs = True
     page.press("Adapt again")
     assert [request.start for request in page.requests()] == ["kept"]
+
+    page.finish_jobs()
+    managing.delete_model(empty, "kept")
+    ensure_version(empty, "kept", registry.resolve(empty, "student-cnn"))
+    page.run()
+    page.press("Adapt again")
+    assert not page.requests()
+    assert "gone" in page.text("error")
 
 
 def test_a_stopped_run_is_taken_up_under_its_name(empty, footage, open_page, monkeypatch):

@@ -84,6 +84,13 @@ class AdaptResult(TypedDict):
     problems: list[ProblemRow]
 
 
+def name_of_start(start: ResolvedModel, student: str) -> str:
+    """What an earlier run's start is called now. If it was deleted, another model may have its name."""
+    if not (start.file or Path(start.name).is_file()):
+        raise CuratorError(f"'{student}' started from {start.name}, which is gone; choose another start")
+    return start.name
+
+
 def _start_of(workspace: Workspace, request: AdaptRequest) -> ResolvedModel:
     holder = registry.find_model(workspace, request.name)
     if holder and holder.kind not in STUDENTS:
@@ -93,9 +100,7 @@ def _start_of(workspace: Workspace, request: AdaptRequest) -> ResolvedModel:
         # A student that was trained in another way is its own start, so that what it has learnt is kept.
         is_version = versions.is_version(holder)
         last = registry.parent_of(workspace, registry.of_record(workspace, holder)) if is_version else None
-        name = last.name if last else holder.name
-        if last and not (last.file or Path(last.name).is_file()):
-            raise CuratorError(f"'{request.name}' started from {last.name}, which is gone; choose another start")
+        name = name_of_start(last, request.name) if last else holder.name
     start = registry.resolve(workspace, name or DEFAULT_START, *STUDENTS)
     if not start.is_student:
         raise CuratorError(f"{name} is another library's file; start from the student that it was exported from")
