@@ -35,7 +35,7 @@ def pytest_terminal_summary(terminalreporter):
     if not os.environ.get("CURATOR_TEST_DATA"):
         terminalreporter.write_line(
             "The tests on real faces were skipped, since those faces may not be passed on. "
-            "docs/architecture.md says where to get them; CURATOR_TEST_DATA then names their folder."
+            "docs/figures.md says where to get them; CURATOR_TEST_DATA then names their folder."
         )
 
 

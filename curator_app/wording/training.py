@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from curator_app.wording.scores import where_it_changed
-from curator_app.workflows.training.challenge import Grounds
+from curator_app.workflows.training.challenge import Grounds, has_higher_error
 from curator_app.workflows.training.rules import RuleRun
 from landmarks.wording import counted
 from training.metrics import Change
@@ -26,7 +26,7 @@ def verdict_of(judged: Mapping[str, Any]) -> str:
     changes = where_it_changed(judged["verdicts"]) or str(Change.UNCLEAR)
     if verdict == Grounds.SAME_POINTS:
         return changes
-    if verdict == Grounds.MORE_POINTS and not judged["promoted"] and not _loses(judged):
+    if verdict == Grounds.MORE_POINTS and has_higher_error(judged["verdicts"]) and not _loses(judged):
         changes = "a higher error"
     shared = max(row["points"] for row in judged["verdicts"])
     return f"{verdict}; on {counted(shared, 'point')} that they share: {changes}"
@@ -51,7 +51,10 @@ def training_summary(result: Mapping[str, Any]) -> str:
 
 def with_summary(result: Mapping[str, Any]) -> dict[str, Any]:
     """A student's result for the command line and Python, with its sentences."""
-    return {**result, "verdict": verdict_of(result), "summary": training_summary(result)}
+    worded = {**result, "verdict": verdict_of(result), "summary": training_summary(result)}
+    if shipped := result["against_shipped"]:
+        worded["against_shipped"] = {**shipped, "verdict": verdict_of(shipped)}
+    return worded
 
 
 def worded_run(run: RuleRun) -> dict[str, Any]:

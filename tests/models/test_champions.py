@@ -40,7 +40,9 @@ def test_more_points_are_no_reason_to_promote_a_poor_model(workspace):
 
     train(workspace, "poor eyes", changes=CRUDE, points="eyes")
     registry.promote(workspace, "poor eyes", "by request")
-    assert train(workspace, "good", "lbf")["promoted"]
+    good = train(workspace, "good", "lbf")
+    assert good["promoted"]
+    assert verdict_of(good | {"promoted": False}) == verdict_of(good)  # as a repeat gives it
 
 
 def test_more_points_are_not_promoted_with_no_faces_to_compare_on(empty, few_faces):

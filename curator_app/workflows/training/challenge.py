@@ -58,8 +58,9 @@ def _brings_points(workspace: Workspace, ours: Scheme, theirs: Scheme) -> bool:
     return set(theirs.points) < set(ours.points) or (wanted <= set(ours.points) and not wanted <= set(theirs.points))
 
 
-def _holds_its_own(row: VerdictRow) -> bool:
-    return not row["verdict"].loses and (row["second"] or 0) <= _TOLERATED_LOSS * (row["first"] or 0)
+def has_higher_error(rows: Sequence[VerdictRow]) -> bool:
+    """Whether the challenger's mean error in some domain is higher than new points make up for."""
+    return any((row["second"] or 0) > _TOLERATED_LOSS * (row["first"] or 0) for row in rows)
 
 
 def _compare(workspace: Workspace, new: ResolvedModel, holder: ResolvedModel, rows: Sequence[FaceRow]) -> Challenge:
@@ -73,7 +74,7 @@ def _compare(workspace: Workspace, new: ResolvedModel, holder: ResolvedModel, ro
         is_better = change == Change.BETTER
     elif _brings_points(workspace, ours.scheme, theirs.scheme):
         grounds = Grounds.MORE_POINTS
-        is_better = all(map(_holds_its_own, found))
+        is_better = not any(row["verdict"].loses for row in found) and not has_higher_error(found)
     else:
         grounds = Grounds.FEWER_POINTS
         is_better = False
