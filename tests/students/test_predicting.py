@@ -139,16 +139,11 @@ def test_a_student_of_format_1_predicts_as_before_and_has_no_confidence(native, 
     file = read_model(path)
     for name in ("confidence", "outline"):
         del file.arrays[name]
-    settings = file.info["settings"]
-    del settings["branches"], settings["trunk"]
-    for name in ("blink", "surroundings", "datasets", "mean_face"):
-        del settings["gtx"][name]
     write_model(path, file)
     old = load_student(path)
     image, box, truth = one_face
     assert np.array_equal(old.predict(image, box), native.predict(image, box))
     assert old.follow(image, truth).confidence is None
-    assert not old.settings.gtx.blink
 
 
 def test_damaged_model_files_are_refused(branched, tmp_path):

@@ -162,15 +162,7 @@ TUNING_PRESETS: dict[str, dict[str, Any]] = {
     "accurate": {"views": 30_000, "samples": 150_000},
 }
 PRESETS: dict[str, dict[str, Any]] = {
-    "fast": {
-        "stages": 8,
-        "trees": 238,
-        "views": 10_000,
-        "samples": 55_000,
-        "tree_samples": 4000,
-        "rate": 0.05,
-        "patch": 96,
-    },
+    "fast": {"stages": 8, "trees": 238, "views": 10_000, "samples": 55_000, "tree_samples": 4000, "patch": 96},
     "default": {},
     "accurate": {
         "stages": 10,
