@@ -3,6 +3,7 @@
 import gc
 import os
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ from db.workspace import Workspace
 from landmarks.files import write_whole
 from landmarks.images import encode_image
 from tests import made_up
-from tests.helpers import ROOT, SMALLEST, TINY, postgres_server
+from tests.helpers import ROOT, SMALLEST, TINY, running_postgres
 from training.cascade import settings as settings_of_students
 from training.faces import Faces
 
@@ -113,14 +114,23 @@ def tiny_presets(monkeypatch):
 
 
 @pytest.fixture
-def empty(tmp_path):
-    return Workspace(tmp_path / "empty")
+def empty(built_once, tmp_path):
+    """A copy of a new workspace, which saves running the migrations for each test."""
+    new = built_once("empty", lambda root: Workspace(root).engine.dispose())
+    return Workspace(shutil.copytree(new, tmp_path / "empty"))
 
 
 @pytest.fixture(scope="session")
-def postgres():
-    with postgres_server() as new_database:
-        yield new_database
+def postgres_server():
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    """A function that makes a new database and returns its URL. Files deleted soon after never reach the disk."""
+    with ExitStack() as databases:
+        yield lambda: databases.enter_context(postgres_server())
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -124,8 +124,8 @@ def chromium(*arguments):
 
 
 @contextmanager
-def postgres_server():
-    """A server of its own on a Unix socket. Yields a function that makes a new database and returns its URL."""
+def running_postgres():
+    """A server of its own on a Unix socket. Yields a context manager that gives the URL of a new database."""
     initdb = shutil.which("initdb") or next(Path("/usr/lib/postgresql").glob("*/bin/initdb"), None)
     if not initdb:
         pytest.skip("PostgreSQL is not installed")
@@ -143,10 +143,12 @@ def postgres_server():
                 stdout=subprocess.DEVNULL,
             )
 
+        @contextmanager
         def new_database():
             name = f"curator_{uuid.uuid4().hex}"
             run("createdb", "-h", folder, "-U", "curator", name)
-            return f"postgresql://curator@/{name}?host={folder}"
+            yield f"postgresql://curator@/{name}?host={folder}"
+            run("dropdb", "-h", folder, "-U", "curator", "--force", name)
 
         run("initdb", "-D", "data", "-U", "curator", "-A", "trust", "-E", "UTF8", "--no-sync")
         run("pg_ctl", "-D", "data", "-o", f"-k {folder} -h '' -F", "-w", "start")
