@@ -15,8 +15,7 @@ import numpy as np
 
 from benchmarks.cameras import CAMERAS, through
 from benchmarks.common import DATA, images_of, publish
-from benchmarks.labelled_sets import boxed, ibug_training
-from benchmarks.shipped_student import joined
+from benchmarks.labelled_sets import boxed, ibug_training, joined
 from benchmarks.students import TestFaces, errors_of
 from curator_app import Curator
 from curator_app.workflows.models import managing, registry

@@ -75,6 +75,16 @@ def aflw_crops(split: str) -> Faces:
     return _faces(paths, points, box_around(box_centre(outlines), sides))
 
 
+def joined(first: Faces, second: Faces) -> Faces:
+    """Two datasets. Models follow the first one's way of labelling."""
+    return Faces(
+        lambda index: first.image(index) if index < len(first) else second.image(index - len(first)),
+        np.concatenate([first.points, second.points]),
+        np.concatenate([first.boxes, second.boxes]),
+        datasets=np.repeat([0, 1], [len(first), len(second)]),
+    )
+
+
 def scenes(split: str) -> dict[Path, tuple[Array, Array]]:
     """Each whole photo's (N, 4) face boxes, forehead included, and which of them are valid faces."""
     rows = defaultdict(list)

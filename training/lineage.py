@@ -73,7 +73,7 @@ _TEACHER = [_W300, _AFLW, _WIDER, _POINTING, _WFLW, IMAGENET, MEAN_FACE]
 SHIPPED = {
     "teacher": _TEACHER,
     "detector": [_W300, _WIDER, IMAGENET],
-    "student": [_W300, _AFLW, MEAN_FACE],
+    "student": [*_TEACHER],
     "student-cnn": [*_TEACHER],
     "pose3d": [_W300, MEAN_FACE],
 }

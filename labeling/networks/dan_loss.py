@@ -86,6 +86,6 @@ class DanLoss(nn.Module):
             target = result.to_stage(padded)[:faces]
             if result is results[-1]:  # only here is the face upright, and only here do such small offsets matter
                 target = target - trunk.face * self.conventions()[ways]
-                losses.append(_LIDS_WEIGHT * self.lids(result.estimate.points[:faces] - target, placed))
+                losses.append(_LIDS_WEIGHT * self.lids(result.estimate.points[:faces], target, placed))
             losses.append(_stage_loss(result, target, placed, sight_weights, trunk.size))
         return torch.stack(losses).sum()

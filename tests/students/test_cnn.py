@@ -42,7 +42,7 @@ def test_it_predicts_without_torch():
 
 def test_the_network_that_trains_is_the_graph_that_predicts(shipped):
     patch = np.random.default_rng(0).uniform(0, 255, (1, 1, PATCH, PATCH)).astype(np.float32)
-    network = network_with(weights_in(shipped.graph)).cpu()
+    network = network_with(weights_in(shipped.graph), IBUG).cpu()
     assert np.allclose(
         network(torch.from_numpy(patch)).points.detach(), shipped._session.run(None, {"patch": patch})[0], atol=0.01
     )
@@ -68,6 +68,12 @@ def test_another_scheme_starts_from_the_nearest_points(shipped, faces, unseen):
     expected = own(replace(unseen, points=shipped.predict_batch(images, unseen.boxes))).points
     assert np.linalg.norm(student.predict_batch(images, unseen.boxes) - expected, axis=-1).mean(0).max() < 4
     assert student.fit(images[0], unseen.boxes[0]).hidden.shape == (4,)
+
+
+def test_a_network_that_lacks_a_layer_is_refused(shipped):
+    weights = {name: array for name, array in weights_in(shipped.graph).items() if not name.startswith("eyes.")}
+    with pytest.raises(CuratorError):
+        network_with(weights, IBUG)
 
 
 def test_a_stopped_training_resumes_exactly(shipped, faces, tmp_path):

@@ -5,6 +5,8 @@ import torch
 from onnx import numpy_helper
 
 from landmarks.arrays import Array
+from landmarks.errors import CuratorError
+from landmarks.schemes import Scheme
 from training.cnn.network import Answers, Network
 from training.cnn.settings import PATCH
 from training.networks.exporting import onnx_graph
@@ -20,9 +22,11 @@ def weights_in(graph: bytes) -> dict[str, Array]:
     return {tensor.name.removeprefix(_PREFIX): numpy_helper.to_array(tensor) for tensor in tensors}
 
 
-def network_with(weights: dict[str, Array]) -> Network:
+def network_with(weights: dict[str, Array], scheme: Scheme) -> Network:
     """A network to train further. Its batch normalisations are folded in, so a few faces cannot skew them."""
-    network = fused(Network(len(weights["hidden.bias"])))
+    network = fused(Network(scheme))
+    if network.state_dict().keys() - weights.keys():
+        raise CuratorError("this CNN has other layers than this release trains; start from student-cnn")
     load_weights(network, weights)
     return network
 
@@ -30,7 +34,8 @@ def network_with(weights: dict[str, Array]) -> Network:
 def graph_of(network: Network) -> bytes:
     """The fused network as serialised ONNX: a patch (1, 1, PATCH, PATCH) to `points`, `hidden` and `held`."""
     example = {"patch": torch.zeros(1, 1, PATCH, PATCH)}
-    return onnx_graph(Answers(fused(network)).cpu(), example, ["points", "hidden", "held"])
+    with torch.no_grad():
+        return onnx_graph(Answers(fused(network)).cpu(), example, ["points", "hidden", "held"])
 
 
 def with_weights(graph: bytes, weights: dict[str, Array]) -> bytes:

@@ -44,7 +44,7 @@ class StudentLoss(nn.Module):
             distances = (misses.square().sum(-1) + 0.005).sqrt()
             heatmaps = _heatmap_loss(output, self.network.cells, truth)
             loss = (weights * (1.5 * _KNEE * (distances / _KNEE).log1p() + _HEATMAP_WEIGHT * heatmaps)).mean()
-            loss = loss + _LIDS_WEIGHT * self.lids(misses, weights)
+            loss = loss + _LIDS_WEIGHT * self.lids(output.points, truth, weights)
             # A picture of no face has no weight on any point, and so is never held.
             held = (weights * distances).sum(1, keepdim=True) < _LOST * weights.sum(1, keepdim=True)
             held_loss = functional.binary_cross_entropy_with_logits(output.held, held.float())

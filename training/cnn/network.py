@@ -1,4 +1,4 @@
-"""The student's network: inverted residual blocks, a summary of the whole face, and a coarse heatmap for each point."""
+"""The student's network: inverted residual blocks, a coarse heatmap for each point, and a closer look at the eyes."""
 
 from typing import NamedTuple
 
@@ -6,13 +6,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from landmarks.schemes import Scheme
 from training.cnn.settings import PATCH
+from training.networks.lids import eye_members
 
 STRIDE = 8  # patch pixels to a heatmap cell
 _FINE = 48  # channels at that stride
 _COARSE = 96  # at twice that
 _SUMMARY = 192
-POINT_LAYERS = ("heat", "vote_x", "vote_y", "shift_x", "shift_y", "hidden")  # each has one row for a point
+_EYE_WIDTH, _EYE_HEIGHT = 24, 16  # pixels of the patch around an eye
+_EYE_FEATURES = 96
+# Each has one row for a point.
+POINT_LAYERS = ("heat", "vote_x", "vote_y", "shift_x", "shift_y", "hidden", "eyes.x", "eyes.y")
 
 
 def _conv(inputs: int, outputs: int, kernel: int, stride: int = 1, groups: int = 1) -> list[nn.Module]:
@@ -44,6 +49,57 @@ class Residual(nn.Module):
         return features + change
 
 
+def _interpolation(centres: Tensor, size: int) -> Tensor:
+    """(B, 2, 1) places along an axis of the patch -> (B, 2, size, PATCH) weights of the pixels around them."""
+    around = torch.arange(size, device=centres.device)[:, None] - (size - 1) / 2
+    gaps = centres.reshape(-1, 2, 1, 1) + (around - torch.arange(PATCH, device=centres.device))
+    return (1 + gaps - 2 * gaps.relu()).relu()  # 1 - |gaps|; Core ML has no Abs
+
+
+class Standardise(nn.Module):
+    """Instance normalisation, for which phones have no operator."""
+
+    def forward(self, crops: Tensor) -> Tensor:
+        whole = crops.shape[2:]
+        centred = crops - functional.avg_pool2d(crops, whole)
+        return centred / (functional.avg_pool2d(centred * centred, whole) + 0.1).sqrt()
+
+
+class EyeRefiner(nn.Module):
+    """Places each eye's points from a crop around it. A lid moves by a pixel or two, which the heatmaps hardly see."""
+
+    members: Tensor  # (2, L) 1 for each eye's points
+    means: Tensor  # (2, L) the same, as shares of the eye's centre
+    others: Tensor  # (L, 1) 1 for the points of neither eye
+
+    def __init__(self, scheme: Scheme) -> None:
+        super().__init__()
+        self.crop = nn.Sequential(
+            Standardise(),  # eyes often lie in shadow
+            *(nn.Conv2d(1, 32, 5, 2, 2), nn.ReLU(), nn.Conv2d(32, 32, 1), nn.ReLU()),
+            *(nn.Conv2d(32, 32, 3, 2, 1), nn.ReLU(), nn.Flatten()),
+            nn.Linear(32 * (_EYE_WIDTH // 4) * (_EYE_HEIGHT // 4), _EYE_FEATURES),
+        )
+        self.context = nn.Linear(_SUMMARY, 2 * _EYE_FEATURES)
+        self.x = nn.Linear(_EYE_FEATURES, len(scheme))
+        self.y = nn.Linear(_EYE_FEATURES, len(scheme))
+        members = eye_members(scheme)
+        self.register_buffer("members", members, persistent=False)
+        self.register_buffer("means", members / members.sum(1, keepdim=True).clamp_min(1), persistent=False)
+        self.register_buffer("others", 1 - members.sum(0)[:, None], persistent=False)
+
+    def forward(self, patches: Tensor, summary: Tensor, rough: Tensor) -> Tensor:
+        """The (B, L, 2) `rough` points, with those of the eyes placed anew."""
+        count = len(rough)
+        x, y = (self.means @ rough).chunk(2, 2)  # (B, 2, 1) each
+        crops = _interpolation(y.detach(), _EYE_HEIGHT) @ patches @ _interpolation(x.detach(), _EYE_WIDTH).mT
+        features = self.crop(crops.reshape(-1, 1, _EYE_HEIGHT, _EYE_WIDTH))
+        features = (features + self.context(summary).reshape(features.shape)).relu()
+        by_eye = [centre + layer(features).reshape(count, 2, -1) for centre, layer in ((x, self.x), (y, self.y))]
+        placed = [(self.members * axis).mT @ rough.new_ones(2, 1) for axis in by_eye]
+        return self.others * rough + torch.cat(placed, 2)
+
+
 class Output(NamedTuple):
     points: Tensor  # (B, L, 2) in the patch's pixels
     hidden: Tensor  # (B, L) log odds that a point is out of sight
@@ -57,8 +113,9 @@ class Network(nn.Module):
 
     cells: Tensor  # (cells, 2) where each heatmap cell lies in the patch
 
-    def __init__(self, points: int) -> None:
+    def __init__(self, scheme: Scheme) -> None:
         super().__init__()
+        points = len(scheme)
         self.fine = nn.Sequential(
             *(*_conv(1, 16, 3, 2), nn.ReLU(), *_conv(16, 32, 3, 2), nn.ReLU(), *_conv(32, _FINE, 3, 2), nn.ReLU()),
             *(Residual(_FINE), Residual(_FINE)),
@@ -81,12 +138,14 @@ class Network(nn.Module):
         self.shift_y = nn.Linear(_SUMMARY, points)
         self.hidden = nn.Linear(_SUMMARY, points)
         self.held = nn.Linear(_SUMMARY, 1)
+        self.eyes = EyeRefiner(scheme)
         steps = torch.arange(0.0, PATCH, STRIDE)
         self.register_buffer("cells", torch.cartesian_prod(steps, steps).flip(1), persistent=False)
 
     def forward(self, patches: Tensor) -> Output:
         """(B, 1, PATCH, PATCH) toned grey levels, from 0 to 255."""
-        fine = self.fine((patches - 128) / 36)
+        patches = (patches - 128) / 36
+        fine = self.fine(patches)
         coarse = self.coarse(fine)
         summary = self.summary(coarse)
         context = self.context(summary).reshape(-1, _FINE, 1, 1)
@@ -98,9 +157,11 @@ class Network(nn.Module):
             summary = summary.float()
             weights = heat.softmax(-1)
             strides = weights.new_full((len(self.cells), 1), STRIDE)
-            x = (weights * vote_x) @ strides + self.shift_x(summary).reshape(len(patches), -1, 1)
-            y = (weights * vote_y) @ strides + self.shift_y(summary).reshape(len(patches), -1, 1)
-            points = weights @ self.cells + torch.cat([x, y], 2)
+            votes = torch.cat([(weights * vote_x) @ strides, (weights * vote_y) @ strides], 2)
+            shifts = torch.cat(
+                [layer(summary).reshape(len(patches), -1, 1) for layer in (self.shift_x, self.shift_y)], 2
+            )
+            points = self.eyes(patches, summary, weights @ self.cells + votes) + shifts
             return Output(points, self.hidden(summary), self.held(summary), heat, (vote_x, vote_y))
 
 

@@ -8,6 +8,7 @@ import torch
 
 from landmarks.arrays import Array
 from landmarks.geometry import box_size, present
+from landmarks.schemes import Scheme
 from training.cnn.batches import Batches
 from training.cnn.graph import graph_of, network_with, weights_in, with_weights
 from training.cnn.loss import StudentLoss
@@ -17,6 +18,7 @@ from training.cnn.settings import FACE_SHARE, PATCH, CnnSettings
 from training.faces import Faces
 from training.learnable import Learnable, in_square_units, usual_outline
 from training.networks.fitting import Run, Schedule, fit_network, stored_weights
+from training.networks.lids import eye_members
 from training.progress import Progress, part, silent
 
 _WEIGHT_DECAY = 0.01  # so small a network does not overfit
@@ -48,7 +50,12 @@ def with_lean(student: CnnStudent, faces: Faces, points: list[int]) -> CnnStuden
     return CnnStudent(student.scheme, student.arrays | {"graph": np.frombuffer(graph, np.uint8)}, student.info)
 
 
-def _for_other_points(start: CnnStudent, faces: Faces, points: list[int]) -> Network:
+def _fits(start: CnnStudent, scheme: Scheme) -> bool:
+    """Whether its graph is for these points, and takes the same ones for eyes."""
+    return start.scheme.points == scheme.points and eye_members(start.scheme).equal(eye_members(scheme))
+
+
+def _for_other_points(start: CnnStudent, faces: Faces, points: list[int], scheme: Scheme) -> Network:
     """The start's network, in which each new point begins as the nearest old one, shifted by their usual gap."""
     old, new = _in_patch_pixels(start, faces)
     gaps = new[:, points, None] - old[:, None]  # (N, new, old, 2)
@@ -56,10 +63,10 @@ def _for_other_points(start: CnnStudent, faces: Faces, points: list[int]) -> Net
     shifts = np.median(gaps[:, np.arange(len(points)), nearest], 0)
 
     weights = weights_in(start.graph)
-    for layer in POINT_LAYERS:
-        for name in (f"{layer}.weight", f"{layer}.bias"):
+    for name in weights:
+        if name.rpartition(".")[0] in POINT_LAYERS:
             weights[name] = weights[name][nearest]
-    return network_with(_shifted(weights, shifts))
+    return network_with(_shifted(weights, shifts), scheme)
 
 
 def train_cnn(
@@ -80,16 +87,16 @@ def train_cnn(
     points, scheme = learnable.points, learnable.scheme
     hidden = ~present(learnable.faces.points) if hidden is None else hidden
     faces = learnable.faces.completed(settings.gtx.mean_face)
-    same = start if start and start.scheme.points == scheme.points else None
+    same = start if start and _fits(start, scheme) else None
     if same and settings.start_share:  # its blend with the start keeps it robust, so the views can stay near the faces
         settings = replace(settings, gtx=replace(settings.gtx.milder, unusual=settings.gtx.unusual / 3))
     batches = Batches.render(faces, hidden, points, settings, part(progress, 0, 0.2))
 
     torch.manual_seed(settings.seed)
     if same:
-        network = network_with(weights_in(same.graph))
+        network = network_with(weights_in(same.graph), scheme)
     else:
-        network = _for_other_points(start, faces, points) if start else Network(len(points))
+        network = _for_other_points(start, faces, points, scheme) if start else Network(scheme)
     start_share = settings.start_share if same else 0
     schedule = Schedule(settings.steps, settings.rate, settings.seed, _WEIGHT_DECAY, start_share=start_share)
     loss = StudentLoss(network, scheme)
