@@ -54,8 +54,6 @@ _HELD_DOUBT = 1.5  # the same for the student, which meets no real false detecti
 _FURTHER_RATE = 4e-4  # for a network whose batch normalisations are folded in
 _TEACHER_POINTS = CACHE / "aflw-by-teacher.npy"
 _W300_WEIGHT = 3.75  # of a face, beside one of AFLW's small crops
-_NARROW_EYES = 0.24  # an eye's height over its width
-_NARROW_EYES_WEIGHT = 1.6  # they show where shut ends and open begins
 
 
 def _teacher_points(faces: Faces) -> Array:
@@ -103,20 +101,24 @@ def tune_teacher(file: Path, checkpoint: Path) -> None:
     write_model(file, tuned)
 
 
-def _eye_weights(faces: Faces) -> Array:
-    return np.where(eye_opening(faces.points, IBUG) < _NARROW_EYES, _NARROW_EYES_WEIGHT, 1)
+def _eye_weights(faces: Faces, least: float, most: float, weight: float) -> Array:
+    """(N,) `weight` where an eye's height over its width lies in this range, and 1 elsewhere."""
+    opening = eye_opening(faces.points, IBUG)
+    return np.where((least <= opening) & (opening < most), weight, 1)
 
 
 def train_cascade(file: Path) -> None:
     faces, _ = training_faces()
-    student = train_student(replace(faces, weights=_eye_weights(faces)), CASCADE)
+    weights = _eye_weights(faces, 0.18, 0.26, 2.5)  # painted blinks would teach it to shut these narrow, open eyes
+    student = train_student(replace(faces, weights=weights), CASCADE)
     student.info = student.info | {"outliers": len(student.info["outliers"]), "lineage": to_json(SHIPPED["student"])}
     student.save(file)
 
 
 def train_network(file: Path, checkpoint: Path, from_scratch: bool) -> None:
     faces, hidden = training_faces()
-    weights = np.where(faces.datasets == 0, _W300_WEIGHT, 1) * _eye_weights(faces)
+    narrow_eyes = _eye_weights(faces, 0, 0.24, 1.6)  # they show where shut ends and open begins
+    weights = np.where(faces.datasets == 0, _W300_WEIGHT, 1) * narrow_eyes
     start = None if from_scratch else load_student("student-cnn")
     settings = NETWORK if from_scratch else replace(NETWORK, rate=_FURTHER_RATE)
     student = train_cnn(replace(faces, weights=weights), settings, None, start, silent, checkpoint, hidden)
