@@ -37,7 +37,7 @@ from training.progress import silent
 
 TEACHER = TeacherSettings(steps=1500, batch=24, rate=2.5e-4, unusual=0.7, start_share=0.45)
 # The default LBF's size and speed, trained for longer.
-CASCADE = preset("lbf", features=256, views=120_000, samples=480_000)
+CASCADE = preset("lbf", features=256, views=150_000, samples=600_000)
 NETWORK = CnnSettings(
     steps=32_000,
     batch=64,
@@ -108,7 +108,13 @@ def _eye_weights(faces: Faces, least: float, most: float, weight: float) -> Arra
 
 
 def train_cascade(file: Path) -> None:
-    faces, _ = training_faces()
+    aflw = aflw_crops("train")
+    is_profile = ~present(aflw.points[:, IBUG.parts["left_eye"]]).any(1)
+    is_profile |= ~present(aflw.points[:, IBUG.parts["right_eye"]]).any(1)
+    points = np.where(
+        is_profile[:, None, None], aflw.points, distilled(aflw).points
+    )  # it learns these best from people
+    faces = joined(ibug_training()[0], replace(aflw, points=points))
     weights = _eye_weights(faces, 0.18, 0.26, 2.5)  # painted blinks would teach it to shut these narrow, open eyes
     student = train_student(replace(faces, weights=weights), CASCADE)
     student.info = student.info | {"outliers": len(student.info["outliers"]), "lineage": to_json(SHIPPED["student"])}
