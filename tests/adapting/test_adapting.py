@@ -13,6 +13,7 @@ from curator_app.workflows.labels import face_views, labelling_tasks
 from curator_app.workflows.labels.reviewing import Reviewer
 from curator_app.workflows.models import managing, registry
 from curator_app.workflows.training import networks
+from curator_app.workflows.training.versions import is_likely_better
 from landmarks.files import write_whole
 from landmarks.images import encode_image
 from landmarks.vocabulary import Verdict
@@ -97,6 +98,15 @@ def test_a_gain_on_the_few_faces_that_were_found_is_no_advice_to_ship(empty, foo
     Reviewer(empty, "ann").judge({row.id: None for row in rows_of(empty, splits=["train"])}, Verdict.ACCEPTED)
     advised = networks.DetectorRequest("finder", ["cab"], {"steps": 1, "batch": 4}, "detector")
     assert networks.train_detector(empty, advised)["trained"]
+
+
+def test_a_few_profiles_do_not_outvote_the_other_held_out_faces():
+    def sets(frontal, profiles):
+        return [{"faces": 38, "first": 8.0, "second": frontal}, {"faces": 3, "first": 4.0, "second": profiles}]
+
+    assert is_likely_better(sets(7.3, 4.6))
+    assert not is_likely_better(sets(8.0, 3.0))
+    assert not is_likely_better([])
 
 
 def test_a_student_that_is_worse_than_its_start_never_gets_the_name(empty, footage, steps):

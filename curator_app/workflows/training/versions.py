@@ -11,6 +11,7 @@ from itertools import count
 
 from filelock import FileLock
 
+from curator_app.workflows.evaluation.scoring import VerdictRow
 from curator_app.workflows.models import registry
 from curator_app.workflows.models.registering import Recipe, Trained, make_and_register
 from curator_app.workflows.models.resolved import ResolvedModel
@@ -79,10 +80,14 @@ def _train(workspace: Workspace, request: students.StudentRequest, holder: Model
     return students.train_candidate(workspace, replace(request, name=derived), progress).model
 
 
+def is_likely_better(verdicts: Sequence[VerdictRow]) -> bool:
+    """The sets differ in size and unit, so each face counts once, with its set's ratio of errors."""
+    ratios = [(row["second"] / row["first"], row["faces"]) for row in verdicts if row["first"] and row["second"]]
+    return sum(ratio * faces for ratio, faces in ratios) < _LIKELY_GAIN * sum(faces for _, faces in ratios)
+
+
 def _wins(outcome: Challenge) -> bool:
-    figures = [(row["first"], row["second"]) for row in outcome["verdicts"]]
-    is_likely = sum(second or 0 for _, second in figures) < _LIKELY_GAIN * sum(first or 0 for first, _ in figures)
-    return outcome["promoted"] or (outcome["change"] == Change.UNCLEAR and is_likely)
+    return outcome["promoted"] or (outcome["change"] == Change.UNCLEAR and is_likely_better(outcome["verdicts"]))
 
 
 def _hand_over(workspace: Workspace, name: str, new: Model, holder: Model | None) -> str | None:
