@@ -48,7 +48,8 @@ class LidLoss(nn.Module):
     def _log_odds_open(self, points: Tensor) -> Tensor:
         height = (self.heights @ points).norm(dim=-1)
         width = (self.widths @ points).norm(dim=-1).detach().clamp_min(2)
-        return (height / width - _SHUT) / _DOUBT
+        log_odds: Tensor = (height / width - _SHUT) / _DOUBT
+        return log_odds
 
     def _state_loss(self, points: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
         """The cross-entropy of open against shut, on the eyes whose points all count in full."""

@@ -76,7 +76,7 @@ def _with_later_terms(workspace: Workspace, lineage: list[Ingredient]) -> list[I
     terms_today = {(part.role, part.id): part.terms for part in today if part.id}
 
     def updated(part: Ingredient) -> Ingredient:
-        terms = terms_today.get((part.role, part.id))
+        terms = terms_today.get((part.role, part.id)) if part.id else None
         return replace(part, terms=terms) if terms and not part.research_only else part
 
     return [updated(part) for part in lineage]
