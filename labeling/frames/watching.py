@@ -179,5 +179,7 @@ class Watcher:
         """What a photo shows, in the same terms."""
         self._pipeline.reset()
         faces, missed = self._track(photo)
+        if faces:  # a followed face's box lies a little off a first fit's, which could pass for another appearance
+            faces += self._track(photo)[0]
         sightings = [traits.of_face(photo, face) for face in faces] + [traits.of_box(photo, box) for box in missed]
         return sightings or [traits.of_scene(photo, Reason.NO_FACE)]
