@@ -111,9 +111,8 @@ def train_cascade(file: Path) -> None:
     aflw = aflw_crops("train")
     is_profile = ~present(aflw.points[:, IBUG.parts["left_eye"]]).any(1)
     is_profile |= ~present(aflw.points[:, IBUG.parts["right_eye"]]).any(1)
-    points = np.where(
-        is_profile[:, None, None], aflw.points, distilled(aflw).points
-    )  # it learns these best from people
+    points = distilled(aflw).points
+    points[is_profile] = aflw.points[is_profile]  # it learns these best from people
     faces = joined(ibug_training()[0], replace(aflw, points=points))
     weights = _eye_weights(faces, 0.18, 0.26, 2.5)  # painted blinks would teach it to shut these narrow, open eyes
     student = train_student(replace(faces, weights=weights), CASCADE)

@@ -73,7 +73,7 @@ def _with_later_terms(workspace: Workspace, lineage: list[Ingredient]) -> list[I
     today = _datasets(workspace)
     for record in registry.list_models(workspace, ModelKind.OUTSIDE):
         today += ingredients(workspace, registry.of_record(workspace, record))
-    terms_today = {(part.role, part.id): part.terms for part in today if part.id}
+    terms_today = {(part.role, part.id): part.terms for part in today}
 
     def updated(part: Ingredient) -> Ingredient:
         terms = terms_today.get((part.role, part.id)) if part.id else None
